@@ -1,0 +1,36 @@
+"""How kernels are compiled: without the GIL, once per installation, and with a word to the user meanwhile."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Reordered sums and fused multiplies let loops vectorise. Unlike full fastmath, they respect NaN and infinity.
+_SAFE_FASTMATH = {"reassoc", "contract", "nsz"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function of arrays. Where the package is read-only, Numba caches in the user's folder."""
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": _SAFE_FASTMATH}
+    return cast(Function, njit(**options)(function))
+
+
+class _Announcer(event.Listener):
+    """Numba reports a compilation only when its cache has no copy."""
+
+    announced = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.announced and started.data["dispatcher"].py_func.__module__.startswith("movestate."):
+            self.announced = True
+            print("movestate is compiling its kernels; later runs reuse them.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
