@@ -1,0 +1,104 @@
+"""Whole sequences of states: the most probable, draws given the data, and draws from the chain alone."""
+
+import numpy as np
+
+from movestate.arrays import Floats, Integers
+from movestate.kernels.compiling import kernel
+from movestate.kernels.filtering import forecast_segment
+
+
+@kernel
+def viterbi(
+    log_density: Floats, log_matrices: Floats, matrix_of_row: Integers, log_initial: Floats, bounds: Integers
+) -> Integers:
+    """The most probable path [T], with states from 0. `log_initial` is [S, N]."""
+    n_states, n_rows = log_density.shape
+    path, came_from = np.empty(n_rows, np.int8), np.empty((n_rows, n_states), np.int8)
+    best, following = np.empty(n_states), np.empty(n_states)
+    for s in range(len(bounds) - 1):
+        first, last = bounds[s], bounds[s + 1] - 1
+        for j in range(n_states):
+            best[j] = log_initial[s, j] + log_density[j, first]
+        for row in range(first + 1, last + 1):
+            t, u = np.uint64(row), np.uint64(matrix_of_row[row])
+            for j in range(n_states):
+                highest, origin = -np.inf, 0
+                for i in range(n_states):
+                    candidate = best[i] + log_matrices[u, i, j]
+                    origin = i if candidate > highest else origin
+                    highest = candidate if candidate > highest else highest
+                following[j], came_from[t, j] = highest + log_density[j, t], origin
+            for j in range(n_states):
+                best[j] = following[j]
+        path[last] = 0
+        for j in range(n_states):
+            path[last] = j if best[j] > best[path[last]] else path[last]
+        for row in range(last, first, -1):
+            path[row - 1] = came_from[row, path[row]]
+    return path
+
+
+@kernel
+def sample_path(
+    density: Floats,
+    matrices: Floats,
+    matrix_of_row: Integers,
+    initial: Floats,
+    uniforms: Floats,
+    path: Integers,
+) -> float:
+    """Fill `path` with a draw of one segment's states given its densities; return the log-likelihood."""
+    n_states, n_rows = density.shape
+    predicted = np.empty((n_rows, n_states))
+    for j in range(n_states):
+        predicted[0, j] = initial[j]
+    log_likelihood = forecast_segment(density, matrices, matrix_of_row, 0, n_rows, predicted)
+    sample_backwards(predicted, density, matrices, matrix_of_row, np.array([0, n_rows]), uniforms, path)
+    return log_likelihood
+
+
+@kernel
+def sample_backwards(
+    predicted: Floats,
+    density: Floats,
+    matrices: Floats,
+    matrix_of_row: Integers,
+    bounds: Integers,
+    uniforms: Floats,
+    path: Integers,
+) -> None:
+    """Fill `path` with a draw of the states given all rows, from the forecasts `predicted` [T, N]."""
+    weights = np.empty(len(density))
+    for s in range(len(bounds) - 1):
+        last = bounds[s + 1] - 1
+        for t in range(last, bounds[s] - 1, -1):
+            for i in range(len(weights)):
+                onward = matrices[matrix_of_row[t + 1], i, path[t + 1]] if t < last else 1.0
+                weights[i] = predicted[t, i] * density[i, t] * onward
+            path[t] = _choose(weights, uniforms[t])
+
+
+@kernel
+def simulate_path(
+    matrices: Floats, matrix_of_row: Integers, initial: Floats, bounds: Integers, uniforms: Floats
+) -> Integers:
+    """A draw of the states [T] from the chain alone. `initial` is [S, N]."""
+    path = np.empty(len(uniforms), np.int8)
+    for s in range(len(bounds) - 1):
+        path[bounds[s]] = _choose(initial[s], uniforms[bounds[s]])
+        for t in range(bounds[s] + 1, bounds[s + 1]):
+            path[t] = _choose(matrices[matrix_of_row[t], path[t - 1]], uniforms[t])
+    return path
+
+
+@kernel
+def _choose(weights: Floats, uniform: float) -> int:
+    total = 0.0
+    for weight in weights:
+        total += weight
+    remaining, chosen = uniform * total, 0
+    for i in range(len(weights)):
+        if remaining >= 0 and weights[i] > 0:
+            chosen = i
+        remaining -= weights[i]
+    return chosen

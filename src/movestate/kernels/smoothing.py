@@ -1,0 +1,165 @@
+"""The forward-backward pass that gives the likelihood and all its derivatives.
+
+Vectors are rescaled only when they grow small, which keeps division off the path from one row to the next.
+"""
+
+import numpy as np
+
+from movestate.arrays import Floats, Integers
+from movestate.kernels.compiling import kernel
+from movestate.kernels.machine import exponentiate, registers
+from movestate.kernels.products import TILE
+
+_RESCALE_BELOW = 1e-15
+
+
+@kernel
+def forward_backward(
+    states: tuple[int, ...],
+    density: Floats,
+    matrices: Floats,
+    matrix_of_row: Integers,
+    initial: Floats,
+    initial_of_segment: Integers,
+    bounds: Integers,
+    smoothed: Floats,
+) -> tuple[Floats, Floats, Floats]:
+    """Log-likelihoods [B], and their derivatives by each entry of `matrices` and of `initial`.
+
+    `density` [B, N, T] holds log-densities, and is overwritten. `smoothed` [B, N, T] receives the state
+    probabilities given all rows, which are also the derivatives by the log-densities.
+    """
+    log_likelihood = np.empty(len(density))
+    slopes, start_slopes = np.zeros(matrices.shape), np.zeros(initial.shape)
+    for b in range(len(density)):
+        log_likelihood[b] = scale_densities(density[b]) + _forward(
+            states,
+            density[b],
+            matrices[b],
+            matrix_of_row,
+            initial[b],
+            initial_of_segment,
+            bounds,
+            smoothed[b],
+        )
+        firsts = _backward(states, density[b], matrices[b], matrix_of_row, bounds, smoothed[b], slopes[b])
+        for s in range(len(firsts)):
+            start, total = initial_of_segment[s], 0.0
+            for j in range(len(states)):
+                total += initial[b, start, j] * firsts[s, j]
+            for j in range(len(states)):
+                start_slopes[b, start, j] += firsts[s, j] / total
+    return log_likelihood, slopes, start_slopes
+
+
+@kernel
+def scale_densities(density: Floats) -> float:
+    """Turn log-densities [N, T] into densities whose largest in each row is 1; return the log of the factor."""
+    log_factor = 0.0
+    buffer = np.empty(TILE)
+    for start in range(0, density.shape[1], TILE):
+        largest = buffer[: min(TILE, density.shape[1] - start)]
+        for t in range(len(largest)):
+            largest[t] = -np.inf
+        for j in range(len(density)):
+            values = density[j, start : start + TILE]
+            for t in range(len(largest)):
+                largest[t] = values[t] if values[t] > largest[t] else largest[t]
+        for j in range(len(density)):
+            values = density[j, start : start + TILE]
+            for t in range(len(largest)):
+                values[t] -= largest[t]
+            exponentiate(values)
+        subtotal = 0.0
+        for t in range(len(largest)):
+            subtotal += largest[t]
+        log_factor += subtotal
+    return log_factor
+
+
+@kernel
+def _forward(
+    states: tuple[int, ...],
+    density: Floats,
+    matrices: Floats,
+    matrix_of_row: Integers,
+    initial: Floats,
+    initial_of_segment: Integers,
+    bounds: Integers,
+    forward: Floats,
+) -> float:
+    n_states = len(states)
+    current, predicted = registers(states), registers(states)
+    log_likelihood = 0.0
+    for s in range(len(bounds) - 1):
+        first, stop = np.uint64(bounds[s]), np.uint64(bounds[s + 1])
+        total = 1.0
+        for j in range(n_states):
+            predicted[j] = initial[initial_of_segment[s], j]
+        for t in range(first, stop):
+            if t > first:
+                u = np.uint64(matrix_of_row[t])
+                for j in range(n_states):
+                    predicted[j] = 0.0
+                    for i in range(n_states):
+                        predicted[j] += current[i] * matrices[u, i, j]
+            total = 0.0
+            for j in range(n_states):
+                current[j] = predicted[j] * density[j, t]
+                total += current[j]
+            if total < _RESCALE_BELOW:
+                log_likelihood += np.log(total)
+                for j in range(n_states):
+                    current[j] /= total
+                total = 1.0
+            for j in range(n_states):
+                forward[j, t] = current[j]
+        log_likelihood += np.log(total)
+    return log_likelihood
+
+
+@kernel
+def _backward(
+    states: tuple[int, ...],
+    density: Floats,
+    matrices: Floats,
+    matrix_of_row: Integers,
+    bounds: Integers,
+    forward: Floats,
+    slopes: Floats,
+) -> Floats:
+    """Turn `forward` into smoothed probabilities. Returns [S, N]: each segment's likelihood by first state."""
+    n_states = len(states)
+    backward, ahead, weight = registers(states), registers(states), registers(states)
+    firsts = np.empty((len(bounds) - 1, n_states))
+    for s in range(len(bounds) - 1):
+        last, u = bounds[s + 1] - 1, np.uint64(0)
+        for j in range(n_states):
+            backward[j], ahead[j] = 1.0, 0.0
+        for row in range(last, bounds[s] - 1, -1):
+            t = np.uint64(row)
+            total = 0.0
+            for i in range(n_states):
+                weight[i] = forward[i, t]
+                total += weight[i] * backward[i]
+            inverse = 1.0 / total
+            for i in range(n_states):
+                weight[i] *= inverse
+                forward[i, t] = weight[i] * backward[i]
+                for j in range(n_states):
+                    slopes[u, i, j] += weight[i] * ahead[j]
+            size = 0.0
+            for j in range(n_states):
+                ahead[j] = density[j, t] * backward[j]
+                size += ahead[j]
+            if size < _RESCALE_BELOW:
+                for j in range(n_states):
+                    ahead[j] /= size
+            u = np.uint64(matrix_of_row[t])
+            for i in range(n_states):
+                backward[i] = 0.0
+                for j in range(n_states):
+                    backward[i] += matrices[u, i, j] * ahead[j]
+        for j in range(n_states):
+            firsts[s, j] = ahead[j]
+    return firsts
