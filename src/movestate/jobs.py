@@ -75,7 +75,7 @@ def iterate_jobs(
         results = _on_threads(job, shared, tasks)
     else:
         results = _on_cluster(job, shared, tasks)
-    with _progress(description, len(tasks)) as advance:
+    with progress(description, len(tasks)) as advance:
         for result in results:
             check_interrupt()
             advance()
@@ -150,7 +150,8 @@ def _connect(address: str) -> Any:
 
 
 @contextmanager
-def _progress(description: str | None, total: int) -> Iterator[Callable[[], None]]:
+def progress(description: str | None, total: int) -> Iterator[Callable[[], None]]:
+    """A bar on a terminal or in a notebook, unless one is already shown. Yields the call that advances it."""
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     if description is None or not watched or _stop.get() is not None or _bar_is_shown.get():
         yield lambda: None
