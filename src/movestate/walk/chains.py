@@ -1,0 +1,123 @@
+"""Run the chains until they converge, in short blocks, storing a bounded number of draws."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from movestate.jobs import check_interrupt, iterate_jobs, progress
+from movestate.walk.convergence import Convergence
+from movestate.walk.integration import EVIDENCE_WIDTH, MESSAGE_WIDTH
+from movestate.walk.problem import Chain, Draws, Problem
+from movestate.walk.sweep import Scratch, run_sweeps
+
+# Work is counted in sweeps × (nodes + fixes), never in seconds, so that a seed gives one result.
+_WORK_OF_BURST = 200_000
+_WORK_OF_BLOCK = 3_000_000
+_WORK_OF_CHAIN = 300_000_000
+_STORED_POSITIONS = 100_000_000  # nine bytes each
+_WARM_UP = 600
+_FIRST_SWEEPS = 1000
+
+
+@dataclass(frozen=True)
+class Effort:
+    chains: int
+    draws: int  # stored for each chain
+    max_sweeps: int | None
+
+
+class _Runner(NamedTuple):
+    chain: Chain
+    rng: np.random.Generator
+
+
+class _Block(NamedTuple):
+    runner: _Runner
+    sweeps: range  # numbered from the end of warm-up, so that those in it are negative
+    thinning: int
+
+
+def sample(
+    problem: Problem,
+    start: Callable[[np.random.Generator], Chain],
+    judge: Callable[[Draws, int], Convergence],
+    effort: Effort,
+    rng: np.random.Generator,
+) -> tuple[Draws, Convergence]:
+    """Double the chains' length until `judge` is content, keeping evenly spaced draws of all of it."""
+    n_nodes, size = len(problem.nodes.east), _size(problem)
+    length = min(effort.draws, _STORED_POSITIONS // (n_nodes * effort.chains)) // 2 * 2
+    max_sweeps = effort.max_sweeps or min(max(_WORK_OF_CHAIN // size, 4000), 512_000)
+    thinning = max(1, min(_FIRST_SWEEPS, max_sweeps) // length)
+    runners = [_Runner(start(own), own) for own in rng.spawn(effort.chains)]
+    draws = _empty_draws(problem, (effort.chains, length))
+    sweeps = range(-_WARM_UP, length * thinning)
+    while True:
+        _run_round(problem, runners, sweeps, thinning, draws)
+        verdict = judge(draws, sweeps.stop)
+        if verdict.converged or 2 * sweeps.stop > max_sweeps:
+            return draws, verdict
+        for array in (draws.values, draws.paths, draws.states):
+            for chain in array:
+                chain[: length // 2] = chain[1::2]
+        sweeps, thinning = range(sweeps.stop, 2 * sweeps.stop), 2 * thinning
+
+
+def _run_round(problem: Problem, runners: list[_Runner], sweeps: range, thinning: int, draws: Draws) -> None:
+    blocks = _cut(sweeps, _WORK_OF_BLOCK // _size(problem))
+    with progress(f"Sampling to {sweeps.stop:,} sweeps", len(blocks) * len(runners)) as advance:
+        for block in blocks:
+            tasks = [_Block(runner, block, thinning) for runner in runners]
+            for number, (runner, new) in enumerate(iterate_jobs(_run_block, problem, tasks)):
+                runners[number], slots = runner, _slots(block, thinning)
+                draws.values[number, slots] = new.values
+                draws.paths[number, slots] = new.paths
+                draws.states[number, slots] = new.states
+                draws.weight_sums[number] += new.weight_sums
+                advance()
+
+
+def _run_block(problem: Problem, block: _Block) -> tuple[_Runner, Draws]:
+    chain, rng = runner = copy.deepcopy(block.runner)
+    n_nodes, slots = len(chain.path), _slots(block.sweeps, block.thinning)
+    draws = _empty_draws(problem, (slots.stop - slots.start,))
+    scratch = Scratch(
+        np.empty((len(chain.weights), 3)),
+        np.empty((n_nodes, EVIDENCE_WIDTH)),
+        np.empty((n_nodes, MESSAGE_WIDTH)),
+        np.empty((problem.layout.n_states, n_nodes)),
+    )
+    for burst in _cut(block.sweeps, _WORK_OF_BURST // _size(problem)):
+        check_interrupt()
+        sweeps = np.arange(burst.start, burst.stop)
+        # Proposals learn fast while the chain finds the posterior, then ever more finely, then not at all.
+        rates = np.where(sweeps < 0, np.minimum(1, (4 * (sweeps + _WARM_UP + 1) / _WARM_UP) ** -1.5), 0.0)
+        kept = (sweeps >= 0) & ((sweeps + 1) % block.thinning == 0)
+        schedule = (rates, np.where(kept, sweeps // block.thinning - slots.start, -1))
+        run_sweeps(problem, chain, scratch, schedule, draws, rng)
+    return runner, draws
+
+
+def _slots(sweeps: range, thinning: int) -> slice:
+    return slice(max(sweeps.start, 0) // thinning, max(sweeps.stop, 0) // thinning)
+
+
+def _cut(sweeps: range, longest: int) -> list[range]:
+    return [sweeps[first : first + max(longest, 1)] for first in range(0, len(sweeps), max(longest, 1))]
+
+
+def _size(problem: Problem) -> int:
+    return len(problem.nodes.east) + len(problem.fixes.node)
+
+
+def _empty_draws(problem: Problem, shape: tuple[int, ...]) -> Draws:
+    n_nodes = len(problem.nodes.east)
+    return Draws(
+        np.empty((*shape, len(problem.layout.prior_kind))),
+        np.empty((*shape, n_nodes), np.complex64),
+        np.empty((*shape, n_nodes), np.int8),
+        np.zeros((*shape[:-1], len(problem.fixes.node) + 1)),
+    )

@@ -1,0 +1,108 @@
+"""Whether the chains agree and have run long enough, by ArviZ's rank-normalised R-hat and effective sample sizes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from movestate.arrays import Floats, Integers
+from movestate.jobs import check_interrupt
+
+HIGHEST_R_HAT = 1.01
+FEWEST_EFFECTIVE_DRAWS = 400
+_EXAMINED = 24
+_BATCHES = 10
+_CHUNK = 256
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """The verdict on a run. `str()` gives it as a sentence."""
+
+    table: pd.DataFrame  # quantity, r_hat, ess_bulk, ess_tail, passed; the slowest first
+    sweeps: int  # of each chain, after warm-up
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.table["passed"].all())
+
+    @property
+    def r_hat(self) -> float:
+        """The highest."""
+        return float(self.table["r_hat"].max())
+
+    @property
+    def effective_draws(self) -> float:
+        """The lowest, in the bulk or the tails."""
+        return float(self.table[["ess_bulk", "ess_tail"]].min(axis=None))
+
+    def __str__(self) -> str:
+        if self.converged:
+            return (
+                f"The chains converged: R-hat is at most {self.r_hat:.3f}, "
+                f"with at least {self.effective_draws:,.0f} effective draws."
+            )
+        failed = self.table[~self.table["passed"]]
+        worst = "; ".join(
+            f"{row.quantity} (R-hat {row.r_hat:.3f}, {min(row.ess_bulk, row.ess_tail):,.0f} effective draws)"
+            for row in failed.head(3).itertuples()
+        )
+        return (
+            f"The chains did NOT converge in {self.sweeps:,} sweeps each: {worst}"
+            f"{', and others' if len(failed) > 3 else ''}. Do not rely on these results. "
+            "Allow more sweeps, or use fewer states or a longer interval."
+        )
+
+
+def examine(draws: Floats, name: Callable[[int], str]) -> pd.DataFrame:
+    """Diagnose the slowest of the quantities in draws[chains, draws, quantities]."""
+    chains, length, count = draws.shape
+    chosen = _slowest(draws) if count > _EXAMINED else np.arange(count)
+    table = diagnose(draws[:, :, chosen])
+    table.insert(0, "quantity", [name(index) for index in chosen])
+    effective = table[["ess_bulk", "ess_tail"]].min(axis=1, skipna=False)
+    table["passed"] = (table["r_hat"] <= _highest_r_hat(chains, length, count)) & (
+        effective >= min(FEWEST_EFFECTIVE_DRAWS, chains * length / 4)
+    )
+    return table
+
+
+def diagnose(draws: Floats) -> pd.DataFrame:
+    """r_hat, ess_bulk and ess_tail for each quantity in draws[chains, draws, quantities]."""
+    from arviz_stats.base import array_stats
+
+    series = np.ascontiguousarray(draws.transpose(2, 0, 1), float)
+    return pd.DataFrame(
+        {
+            "r_hat": array_stats.rhat(series),
+            "ess_bulk": array_stats.ess(series, method="bulk"),
+            "ess_tail": array_stats.ess(series, method="tail", prob=(0.05, 0.95)),
+        }
+    )
+
+
+def _highest_r_hat(chains: int, length: int, count: int) -> float:
+    """1.01, unless so few draws of so many quantities are stored that independent draws would exceed it."""
+    from scipy.special import chdtri
+
+    freedom = 2 * chains - 1
+    by_chance = np.sqrt(1 + (chdtri(freedom, 0.005 / count) / freedom - 1) / (length // 2))
+    return max(HIGHEST_R_HAT, float(by_chance))
+
+
+def _slowest(draws: Floats) -> Integers:
+    """Quantities whose batches, or half-chains, differ most in centre or spread. Ranking them all is too slow."""
+    chains, length, count = draws.shape
+    scores = np.empty((2, count))
+    for start in range(0, count, _CHUNK):
+        check_interrupt()
+        chunk = draws[:, length % _BATCHES :, start : start + _CHUNK]
+        centred = chunk - chunk.mean(axis=(0, 1))
+        shares = []
+        for series in (centred, np.sqrt(np.abs(centred))):
+            batches = series.reshape(chains, 2, _BATCHES // 2, -1, series.shape[-1]).mean(axis=3)
+            between = [batches.var(axis=(0, 1, 2)), batches.mean(axis=2).var(axis=(0, 1))]
+            shares.append(between / (series.var(axis=(0, 1)) + np.finfo(series.dtype).tiny))
+        scores[:, start : start + _CHUNK] = np.maximum(*shares)
+    return np.unique(np.argsort(scores, axis=1)[:, -_EXAMINED // 2 :])

@@ -1,0 +1,128 @@
+"""The vector of unbounded values that the sampler moves: its layout, its priors, its start and its meaning."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from movestate.arrays import Floats, Integers
+from movestate.kernels.transitions import transition_matrices
+from movestate.walk.problem import FLAT, LOG_HALF_NORMAL, LOGIT_BETA, NORMAL, Chain, Layout, Problem
+
+if TYPE_CHECKING:
+    from movestate.walk.model import SwitchingWalk
+    from movestate.walk.setting import Setting
+
+_EFFECT_SPREAD = 1.5  # prior sd of a change in log-odds for one sd of a covariate
+
+
+class Variable(NamedTuple):
+    """A parameter as users see it."""
+
+    component: str
+    labels: dict[str, list[object]]  # of each axis after chain and draw
+    draws: Floats
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """Values come in this order: each track's persistences and noises; shared persistences; error factors;
+    transition coefficients."""
+
+    layout: Layout
+    persistence: Integers  # [tracks, or 1 if shared; states] places in the vector
+    noise: Integers  # [tracks, 2]
+
+    @classmethod
+    def arrange(cls, model: "SwitchingWalk", setting: "Setting") -> "Parameters":
+        n, track = model.n_states, setting.grid.track_of_segment
+        n_tracks, own = len(setting.grid.tracks), 0 if model.shared_persistence else n
+        of_tracks = np.arange(n_tracks * (own + 2)).reshape(n_tracks, -1)
+        persistence = of_tracks[:, :own] if own else of_tracks.size + np.arange(n)[None]
+        noise, factors_at = of_tracks[:, own:], of_tracks.size + n - own
+        coefficients_at = factors_at + len(setting.errors.factor_names)
+        columns = len(setting.design.names)
+
+        kind = np.full(coefficients_at + n * (n - 1) * columns, NORMAL)
+        shape = np.full((len(kind), 2), _EFFECT_SPREAD)
+        kind[persistence], shape[persistence] = LOGIT_BETA, model.persistence_prior
+        kind[noise], shape[noise] = LOG_HALF_NORMAL, setting.noise_scales[:, None, None]
+        shape[factors_at:coefficients_at, 0] = setting.errors.prior_spreads
+        kind[coefficients_at::columns] = FLAT  # intercepts have the Dirichlet prior instead
+
+        segments = np.searchsorted(track, np.arange(n_tracks + 1))
+        blocks = np.column_stack([of_tracks[:, 0], of_tracks[:, -1] + 1, segments[:-1], segments[1:]])
+        if coefficients_at > of_tracks.size:
+            blocks = np.vstack([blocks, [of_tracks.size, coefficients_at, 0, len(track)]])
+        persistence_at = persistence[track % len(persistence), 0]
+        layout = Layout(n, persistence_at, noise[track, 0], factors_at, coefficients_at, blocks, kind, shape)
+        return cls(layout, persistence, noise)
+
+    def start(self, problem: Problem, typical_steps: Floats, rng: np.random.Generator) -> Chain:
+        """Scattered, so that chains which agree in the end have shown something."""
+        layout, n_nodes = self.layout, len(problem.nodes.east)
+        values = rng.normal(0, 0.5, len(layout.prior_kind))
+        values[self.persistence] = logit(np.sort(rng.uniform(0.05, 0.95, self.persistence.shape)))
+        values[self.noise] += np.log(typical_steps / 2)[:, None]
+        values[layout.prior_kind == FLAT] -= 2
+        edges = [*layout.blocks[:, 0], layout.coefficients_at, len(values)]
+        proposals = np.zeros((len(values), max(np.diff(edges))))
+        for first, size in zip(edges, np.diff(edges), strict=False):
+            proposals[first : first + size, :size] = 0.3 * np.eye(size)
+        # Distant fixes start as outliers: a path that began by chasing one could be slow to let go.
+        variance = problem.fixes.parts[:, :, ::2].sum(axis=(1, 2)) + np.median(typical_steps) ** 2
+        weights = 1 / (1 + np.abs(problem.fixes.offset) ** 2 / variance / problem.fixes.df)
+        states = rng.integers(layout.n_states, size=n_nodes, dtype=np.int8)
+        return Chain(values, states, weights, np.zeros(n_nodes, complex), proposals)
+
+    def variables(self, values: Floats, setting: "Setting") -> dict[str, Variable]:
+        """From values[chains, draws, values]."""
+        layout, design = self.layout, setting.design
+        states: list[object] = list(range(1, layout.n_states + 1))
+        ids = {"id": list(setting.grid.tracks)}
+        persistence = expit(values[..., self.persistence])
+        shared = self.persistence[0, 0] > 0
+        found = {
+            "persistence": Variable("movement", {"state": states}, persistence[:, :, 0])
+            if shared
+            else Variable("movement", {**ids, "state": states}, persistence),
+            "noise_x": Variable("movement", ids, np.exp(values[..., self.noise[:, 0]])),
+            "noise_y": Variable("movement", ids, np.exp(values[..., self.noise[:, 1]])),
+        }
+        for place, name in enumerate(setting.errors.factor_names, start=layout.factors_at):
+            found[name] = Variable("error", {}, np.exp(values[..., place]) * setting.errors.unit_of(name))
+        if layout.n_states > 1:
+            coefficients = values[..., layout.coefficients_at :].reshape(
+                *values.shape[:2], -1, len(design.names)
+            )
+            logits = np.ascontiguousarray(coefficients[..., 0].reshape(-1, coefficients.shape[2]).T)
+            matrices = transition_matrices(logits).reshape(*values.shape[:2], len(states), len(states))
+            found["stay"] = Variable("transition", {"state": states}, np.einsum("...ii->...i", matrices))
+            moves: list[object] = [f"{i}->{j}" for i in states for j in states if i != j]
+            found["switch"] = Variable(
+                "transition", {"move": moves}, matrices[..., ~np.eye(len(states), dtype=bool)]
+            )
+            if len(design.names) > 1:
+                labels = {"move": moves, "term": list[object](design.names)}
+                found["coefficient"] = Variable("transition", labels, coefficients @ design.to_user_units.T)
+        return found
+
+
+def flatten(variables: dict[str, Variable]) -> tuple[pd.DataFrame, Floats]:
+    """A row for each number (component, parameter, id, state), and draws[chains, draws, rows]."""
+    rows = []
+    for name, variable in variables.items():
+        for place in np.ndindex(variable.draws.shape[2:]):
+            at = {axis: labels[i] for (axis, labels), i in zip(variable.labels.items(), place, strict=True)}
+            origin, _, target = str(at.get("move", "")).partition("->")
+            parameter = {"switch": f"to_{target}", "coefficient": f"to_{target}:{at.get('term')}"}.get(
+                name, name
+            )
+            rows.append(
+                (variable.component, parameter, at.get("id"), int(origin) if origin else at.get("state"))
+            )
+    table = pd.DataFrame(rows, columns=["component", "parameter", "id", "state"], dtype=object)
+    draws = [variable.draws.reshape(*variable.draws.shape[:2], -1) for variable in variables.values()]
+    return table.astype({"component": str, "parameter": str, "state": "Int64"}), np.concatenate(draws, axis=2)

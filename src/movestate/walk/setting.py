@@ -1,0 +1,98 @@
+"""Everything that follows from the fixes and the model before any sampling."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from movestate.arrays import Floats
+from movestate.errors import DataError
+from movestate.formula import Design, Formula
+from movestate.walk.fix_errors import FixErrors
+from movestate.walk.fixes import clean, coordinate_columns, describe, numbers, points_of
+from movestate.walk.grid import Grid, suggest_interval
+from movestate.walk.guide import Globe, Guide, Plane
+from movestate.walk.problem import Nodes, Observations, Switching
+from movestate.walk.switching import design_switching
+
+if TYPE_CHECKING:
+    from movestate.walk.model import SwitchingWalk
+
+
+@dataclass(frozen=True)
+class Setting:
+    table: pd.DataFrame  # every row that was given, by animal and time
+    grid: Grid
+    guide: Guide
+    errors: FixErrors
+    design: Design
+    nodes: Nodes
+    observations: Observations
+    switching: Switching
+    typical_steps: Floats  # [tracks]
+    noise_scales: Floats  # [tracks] of the half-normal prior
+    notes: list[str]
+
+    @classmethod
+    def of(cls, model: "SwitchingWalk", fixes: pd.DataFrame) -> "Setting":
+        table, usable, notes = clean(fixes)
+        interval = suggest_interval(table) if model.interval is None else pd.Timedelta(model.interval)
+        if model.interval is None:
+            notes.append(f"The interval of {describe(interval)} was chosen from the times of the fixes.")
+        grid = Grid.over(
+            table[usable], interval, None if model.max_gap is None else pd.Timedelta(model.max_gap)
+        )
+        used = table.loc[grid.rows]
+        points = points_of(used)
+        guide = Guide.through(Globe() if "lon" in coordinate_columns(used) else Plane(), grid, points)
+        typical_steps, noise_scales = _step_sizes(used, grid, guide)
+        if model.noise_prior is not None:
+            noise_scales = np.full(len(noise_scales), float(model.noise_prior))
+        errors = FixErrors.of(used, float(np.median(typical_steps)))
+        offset, east = guide.locate(grid, points)
+        concentration = 1 + (model.stay_prior - 1.0) * np.eye(model.n_states)
+        design, switching = design_switching(Formula(model.transitions), used, grid, guide, concentration)
+        return cls(
+            table,
+            grid,
+            guide,
+            errors,
+            design,
+            Nodes(grid.bounds, guide.step, guide.east),
+            Observations(
+                grid.node, grid.share, offset, errors.parts(east), errors.part_factor, float(model.df)
+            ),
+            switching,
+            typical_steps,
+            noise_scales,
+            notes + grid.notes + errors.notes,
+        )
+
+    @property
+    def geographic(self) -> bool:
+        return isinstance(self.guide.surface, Globe)
+
+
+def _step_sizes(fixes: pd.DataFrame, grid: Grid, guide: Guide) -> tuple[Floats, Floats]:
+    """For each track, a typical step, and a generous bound on the noise.
+
+    Distances between fixes are scaled to one interval as a walk without persistence would scale them. That walk
+    needs the most noise to cover a distance, and the errors of the fixes only add to it.
+    """
+    points, follows = points_of(fixes), np.diff(grid.segment_of_fix) == 0
+    intervals = np.maximum(np.diff(grid.node + grid.share), 1)
+    lengths = (np.abs(guide.surface.offset(points[:-1], points[1:])) / np.sqrt(intervals))[follows]
+    track = grid.track_of_segment[grid.segment_of_fix]
+    by_track = pd.Series(np.where(lengths > 0, lengths, np.nan) ** 2).groupby(track[1:][follows])
+    # An animal that never seems to move may still have moved by as much as its fixes are off.
+    error = pd.Series(numbers(fixes, "x_scale") ** 2).groupby(track).median()
+    typical, mean = (
+        np.sqrt(squares.fillna(error).to_numpy()) for squares in (by_track.median(), by_track.mean())
+    )
+    if not np.all(typical > 0):
+        still = grid.tracks[np.argmin(typical > 0)]
+        raise DataError(
+            f"All fixes of animal {still} are at one place and state no error: there is no walk to fit."
+        )
+    return typical, 2 * np.maximum(mean, typical)
