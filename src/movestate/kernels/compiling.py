@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core import event
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,6 +18,12 @@ def kernel(function: Function) -> Function:
     """Compile a function of arrays. Where the package is read-only, Numba caches in the user's folder."""
     options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": _SAFE_FASTMATH}
     return cast(Function, njit(**options)(function))
+
+
+def part(function: Function) -> Function:
+    """Compile a function only as a part of the kernels that call it, which takes far less time."""
+    options = {"error_model": "numpy", "fastmath": _SAFE_FASTMATH, "no_cfunc_wrapper": True}
+    return cast(Function, register_jitable(**options)(function))
 
 
 class _Announcer(event.Listener):
