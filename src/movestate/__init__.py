@@ -27,7 +27,7 @@ _HOMES = {
         "Weibull",
         "WrappedCauchy",
     ],
-    "hmm": ["HMM", "Fit", "Choice", "compare_states", "compare_fits", "load"],
+    "hmm": ["HMM", "Fit", "Bootstrap", "Choice", "compare_states", "compare_fits", "load"],
     "walk": ["SwitchingWalk", "Posterior"],
     "report": ["write_report", "write_geojson"],
 }

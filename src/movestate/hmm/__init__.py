@@ -1,0 +1,8 @@
+"""Hidden Markov models: specify, fit, decode, check and compare."""
+
+from movestate.hmm.fit import Bootstrap, Fit
+from movestate.hmm.model import HMM
+from movestate.hmm.ranking import compare_fits
+from movestate.hmm.storage import load
+
+__all__ = ["HMM", "Bootstrap", "Fit", "compare_fits", "load"]

@@ -1,48 +1,163 @@
-"""The linear algebra of one limited-memory BFGS step whose base metric is a given information matrix."""
+"""One round of limited-memory BFGS with a backtracking line search, for many independent climbers."""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from movestate.arrays import Floats, Integers
 from movestate.kernels.compiling import kernel
 
+CLIMBING, CONVERGED, STUCK = 0, 1, 2
+# No coordinate moves further in one step, so a probability cannot leap to where its gradient has vanished.
+_LONGEST_STEP = 2.0
+# A climber has converged when a step is expected to gain less than this, plus a share of the value.
+_TOLERANCE, _RELATIVE_TOLERANCE = 1e-8, 1e-11
+_MAX_FAILURES = 12
+# Keeps the metric steady where the data say almost nothing about a coordinate.
+_RIDGE = 0.1
+
+
+class Climbers(NamedTuple):
+    theta: Floats
+    value: Floats
+    gradient: Floats
+    trial: Floats
+    """Where each is to be evaluated next."""
+    factor: Floats
+    """The Cholesky factor of the base metric."""
+    moves: Floats
+    changes: Floats
+    """A ring of recent moves and the falls in gradient they caused, scaled to an inner product of 1."""
+    n_moves: Integers
+    failures: Integers
+    stretch: Floats
+    status: Integers
+
+    @classmethod
+    def at(cls, starts: Floats, memory: int) -> Self:
+        n, size = starts.shape
+        n_moves, failures, status = np.zeros((3, n), dtype=np.int64)
+        moves, changes = np.empty((2, n, memory, size))
+        position = starts.copy(), np.full(n, -np.inf), np.zeros((n, size)), starts.copy()
+        return cls(
+            *position, np.empty((n, size, size)), moves, changes, n_moves, failures, np.ones(n), status
+        )
+
 
 @kernel
-def factorise(information: Floats, damping: Floats) -> None:
-    """Overwrite the lower triangle of `information` [P, P] with the Cholesky factor of it plus a diagonal."""
-    for i in range(len(information)):
-        row = information[i]
-        for j in range(i + 1):
-            remainder = row[j] - dot(row[:j], information[j, :j])
-            row[j] = remainder / information[j, j] if j < i else np.sqrt(max(remainder, 0.0) + damping[i])
+def advance(
+    climbers: Climbers, active: Integers, value: Floats, gradient: Floats, information: Floats
+) -> Integers:
+    """Take in the evaluations at the active climbers' trials, set new trials, and return those still climbing.
+
+    `information` is empty in rounds that keep the earlier metric.
+    """
+    still, n_still = np.empty(len(active), np.int64), 0
+    step = np.empty(gradient.shape[1])
+    for a in range(len(active)):
+        b = active[a]
+        theta, trial = climbers.theta[b], climbers.trial[b]
+        for i in range(len(step)):
+            step[i] = trial[i] - theta[i]
+        slope, gain = _dot(climbers.gradient[b], step), value[a] - climbers.value[b]
+        tolerance = _TOLERANCE + _RELATIVE_TOLERANCE * abs(value[a])
+        finite = np.isfinite(value[a] + _dot(gradient[a], gradient[a]))
+        if finite and gain >= 1e-4 * slope - 0.1 * tolerance:
+            _accept(climbers, b, step, value[a], gradient[a])
+            if len(information):
+                _factorise(information[a], gradient[a], climbers.factor[b])
+            _propose(climbers, b, step, tolerance)
+        else:
+            climbers.failures[b] += 1
+            climbers.stretch[b] = 1.0
+            if climbers.failures[b] > _MAX_FAILURES or climbers.value[b] == -np.inf:
+                climbers.status[b] = STUCK
+            # To the top of the parabola through both ends.
+            share = max(0.1, slope / (2 * (slope - gain))) if finite else 0.1
+            for i in range(len(step)):
+                trial[i] = theta[i] + share * step[i]
+        if climbers.status[b] == CLIMBING:
+            still[n_still] = b
+            n_still += 1
+    return still[:n_still]
 
 
 @kernel
-def solve(factor: Floats, vector: Floats) -> None:
-    """Overwrite `vector` with the solution of factor @ factor.T @ x = vector."""
+def _accept(climbers: Climbers, b: int, step: Floats, value: float, gradient: Floats) -> None:
+    before, after = _dot(climbers.gradient[b], step), _dot(gradient, step)
+    if before - after > 0.01 * before > 0:
+        slot, scale = climbers.n_moves[b] % climbers.moves.shape[1], 1 / np.sqrt(before - after)
+        for i in range(len(step)):
+            climbers.moves[b, slot, i] = scale * step[i]
+            climbers.changes[b, slot, i] = scale * (climbers.gradient[b, i] - gradient[i])
+        climbers.n_moves[b] += 1
+        climbers.stretch[b] = 1.0
+    elif before > 0:
+        # The slope did not ease, as when leaving a saddle, so longer steps are safe.
+        climbers.stretch[b] = min(3 * climbers.stretch[b], 1e6)
+    if climbers.failures[b] > 2:
+        climbers.n_moves[b] = 0
+    climbers.value[b], climbers.failures[b] = value, 0
+    for i in range(len(step)):
+        climbers.theta[b, i], climbers.gradient[b, i] = climbers.trial[b, i], gradient[i]
+
+
+@kernel
+def _propose(climbers: Climbers, b: int, step: Floats, tolerance: float) -> None:
+    gradient, factor, moves, changes = (
+        climbers.gradient[b],
+        climbers.factor[b],
+        climbers.moves[b],
+        climbers.changes[b],
+    )
+    n_moves, memory = climbers.n_moves[b], len(moves)
+    shares = np.empty(min(n_moves, memory))
+    for i in range(len(step)):
+        step[i] = gradient[i]
+    for k in range(len(shares)):
+        slot = (n_moves - 1 - k) % memory
+        shares[k] = _dot(moves[slot], step)
+        _add_multiple(step, -shares[k], changes[slot])
+    _solve(factor, step)
+    for k in range(len(shares) - 1, -1, -1):
+        slot = (n_moves - 1 - k) % memory
+        _add_multiple(step, shares[k] - _dot(changes[slot], step), moves[slot])
+    expected, longest = climbers.stretch[b] * _dot(gradient, step), 0.0
+    for i in range(len(step)):
+        longest = max(longest, abs(step[i]))
+    length = min(climbers.stretch[b], _LONGEST_STEP / longest)
+    for i in range(len(step)):
+        climbers.trial[b, i], step[i] = climbers.theta[b, i] + length * step[i], gradient[i]
+    if expected < tolerance:
+        # The gradient test proper does not rely on the remembered moves.
+        _solve(factor, step)
+        if _dot(gradient, step) < 100 * tolerance:
+            climbers.status[b] = CONVERGED
+        else:
+            climbers.n_moves[b] = 0
+
+
+@kernel
+def _factorise(information: Floats, gradient: Floats, factor: Floats) -> None:
+    """Cholesky, with a diagonal added that keeps the base step of each coordinate within bounds."""
+    for i in range(len(factor)):
+        damping = abs(gradient[i]) / _LONGEST_STEP + 1e-10 * information[i, i] + _RIDGE
+        for j in range(i):
+            factor[i, j] = (information[i, j] - _dot(factor[i, :j], factor[j, :j])) / factor[j, j]
+        factor[i, i] = np.sqrt(max(information[i, i] - _dot(factor[i, :i], factor[i, :i]), 0.0) + damping)
+
+
+@kernel
+def _solve(factor: Floats, vector: Floats) -> None:
     for i in range(len(vector)):
-        vector[i] = (vector[i] - dot(factor[i, :i], vector[:i])) / factor[i, i]
+        vector[i] = (vector[i] - _dot(factor[i, :i], vector[:i])) / factor[i, i]
     for i in range(len(vector) - 1, -1, -1):
         vector[i] /= factor[i, i]
-        add_multiple(vector[:i], -vector[i], factor[i, :i])
+        _add_multiple(vector[:i], -vector[i], factor[i, :i])
 
 
 @kernel
-def bend(factor: Floats, moves: Floats, changes: Floats, recent: Integers, vector: Floats) -> None:
-    """Overwrite a gradient with the quasi-Newton step, using the pairs `recent`, newest first.
-
-    Each move and the fall in gradient that it caused are stored scaled to an inner product of 1.
-    """
-    shares = np.empty(len(recent))
-    for k in range(len(recent)):
-        shares[k] = dot(moves[recent[k]], vector)
-        add_multiple(vector, -shares[k], changes[recent[k]])
-    solve(factor, vector)
-    for k in range(len(recent) - 1, -1, -1):
-        add_multiple(vector, shares[k] - dot(changes[recent[k]], vector), moves[recent[k]])
-
-
-@kernel
-def dot(left: Floats, right: Floats) -> float:
+def _dot(left: Floats, right: Floats) -> float:
     total = 0.0
     for i in range(len(left)):
         total += left[i] * right[i]
@@ -50,6 +165,6 @@ def dot(left: Floats, right: Floats) -> float:
 
 
 @kernel
-def add_multiple(total: Floats, multiple: float, vector: Floats) -> None:
+def _add_multiple(total: Floats, multiple: float, vector: Floats) -> None:
     for i in range(len(total)):
         total[i] += multiple * vector[i]

@@ -1,5 +1,6 @@
 """Two things that Numba lacks and the recursions' speed depends on."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from numba.extending import intrinsic, register_jitable
 from movestate.arrays import Floats
 from movestate.kernels.compiling import kernel
 
-_LOG_2 = float(np.log(2.0))
+_LOG_2 = math.log(2)
+_SERIES = tuple(1 / math.factorial(order) for order in range(12))
 _VANISHES_BELOW = -650.0
 
 
@@ -35,23 +37,29 @@ def registers(states: tuple[int, ...]) -> Floats:
 
 
 @intrinsic
-def _float_with_bits(typing_context: Any, bits: Any) -> Any:
+def _shift_bits_into_exponent(typing_context: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_data_type(types.float64))
+        bits = builder.bitcast(arguments[0], context.get_data_type(types.int64))
+        return builder.bitcast(builder.shl(bits, bits.type(52)), arguments[0].type)
 
-    return types.float64(types.int64), generate
+    return types.float64(types.float64), generate
 
 
 @kernel
 def exponentiate(values: Floats) -> None:
-    """Replace values below 700 by their exponentials, several at a time, which the C library cannot do."""
+    """Replace values below 700 by their exponentials, several at a time, which the C library cannot do.
+
+    exp(x) = 2^k exp(r) with |r| < 0.35, where twelve terms of the series are good to 3e-14.
+    """
+    c = _SERIES
     for i in range(len(values)):
-        value = values[i]
-        bounded = value if value > _VANISHES_BELOW else _VANISHES_BELOW
-        exponent = np.floor(bounded * (1 / _LOG_2) + 0.5)
-        rest = bounded - exponent * _LOG_2
-        series = 1.0
-        for order in range(12, 0, -1):
-            series = 1.0 + series * (rest * (1.0 / order))
-        power = series * _float_with_bits((np.int64(np.int32(exponent)) + 1023) << 52)
-        values[i] = power if value > _VANISHES_BELOW else 0.0 if value <= _VANISHES_BELOW else value
+        k = np.floor(values[i] * (1 / _LOG_2) + 0.5)
+        r = values[i] - k * _LOG_2
+        r2 = r * r
+        low = c[0] + c[1] * r + r2 * (c[2] + c[3] * r)
+        middle = c[4] + c[5] * r + r2 * (c[6] + c[7] * r)
+        high = c[8] + c[9] * r + r2 * (c[10] + c[11] * r)
+        # Adding 2^52 leaves the biased exponent, as an integer, in the lowest bits.
+        power = _shift_bits_into_exponent(k + (2.0**52 + 1023))
+        exponential = power * (low + r2 * r2 * (middle + r2 * r2 * high))
+        values[i] = 0.0 if values[i] < _VANISHES_BELOW else exponential

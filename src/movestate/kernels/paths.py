@@ -5,16 +5,22 @@ import numpy as np
 from movestate.arrays import Floats, Integers
 from movestate.kernels.compiling import kernel
 from movestate.kernels.filtering import forecast_segment
+from movestate.kernels.machine import registers
 
 
 @kernel
 def viterbi(
-    log_density: Floats, log_matrices: Floats, matrix_of_row: Integers, log_initial: Floats, bounds: Integers
+    states: tuple[int, ...],
+    log_density: Floats,
+    log_matrices: Floats,
+    matrix_of_row: Integers,
+    log_initial: Floats,
+    bounds: Integers,
 ) -> Integers:
     """The most probable path [T], with states from 0. `log_initial` is [S, N]."""
-    n_states, n_rows = log_density.shape
+    n_states, n_rows = len(states), log_density.shape[1]
     path, came_from = np.empty(n_rows, np.int8), np.empty((n_rows, n_states), np.int8)
-    best, following = np.empty(n_states), np.empty(n_states)
+    best, following = registers(states), registers(states)
     for s in range(len(bounds) - 1):
         first, last = bounds[s], bounds[s + 1] - 1
         for j in range(n_states):
@@ -30,9 +36,10 @@ def viterbi(
                 following[j], came_from[t, j] = highest + log_density[j, t], origin
             for j in range(n_states):
                 best[j] = following[j]
-        path[last] = 0
+        highest, path[last] = -np.inf, 0
         for j in range(n_states):
-            path[last] = j if best[j] > best[path[last]] else path[last]
+            if best[j] > highest:
+                highest, path[last] = best[j], j
         for row in range(last, first, -1):
             path[row - 1] = came_from[row, path[row]]
     return path

@@ -58,25 +58,20 @@ def _fill_matrices(logits: Floats, matrices: Floats) -> None:
 
 
 @kernel
-def logit_scores(matrices: Floats, slopes: Floats) -> tuple[Floats, Floats]:
-    """Turn derivatives by each entry of the matrices [B, U, N, N] into derivatives by the logits.
-
-    Returns those, [B, N, N-1, U], and the expected number of moves out of each state, [B, N, U].
-    """
+def logit_scores(matrices: Floats, slopes: Floats) -> Floats:
+    """Turn derivatives by each entry of the matrices [B, U, N, N] into those by the logits, [B, N, N-1, U]."""
     n_batch, n_matrices, n_states = matrices.shape[:3]
     scores = np.empty((n_batch, n_states, n_states - 1, n_matrices))
-    departures = np.empty((n_batch, n_states, n_matrices))
     for b in range(n_batch):
         for u in range(n_matrices):
             for i in range(n_states):
                 total = 0.0
                 for j in range(n_states):
                     total += matrices[b, u, i, j] * slopes[b, u, i, j]
-                departures[b, i, u] = total
                 for k in range(n_states - 1):
                     j = k + (k >= i)
                     scores[b, i, k, u] = matrices[b, u, i, j] * (slopes[b, u, i, j] - total)
-    return scores, departures
+    return scores
 
 
 @kernel

@@ -1,0 +1,90 @@
+"""Time budgets: shares of time, bouts and bout lengths, from paths drawn under plausible parameters."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from movestate.arrays import Booleans, Floats, Integers
+from movestate.errors import DataError
+from movestate.hmm.curvature import Curvature
+from movestate.hmm.decoding import forecasts, smooth
+from movestate.hmm.likelihood import Likelihood
+from movestate.hmm.series import Table
+from movestate.jobs import run_jobs
+from movestate.kernels.paths import sample_backwards
+from movestate.kernels.products import sum_by_group
+
+MAX_GROUPS = 100_000
+
+
+class Budget(NamedTuple):
+    likelihood: Likelihood
+    theta: Floats
+    curvature: Curvature
+    groups: pd.DataFrame
+    group_of_row: Integers
+    opens: Booleans
+    """The rows that begin a bout whatever their state: the first of a segment or of a run of one group."""
+
+    @classmethod
+    def of(
+        cls, table: Table, likelihood: Likelihood, theta: Floats, curvature: Curvature, by: Sequence[str]
+    ) -> "Budget":
+        groups, group_of_row = pd.DataFrame(index=[0]), np.zeros(len(table), dtype=np.int32)
+        if by:
+            grouped = table.columns_of(tuple(by)).groupby(list(by), dropna=False, observed=True)
+            groups, group_of_row = (
+                grouped.size().index.to_frame(index=False),
+                grouped.ngroup().to_numpy(np.int32, copy=True),
+            )
+        if len(groups) > MAX_GROUPS:
+            raise DataError(f"{', '.join(by)} makes {len(groups):,} groups; the limit is {MAX_GROUPS:,}.")
+        opens = np.diff(group_of_row, prepend=-1) != 0
+        opens[table.bounds[:-1]] = True
+        return cls(likelihood, theta, curvature, groups, group_of_row, opens)
+
+    def table(self, level: float, draws: int, seed: int | None) -> pd.DataFrame:
+        n_states, n_groups = self.likelihood.structure.n_states, len(self.groups)
+        expected = sum_by_group(
+            smooth(self.likelihood.terms(self.theta)), self.group_of_row, n_groups
+        ).T.ravel()
+        sizes = np.repeat(np.bincount(self.group_of_row), n_states)
+        seeds = np.random.SeedSequence(seed).spawn(draws)
+        rows, bouts = np.stack(run_jobs(Budget._tally, self, seeds, "Drawing paths"), axis=1)
+        # A state that no path visits has bouts of length 0.
+        lengths = np.where(bouts > 0, rows / np.maximum(bouts, 1), np.where(bouts.any(axis=0), np.nan, 0))
+        columns = {"state": np.tile(np.arange(n_states) + 1, n_groups), "rows": sizes}
+        for name, estimate, drawn in (
+            ("share", expected / sizes, rows / sizes),
+            ("bouts", bouts.mean(axis=0), bouts),
+            ("bout_length", np.nanmedian(lengths, axis=0), lengths),
+        ):
+            lower, upper = np.nanquantile(drawn, [(1 - level) / 2, (1 + level) / 2], axis=0, method="weibull")
+            columns |= {
+                name: estimate,
+                f"{name}_lower": np.minimum(lower, estimate),
+                f"{name}_upper": np.maximum(upper, estimate),
+            }
+        labels = self.groups.iloc[np.repeat(np.arange(n_groups), n_states)].reset_index(drop=True)
+        return pd.concat([labels, pd.DataFrame(columns)], axis=1)
+
+    def _tally(self, seed: np.random.SeedSequence) -> Integers:
+        """Rows and bouts of one drawn path, [2, groups * N]."""
+        rng, n_states = np.random.default_rng(seed), self.likelihood.structure.n_states
+        terms = self.likelihood.terms(self.theta + self.curvature.draw(rng))
+        predicted, density = forecasts(terms)
+        if not np.isfinite(predicted[terms.bounds[1:] - 1]).all():
+            # The draw left the parameters' joint range, as correlations can.
+            terms = self.likelihood.terms(self.theta)
+            predicted, density = forecasts(terms)
+        path = np.zeros(len(predicted), dtype=np.int8)
+        sample_backwards(
+            predicted, density, terms.matrices, terms.matrix_of_row, terms.bounds, rng.random(len(path)), path
+        )
+        cells = self.group_of_row * n_states + path
+        firsts = self.opens | (np.diff(path, prepend=path[:1]) != 0)
+        return np.stack(
+            [np.bincount(chosen, minlength=len(self.groups) * n_states) for chosen in (cells, cells[firsts])]
+        )

@@ -1,0 +1,197 @@
+"""From the user's table to the arrays that the likelihood reads."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from movestate.arrays import Booleans, Floats, Integers
+from movestate.errors import DataError, MovestateWarning
+from movestate.families import Family
+from movestate.families.base import POINT_MASSES, numbers_in
+from movestate.formula import covariate_table
+from movestate.hmm.model import HMM, stream_columns, stream_name
+
+MAX_ROWS = 100_000_000
+KEYS = ("id", "segment", "time")
+
+
+@dataclass(frozen=True)
+class Series:
+    """Rows in time order, cut into segments that are independent of each other."""
+
+    values: dict[str, Floats]
+    """Each stream by name: [T], or [columns, T]. NaN is missing."""
+    covariates: pd.DataFrame
+    known: Integers | None
+    """The state of each row, from 0, or -1 where it is not known."""
+    bounds: Integers
+    """Segment s holds rows bounds[s] up to bounds[s + 1]."""
+
+    def __len__(self) -> int:
+        return int(self.bounds[-1])
+
+    @cached_property
+    def observed(self) -> Booleans:
+        """The rows on which any stream has a value."""
+        return np.asarray(np.logical_or.reduce([is_observed(y) for y in self.values.values()]))
+
+    @cached_property
+    def segment_of_row(self) -> Integers:
+        return np.repeat(np.arange(len(self.bounds) - 1, dtype=np.int32), np.diff(self.bounds))
+
+    def take(self, rows: Integers) -> Self:
+        """The given rows, in order. A new segment starts wherever one is skipped."""
+        breaks = (np.diff(rows) != 1) | (np.diff(self.segment_of_row[rows]) != 0)
+        return replace(
+            self,
+            values={name: y[..., rows] for name, y in self.values.items()},
+            covariates=self.covariates.iloc[rows],
+            known=None if self.known is None else self.known[rows],
+            bounds=np.concatenate([[0], np.flatnonzero(breaks) + 1, [len(rows)]]),
+        )
+
+    def sample(self, size: int, rng: np.random.Generator, block: int = 100) -> Self:
+        """About `size` rows, in runs spread over the observed part of the series."""
+        candidates = np.flatnonzero(self.observed)
+        if len(self) <= size:
+            return self
+        spread = (np.arange(size // block) + rng.random(size // block)) / (size // block)
+        firsts = candidates[(spread * len(candidates)).astype(int)]
+        return self.take(np.unique(np.minimum(firsts[:, None] + np.arange(block), len(self) - 1)))
+
+
+class Table:
+    """The user's table, put in the order of the chain: by animal, segment and time."""
+
+    def __init__(self, data: Any) -> None:
+        if not isinstance(data, pd.DataFrame | Mapping) and not hasattr(data, "to_pandas"):
+            raise DataError(f"The data must be a data frame, not {type(data).__name__}.")
+        frame = pd.DataFrame(data.to_pandas() if hasattr(data, "to_pandas") else data)
+        if not 0 < len(frame) <= MAX_ROWS:
+            raise DataError(f"The data must have from 1 to {MAX_ROWS:,} rows, not {len(frame):,}.")
+        if frame.columns.has_duplicates:
+            raise DataError(f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}.")
+        # moveHMM's `ID` must separate animals just as `id` does.
+        spelt = {str(column).strip().lower(): column for column in frame.columns}
+        self.given = frame.assign(
+            **{key: frame[spelt[key]] for key in KEYS if key in spelt and key not in frame}
+        )
+        self.order, self.bounds = _chain_order(self.given)
+        """Row k of `frame` is row order[k] of `given`. It is None where the two are the same."""
+        self.frame = self.given if self.order is None else self.given.iloc[self.order]
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def positions(self) -> Integers:
+        """Where each row of the user's table lies in the chain."""
+        return np.arange(len(self)) if self.order is None else np.argsort(self.order)
+
+    def columns_of(self, stream: Any) -> pd.DataFrame:
+        for column in stream_columns(stream):
+            if column not in self.frame:
+                have = ", ".join(map(str, self.frame.columns))
+                hint = " Steps and turns come from make_steps(tracks)." if column in ("step", "angle") else ""
+                raise DataError(f"The data have no column {column!r}. They have {have}.{hint}")
+        return self.frame[stream_columns(stream)]
+
+    def series(self, model: HMM, families: Mapping[str, Family]) -> Series:
+        """The model's streams, checked against the families that were adapted to them."""
+        values = {
+            stream_name(stream): _read(self.columns_of(stream), families[stream_name(stream)])
+            for stream in model.streams
+        }
+        return Series(
+            values, covariate_table(self.frame, model.covariates()), self._known(model), self.bounds
+        )
+
+    @cached_property
+    def intervals(self) -> Floats:
+        """The time from each row to the next in its segment, in seconds for dates. Empty without times."""
+        times = _times(self.frame)
+        return np.empty(0) if times is None else np.delete(np.diff(times), self.bounds[1:-1] - 1)
+
+    @cached_property
+    def usual_interval(self) -> float:
+        return (
+            float(np.median(self.intervals[:: 1 + len(self.intervals) // 1000]))
+            if len(self.intervals)
+            else 0.0
+        )
+
+    def warn_if_irregular(self) -> None:
+        usual = self.usual_interval
+        if unusual := np.count_nonzero(np.abs(self.intervals - usual) > usual / 2):
+            warnings.warn(
+                f"{unusual:,} rows do not follow the row before at the usual interval, yet the chain moves once "
+                "a row. Use make_steps for tracks; otherwise add empty rows, or a `segment` column for long gaps.",
+                MovestateWarning,
+                stacklevel=4,
+            )
+
+    def _known(self, model: HMM) -> Integers | None:
+        if model.known_states not in self.frame:
+            return None
+        states = numbers_in(self.frame[model.known_states])
+        if (wrong := ~np.isnan(states) & ~np.isin(states, np.arange(model.n_states) + 1)).any():
+            raise DataError(
+                f"Column {model.known_states!r} holds {states[wrong][0]:g} at row {self.frame.index[wrong][0]}: "
+                f"a known state is a number from 1 to {model.n_states}, and an unknown one is left empty."
+            )
+        return np.nan_to_num(states).astype(np.int8) - 1
+
+
+def is_observed(y: Floats) -> Booleans:
+    return np.asarray(~np.isnan(y) if y.ndim == 1 else ~np.isnan(y).all(axis=0))
+
+
+def _read(columns: pd.DataFrame, family: Family) -> Floats:
+    y = family.read(columns)
+    fine = np.isnan(y) | (np.isfinite(y) & family.allows(y))
+    for mass in family.learnt["masses"]:
+        fine |= y == POINT_MASSES[mass]
+    if not fine.all():
+        column, row = np.argwhere(~np.atleast_2d(fine))[0]
+        value = np.atleast_2d(y)[column, row]
+        if value in [POINT_MASSES[mass] for mass in family.masses]:
+            reason = (
+                f"the model was fitted to data without an exact {value:g} and cannot score one. "
+                "Make such values missing, or fit to data that include them"
+            )
+        else:
+            reason = f"{type(family).__name__} needs {family.support}"
+        raise DataError(
+            f"Column {columns.columns[column]!r} holds {value:g} at row {columns.index[row]}: {reason}."
+        )
+    return y
+
+
+def _times(frame: pd.DataFrame) -> Floats | None:
+    """Times as numbers. Text is left alone, since its order as text need not be its order in time."""
+    time = frame.get("time")
+    if pd.api.types.is_datetime64_any_dtype(time):
+        return np.asarray((time - time.min()).dt.total_seconds())
+    return numbers_in(time) if pd.api.types.is_numeric_dtype(time) else None
+
+
+def _chain_order(frame: pd.DataFrame) -> tuple[Integers | None, Integers]:
+    group = np.zeros(len(frame), dtype=np.int64)
+    for key in ("id", "segment"):
+        if key in frame:
+            codes, names = pd.factorize(frame[key])
+            if codes.min() < 0:
+                raise DataError(f"Column {key!r} is empty at row {frame.index[np.argmin(codes)]}.")
+            group = group * len(names) + codes
+    times, order = _times(frame), None
+    if times is not None and np.isnan(times).any():
+        raise DataError(f"Column 'time' is empty at row {frame.index[np.argmax(np.isnan(times))]}.")
+    changes = np.diff(group)
+    if (changes < 0).any() or (times is not None and ((np.diff(times) < 0) & (changes == 0)).any()):
+        order = np.lexsort((group,) if times is None else (times, group))
+        changes = np.diff(group[order])
+    return order, np.concatenate([[0], np.flatnonzero(changes) + 1, [len(frame)]])
