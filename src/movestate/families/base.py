@@ -86,10 +86,7 @@ class Family:
             step = 1e-4 * self.unit(k)
             above, below = (
                 self.log_density(
-                    y,
-                    *parameters[:k],
-                    link.inverse(link.forward(parameters[k]) + shift),
-                    *parameters[k + 1 :],
+                    y, *parameters[:k], link.inverse(link.forward(parameters[k]) + shift), *parameters[k + 1 :]
                 )
                 for shift in (step, -step)
             )
@@ -112,9 +109,7 @@ class Family:
 
     def report(self, *parameters: Any) -> dict[str, tuple[Link, Any]]:
         """The values that users see, each with the link on which its interval is made."""
-        return {
-            name: (link, value) for (name, link), value in zip(self.links.items(), parameters, strict=True)
-        }
+        return {name: (link, value) for (name, link), value in zip(self.links.items(), parameters, strict=True)}
 
     def learn(self, columns: pd.DataFrame) -> dict[str, Any]:
         """What the stream's columns decide for good, as plain JSON. It is kept in `learnt`."""

@@ -36,9 +36,7 @@ class Circular(Family):
         start = wrap(-np.pi - mean)
         end = start + y + np.pi
         turns = np.round(end / (2 * np.pi))
-        swept = self.mass_within(end - 2 * np.pi * turns, concentration) - self.mass_within(
-            start, concentration
-        )
+        swept = self.mass_within(end - 2 * np.pi * turns, concentration) - self.mass_within(start, concentration)
         return np.asarray(np.clip(turns + swept, 0, 1))
 
     def mass_within(self, offset: Any, concentration: Any) -> Any:

@@ -127,9 +127,7 @@ class Categorical(ExponentialFamily):
     def learn(self, columns: pd.DataFrame) -> dict[str, Any]:
         levels = columns.iloc[:, 0].dropna().drop_duplicates().convert_dtypes().tolist()
         if not 2 <= len(levels) <= MAX_CATEGORIES:
-            raise DataError(
-                f"Column {columns.columns[0]!r} needs 2 to {MAX_CATEGORIES} categories: {len(levels)}."
-            )
+            raise DataError(f"Column {columns.columns[0]!r} needs 2 to {MAX_CATEGORIES} categories: {len(levels)}.")
         return {"levels": sorted(levels, key=lambda level: (isinstance(level, str), level))}
 
     def read(self, columns: pd.DataFrame) -> Floats:
@@ -171,9 +169,7 @@ class Categorical(ExponentialFamily):
         return sum(code * p for code, p in enumerate(_shares(odds)))
 
     def report(self, *odds: Any) -> dict[str, tuple[Link, Any]]:
-        return {
-            f"p_{level}": (LOGIT, p) for level, p in zip(self.learnt["levels"], _shares(odds), strict=True)
-        }
+        return {f"p_{level}": (LOGIT, p) for level, p in zip(self.learnt["levels"], _shares(odds), strict=True)}
 
 
 def _shares(odds: Sequence[Any]) -> list[Any]:

@@ -23,9 +23,7 @@ def wrap(angle: Any) -> Any:
 
 def capped_log(ceiling: float) -> Link:
     """Like the log well below the ceiling. It is for parameters whose limit at infinity is a simpler family."""
-    return Link(
-        "log", *(partial(part, ceiling) for part in (_capped_forward, _capped_inverse, _capped_slope))
-    )
+    return Link("log", *(partial(part, ceiling) for part in (_capped_forward, _capped_inverse, _capped_slope)))
 
 
 def _capped_forward(ceiling: float, value: Any) -> Any:

@@ -29,9 +29,7 @@ class MultivariateNormal(Family):
 
     def learn(self, columns: pd.DataFrame) -> dict[str, Any]:
         if columns.shape[1] < 2:
-            raise ModelError(
-                'MultivariateNormal needs several columns, as in {("x", "y"): MultivariateNormal()}.'
-            )
+            raise ModelError('MultivariateNormal needs several columns, as in {("x", "y"): MultivariateNormal()}.')
         return {"columns": list(columns), "units": [float(np.nanstd(y)) or 1.0 for y in self.read(columns)]}
 
     def unit(self, parameter: int) -> float:
@@ -77,17 +75,13 @@ class MultivariateNormal(Family):
         filled = np.where(np.isnan(y), np.nan_to_num(np.nanmean(y, axis=1, keepdims=True)), y)
         means, sds = zip(*(moments(column, weights) for column in filled), strict=True)
         # Shrinking the correlations keeps their matrix positive definite.
-        deviations = [
-            (column - m[..., None]) / s[..., None] for column, m, s in zip(filled, means, sds, strict=True)
-        ]
+        deviations = [(column - m[..., None]) / s[..., None] for column, m, s in zip(filled, means, sds, strict=True)]
         return *means, *sds, *(0.9 * np.sum(weights * a * b, axis=-1) for a, b in combinations(deviations, 2))
 
     def spread(self, *parameters: Any) -> Any:
         _, sd, correlation = self._split(parameters)
         scaled = sd / self.learnt["units"]
-        return np.sqrt(
-            np.abs(np.linalg.eigvalsh(correlation * scaled[..., None] * scaled[..., None, :])[..., 0])
-        )
+        return np.sqrt(np.abs(np.linalg.eigvalsh(correlation * scaled[..., None] * scaled[..., None, :])[..., 0]))
 
     def _split(self, parameters: Sequence[Any]) -> tuple[Floats, Floats, Floats]:
         """Means and standard deviations [..., D], and correlation matrices [..., D, D]."""
@@ -114,9 +108,7 @@ def _patterns(y: Floats, correlation: Floats) -> Iterator[tuple[Any, Floats, Flo
         rows = np.flatnonzero(codes == code) if len(distinct) > 1 else slice(None)
         seen = (code >> np.arange(len(y))) & 1
         both = np.outer(seen, seen)
-        values, vectors = np.linalg.eigh(
-            np.where(both, np.nan_to_num(_at(correlation, rows, -3)), np.eye(len(y)))
-        )
+        values, vectors = np.linalg.eigh(np.where(both, np.nan_to_num(_at(correlation, rows, -3)), np.eye(len(y))))
         inverse = (vectors / values[..., None, :]) @ np.swapaxes(vectors, -1, -2)
         yield rows, seen, inverse * both, np.log(values).sum(axis=-1)
 

@@ -43,12 +43,7 @@ def learn(factor: Factor, values: pd.Series) -> Memory:
         raise ModelError(f"{factor.label} needs k of at least 4.")
     if factor.kind == "cycle" and period_of(factor) is None:
         raise ModelError(f"{factor.label} needs its period, as in cycle(hour, period=24).")
-    summaries = {
-        "low": numbers.min(),
-        "high": numbers.max(),
-        "mean": numbers.mean(),
-        "sd": numbers.std(ddof=1),
-    }
+    summaries = {"low": numbers.min(), "high": numbers.max(), "mean": numbers.mean(), "sd": numbers.std(ddof=1)}
     return {name: float(value) for name, value in summaries.items()}
 
 
@@ -74,9 +69,7 @@ def columns(factor: Factor, memory: Memory, values: pd.Series) -> Columns:
     if factor.kind == "s":
         # Beyond the fitted range only the straight part carries on.
         position = np.clip((numbers - memory["low"]) / (memory["high"] - memory["low"]), 0, 1)
-        return Columns(
-            [f"{label}[linear]"], numbers, _spline(position, int(factor.options["k"]), cyclic=False)
-        )
+        return Columns([f"{label}[linear]"], numbers, _spline(position, int(factor.options["k"]), cyclic=False))
     return Columns([label], numbers, nothing)
 
 
@@ -84,9 +77,7 @@ def period_of(factor: Factor) -> float | None:
     """The stated period of a cycle or smooth. The clock columns are cyclic without being told."""
     if factor.kind not in ("cycle", "s"):
         return None
-    period: float | None = factor.options["period"] or _USUAL_PERIODS.get(
-        getattr(factor.expression, "id", "")
-    )
+    period: float | None = factor.options["period"] or _USUAL_PERIODS.get(getattr(factor.expression, "id", ""))
     return period
 
 
@@ -103,9 +94,7 @@ def _indicators(factor: Factor, levels: list[str], values: pd.Series) -> Columns
         # A group that the fit never saw gets the population's mean, an effect of 0.
         return Columns([], indicators[:, _NONE], indicators)
     if unknown := [name for name in names if name not in levels]:
-        raise DataError(
-            f"{factor.label} has the level {unknown[0]!r}; the model knows only {', '.join(levels)}."
-        )
+        raise DataError(f"{factor.label} has the level {unknown[0]!r}; the model knows only {', '.join(levels)}.")
     return Columns([f"{factor.label}[{level}]" for level in levels], indicators, indicators[:, _NONE])
 
 

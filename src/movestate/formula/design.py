@@ -70,9 +70,7 @@ class Design:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        penalties = [
-            Penalty(label, range(start, stop), levels) for label, start, stop, levels in saved["penalties"]
-        ]
+        penalties = [Penalty(label, range(start, stop), levels) for label, start, stop, levels in saved["penalties"]]
         transform = np.array(saved["to_user_units"], dtype=float)
         return cls(Formula(saved["formula"]), saved["learnt"], saved["names"], penalties, transform)
 

@@ -55,9 +55,7 @@ class Penalised(NamedTuple):
 def maximise(objective: Penalised, starts: Floats) -> Ends:
     """Take each of the starts [B, P] to a maximum. One at which the objective is not finite ends at -inf."""
     roots = Roots(objective.likelihood.structure)
-    ends = climb(
-        lambda points, _, information: roots.evaluate(objective, points, information), roots.of(starts)
-    )
+    ends = climb(lambda points, _, information: roots.evaluate(objective, points, information), roots.of(starts))
     return ends._replace(theta=roots.theta(ends.theta))
 
 

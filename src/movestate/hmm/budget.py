@@ -47,9 +47,7 @@ class Budget(NamedTuple):
 
     def table(self, level: float, draws: int, seed: int | None) -> pd.DataFrame:
         n_states, n_groups = self.likelihood.structure.n_states, len(self.groups)
-        expected = sum_by_group(
-            smooth(self.likelihood.terms(self.theta)), self.group_of_row, n_groups
-        ).T.ravel()
+        expected = sum_by_group(smooth(self.likelihood.terms(self.theta)), self.group_of_row, n_groups).T.ravel()
         sizes = np.repeat(np.bincount(self.group_of_row), n_states)
         seeds = np.random.SeedSequence(seed).spawn(draws)
         rows, bouts = np.stack(run_jobs(Budget._tally, self, seeds, "Drawing paths"), axis=1)

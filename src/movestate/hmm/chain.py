@@ -33,19 +33,12 @@ class Chain:
         reachable = np.linalg.matrix_power((self.fixed_logits != -np.inf).astype(float), n)
         self.irreducible = bool(reachable.all())
         if self.stationary and not self.irreducible:
-            raise ModelError(
-                'Some state can never be reached again, so no start is stationary: use initial="free".'
-            )
+            raise ModelError('Some state can never be reached again, so no start is stationary: use initial="free".')
         design = design_of(model.transitions if isinstance(model.transitions, str) else "~ 1")
-        self.transitions = Predictors(
-            [design] * (n - 1), self.off_diagonal(self.fixed_logits), [1] * (n - 1), start
-        )
+        self.transitions = Predictors([design] * (n - 1), self.off_diagonal(self.fixed_logits), [1] * (n - 1), start)
         n_free = 0 if self.stationary or self.fixed_initial is not None else n - 1
         self.initial = Predictors(
-            [design_of("~ 1")] * n_free,
-            np.full((1, n_free), np.nan),
-            [1] * n_free,
-            self.transitions.span.stop,
+            [design_of("~ 1")] * n_free, np.full((1, n_free), np.nan), [1] * n_free, self.transitions.span.stop
         )
 
     def off_diagonal(self, square: Floats) -> Floats:
@@ -64,9 +57,7 @@ class Chain:
 
     def store_matrices(self, matrices: Floats, theta: Floats) -> None:
         logs = np.log(np.maximum(matrices, 1e-10))
-        self.transitions.store_intercepts(
-            self.off_diagonal(logs - np.einsum("bii->bi", logs)[..., None]), theta
-        )
+        self.transitions.store_intercepts(self.off_diagonal(logs - np.einsum("bii->bi", logs)[..., None]), theta)
 
     def matrices(self, theta: Floats, basis: Floats) -> Floats:
         """[B, U, N, N]"""
@@ -94,9 +85,7 @@ class ChainTerms:
         self.chain = chain
         self.basis, self.matrix_of_row = chain.transitions.distinct_rows(series.covariates)
         first_matrices = self.matrix_of_row[series.bounds[:-1]]
-        self.first_matrices, self.initial_of_segment = np.unique(
-            first_matrices * chain.stationary, return_inverse=True
-        )
+        self.first_matrices, self.initial_of_segment = np.unique(first_matrices * chain.stationary, return_inverse=True)
 
     def probabilities(self, theta: Floats) -> tuple[Floats, Floats]:
         """The matrices [B, U, N, N], and the distinct initial distributions [B, F, N]."""
@@ -124,9 +113,7 @@ class ChainTerms:
             n_segments = np.full((len(initial), 1, 1), len(self.initial_of_segment))
             chain.initial.add_gradient((initial * (start_slopes - n_segments))[..., 1:], _CONSTANT, gradient)
             if information is not None:
-                chain.initial.add_information(
-                    _multinomial(initial[..., 1:, None], n_segments), _CONSTANT, information
-                )
+                chain.initial.add_information(_multinomial(initial[..., 1:, None], n_segments), _CONSTANT, information)
         if chain.transitions.free.size:
             chain.transitions.add_gradient(logit_scores(matrices, matrix_slopes), self.basis, gradient)
 

@@ -30,9 +30,7 @@ def typical_values(covariates: pd.DataFrame, designs: Iterable[Design]) -> dict[
                     continue
                 if "levels" in design.memories[factor.label] or pd.api.types.is_bool_dtype(values):
                     commonest = values.mode().tolist()[0]
-                    typical[column] = (
-                        commonest if isinstance(commonest, int | float) else level_names([commonest])[0]
-                    )
+                    typical[column] = commonest if isinstance(commonest, int | float) else level_names([commonest])[0]
                 elif typical[column] is None:
                     typical[column] = float(values.mean())
     return typical

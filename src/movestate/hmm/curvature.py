@@ -40,9 +40,7 @@ class Curvature:
         chain = objective.likelihood.structure.chain
         rows = [row[row >= 0] for block in (chain.transitions, chain.initial) for row in block.index[..., 0]]
         candidates = np.vstack([single, *(single[row].sum(axis=0) for row in rows if len(row) > 1)])
-        loose = candidates[
-            np.einsum("dp,pq,dq->d", candidates, information, candidates, optimize=True) < _LOOSE
-        ]
+        loose = candidates[np.einsum("dp,pq,dq->d", candidates, information, candidates, optimize=True) < _LOOSE]
         kept, edges = np.ones(len(theta), dtype=bool), []
         for direction, edge in zip(loose, _edges(objective, theta, loose), strict=True):
             if edge.any() and len(free := np.flatnonzero(kept & (direction != 0))):

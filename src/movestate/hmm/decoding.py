@@ -34,12 +34,8 @@ def smooth(terms: Terms) -> Floats:
     log_density, matrices, matrix_of_row, initial, bounds = terms
     smoothed = np.empty((1, *log_density.shape))
     chain = matrices[None], matrix_of_row, initial[None], np.arange(len(initial)), bounds
-    if not np.isfinite(
-        forward_backward(unrolled(len(log_density)), log_density[None], *chain, smoothed)[0][0]
-    ):
-        raise DataError(
-            "These data are impossible under the model's forbidden moves, fixed values or known states."
-        )
+    if not np.isfinite(forward_backward(unrolled(len(log_density)), log_density[None], *chain, smoothed)[0][0]):
+        raise DataError("These data are impossible under the model's forbidden moves, fixed values or known states.")
     return np.asarray(smoothed[0])
 
 
@@ -82,9 +78,7 @@ class Decoding:
         try:
             self.rows = self.table.positions()[self.wanted]
         except (IndexError, TypeError) as error:
-            raise MovestateError(
-                f"rows must be a slice, positions or a mask of the table's rows: {error}"
-            ) from error
+            raise MovestateError(f"rows must be a slice, positions or a mask of the table's rows: {error}") from error
         self.odds = StateOdds(self.likelihood, np.ascontiguousarray(self.rows), self.past_only)
 
     def frame(self, theta: Floats, states: list[int], intervals: Intervals | None) -> pd.DataFrame:
@@ -101,9 +95,7 @@ class Decoding:
         columns = {"state": (probabilities.argmax(axis=0) if self.past_only else path).astype(np.int64) + 1}
         columns |= {f"p{state}": probabilities[state - 1] for state in states}
         if intervals is not None:
-            parts = {
-                name: getattr(intervals, name).reshape(-1, n_states) for name in ("se", "lower", "upper")
-            }
+            parts = {name: getattr(intervals, name).reshape(-1, n_states) for name in ("se", "lower", "upper")}
             columns |= {f"p{s}_{name}": values[:, s - 1] for s in states for name, values in parts.items()}
             top = np.arange(len(path)), probabilities.argmax(axis=0)
             columns |= {"most_probable": top[1] + 1, "p_max": probabilities.T[top]}

@@ -93,9 +93,7 @@ class RowTerms:
         totals = np.stack([self._total(part) for part in weighted], axis=2)
         if not curvature:
             return totals, None
-        products = {
-            (i, j): self._total(weighted[i] * scores[j]) for j in range(len(scores)) for i in range(j + 1)
-        }
+        products = {(i, j): self._total(weighted[i] * scores[j]) for j in range(len(scores)) for i in range(j + 1)}
         return totals, _symmetric(products, totals.shape)
 
     def _total(self, values: Floats) -> Floats:
@@ -144,9 +142,7 @@ def _fixed_values(setting: Setting, link: Link, n_states: int, what: str) -> Flo
         return np.full(n_states, np.nan)
     values = np.array(setting, dtype=float)
     if values.shape not in ((), (n_states,)):
-        raise ModelError(
-            f"The {what} needs one value, or one for each of the {n_states} states, not {setting}."
-        )
+        raise ModelError(f"The {what} needs one value, or one for each of the {n_states} states, not {setting}.")
     with np.errstate(all="ignore"):
         linked = link.forward(values)
     if (np.isnan(linked) != np.isnan(values)).any():

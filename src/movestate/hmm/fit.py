@@ -17,14 +17,7 @@ from movestate.hmm.ascent import Penalised
 from movestate.hmm.budget import Budget
 from movestate.hmm.curvature import Curvature
 from movestate.hmm.decoding import Decoding
-from movestate.hmm.intervals import (
-    Intervals,
-    Quantities,
-    delta_intervals,
-    percentile_intervals,
-    wald_intervals,
-    z_for,
-)
+from movestate.hmm.intervals import Intervals, Quantities, delta_intervals, percentile_intervals, wald_intervals, z_for
 from movestate.hmm.likelihood import BATCH_ROWS, Likelihood
 from movestate.hmm.model import HMM
 from movestate.hmm.penalties import Quadratic
@@ -125,9 +118,7 @@ class Fit:
         `note` names those that are fixed, on the boundary or not identified.
         """
         entries = quantities.parameter_entries(self.structure)
-        table = quantities.interval_table(
-            entries, self.theta, partial(self.intervals, level=level, method=method)
-        )
+        table = quantities.interval_table(entries, self.theta, partial(self.intervals, level=level, method=method))
         spreads = tables.random_sds(self.structure, self.precision, self.quadratic, z_for(level))
         return pd.concat([table, spreads], ignore_index=True) if len(spreads) else table
 
@@ -154,10 +145,7 @@ class Fit:
         )
 
     def predict(
-        self,
-        covariates: Mapping[str, Any] | pd.DataFrame | None = None,
-        level: float = 0.95,
-        method: Method = "delta",
+        self, covariates: Mapping[str, Any] | pd.DataFrame | None = None, level: float = 0.95, method: Method = "delta"
     ) -> pd.DataFrame:
         """Parameters, transition probabilities, occupancy and dwell times along covariates.
 
@@ -274,17 +262,13 @@ class Fit:
             table.warn_if_irregular()
             return table, Likelihood(self.structure, table.series(self.model, self.structure.learnt.families))
         if self.table is None or self.fitted is None:
-            raise DataError(
-                "A loaded model holds no data: pass the table to use, or fit again with init=model."
-            )
+            raise DataError("A loaded model holds no data: pass the table to use, or fit again with init=model.")
         return self.table, self.fitted
 
     def intervals(self, wanted: Quantities, level: float, method: Method) -> Intervals:
         if method not in METHODS and not isinstance(method, Bootstrap):
             raise MovestateError(f"method must be one of {', '.join(METHODS)}, not {method!r}.")
-        found = (wald_intervals if method == "wald" else delta_intervals)(
-            wanted, self.theta, self.curvature, level
-        )
+        found = (wald_intervals if method == "wald" else delta_intervals)(wanted, self.theta, self.curvature, level)
         if method == "profile":
             return profile_intervals(self.objective, wanted, self.theta, self.curvature, found, level)
         if isinstance(settings := Bootstrap() if method == "bootstrap" else method, Bootstrap):

@@ -26,9 +26,7 @@ def fit_model(model: HMM, data: Any, *, seed: int | None, starts: int | None, in
     table.warn_if_irregular()
     if isinstance(init, Fit):
         init = init.starting_values()
-    fit = fit_likelihood(
-        Likelihood(*Structure.learn(model, table)), table, seed=seed, starts=starts, init=init
-    )
+    fit = fit_likelihood(Likelihood(*Structure.learn(model, table)), table, seed=seed, starts=starts, init=init)
     for doubt in fit.doubts():
         warnings.warn(doubt, MovestateWarning, stacklevel=3)
     return fit
@@ -62,18 +60,11 @@ def fit_likelihood(
 
     optima = search(objective, draw_starts, rng, starts or (None if init is None else 1))
     best = best_sound(optima)
-    if (
-        smaller
-        and not structure.penalised
-        and (not best or best.value < smaller.log_likelihood - SAME_OPTIMUM)
-    ):
+    if smaller and not structure.penalised and (not best or best.value < smaller.log_likelihood - SAME_OPTIMUM):
         # The smaller fit is itself a point of this model, with one state there twice.
         twice = split_starts(smaller.structure, smaller.theta, structure, 1, rng)[0]
         best = Optimum(
-            structure.relabel(twice, structure.state_order(twice)),
-            smaller.log_likelihood,
-            1,
-            smaller.converged,
+            structure.relabel(twice, structure.state_order(twice)), smaller.log_likelihood, 1, smaller.converged
         )
         optima = sorted([best, *optima], key=lambda optimum: -np.nan_to_num(optimum.value, nan=-np.inf))
     if best is None:
@@ -96,19 +87,13 @@ def _finish(objective: Penalised, table: Table, best: Optimum, optima: pd.DataFr
         quadratic = Quadratic.at(likelihood, theta, precision)
         n_parameters = float(quadratic.degrees_of_freedom(precision).sum())
     n_observations = int(np.count_nonzero(likelihood.series.observed))
-    outcome = Outcome(
-        value, n_parameters, n_observations, converged, optima, None if seed is None else int(seed)
-    )
+    outcome = Outcome(value, n_parameters, n_observations, converged, optima, None if seed is None else int(seed))
     return Fit(structure, theta, precision, outcome, quadratic, likelihood, table)
 
 
 def _optima_table(structure: Structure, optima: list[Optimum], best: Optimum) -> pd.DataFrame:
     def status(optimum: Optimum) -> str:
-        return (
-            "best"
-            if optimum is best
-            else optimum.fault or ("sound" if optimum.converged else "did not converge")
-        )
+        return "best" if optimum is best else optimum.fault or ("sound" if optimum.converged else "did not converge")
 
     with np.errstate(all="ignore"):
         means = structure.state_means(np.array([optimum.theta for optimum in optima]))

@@ -34,9 +34,7 @@ class Quantities:
 
     def at(self, thetas: Floats, description: str | None = None) -> Iterator[Floats]:
         """The values [Q] at each theta in turn."""
-        batches = [
-            thetas[first : first + self.batch_size] for first in range(0, len(thetas), self.batch_size)
-        ]
+        batches = [thetas[first : first + self.batch_size] for first in range(0, len(thetas), self.batch_size)]
         for values in iterate_jobs(Quantities._quietly, self, batches, description, local=True):
             yield from values
 
@@ -70,9 +68,7 @@ def delta_intervals(quantities: Quantities, theta: Floats, curvature: Curvature,
     """
     z, link = z_for(level), quantities.link
     moves = [0 * theta, _STEP * curvature.axes, _STEP * curvature.flats, curvature.edges_at(z)]
-    values = quantities.at(
-        theta + np.vstack(moves), "Computing intervals" if quantities.batch_size == 1 else None
-    )
+    values = quantities.at(theta + np.vstack(moves), "Computing intervals" if quantities.batch_size == 1 else None)
     centre = next(values)
     estimate = link.inverse(centre)
     sd, drift = (_root_sum_of_squares(values, len(rows), centre) / _STEP for rows in moves[1:3])
@@ -81,9 +77,9 @@ def delta_intervals(quantities: Quantities, theta: Floats, curvature: Curvature,
         shift = np.nan_to_num(link.inverse(linked) - estimate)
         below, above = np.hypot(below, np.minimum(shift, 0)), np.hypot(above, np.maximum(shift, 0))
         reach = np.where(np.abs(linked - centre) > np.abs(reach), linked - centre, reach)
-    kind = np.where(
-        drift > _FLAT_MOVE, UNIDENTIFIED, np.where((sd == 0) & (reach == 0), FIXED, REGULAR)
-    ).astype(np.int8)
+    kind = np.where(drift > _FLAT_MOVE, UNIDENTIFIED, np.where((sd == 0) & (reach == 0), FIXED, REGULAR)).astype(
+        np.int8
+    )
     kind[np.abs(reach) > _BOUNDARY_MOVE] = BOUNDARY
     sd[kind == UNIDENTIFIED] = np.inf
     sd[(kind == BOUNDARY) & (sd > _BOUNDARY_MOVE)] = 0
@@ -111,9 +107,7 @@ def wald_intervals(quantities: Quantities, theta: Floats, curvature: Curvature, 
 
 
 @np.errstate(all="ignore")
-def percentile_intervals(
-    quantities: Quantities, replicates: Floats, delta: Intervals, level: float
-) -> Intervals:
+def percentile_intervals(quantities: Quantities, replicates: Floats, delta: Intervals, level: float) -> Intervals:
     """From the values at the replicates [R, P], of which only the tails are held.
 
     Refits cannot leave a boundary, nor explore a flat direction, so there the delta intervals stand.

@@ -53,9 +53,7 @@ class Likelihood:
         if len(batches) == 1:
             return self._evaluate((theta, information))
         parts = run_jobs(Likelihood._evaluate, self, [(batch, information) for batch in batches], local=True)
-        return Evaluation(
-            *(None if field[0] is None else np.concatenate(field) for field in zip(*parts, strict=True))
-        )
+        return Evaluation(*(None if field[0] is None else np.concatenate(field) for field in zip(*parts, strict=True)))
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers make the statistics again, which is quicker than sending them."""
@@ -80,9 +78,7 @@ class Likelihood:
         check_interrupt()
         if self._shards:
             parts = run_jobs(lambda _, shard: shard._evaluate(request), None, self._shards, local=True)
-            return Evaluation(
-                *(None if field[0] is None else sum(field) for field in zip(*parts, strict=True))
-            )
+            return Evaluation(*(None if field[0] is None else sum(field) for field in zip(*parts, strict=True)))
         theta, curvature = request
         gradient = np.zeros(theta.shape)
         information = np.zeros((*theta.shape, theta.shape[1])) if curvature else None
@@ -137,9 +133,7 @@ class Likelihood:
         bounds, n_shards = self.series.bounds, 2 * round(len(self.series) / (2 * BATCH_ROWS))
         if n_shards == 0:
             return []
-        nearest = np.searchsorted(
-            (bounds[1:] + bounds[:-1]) / 2, np.linspace(0, len(self.series), n_shards + 1)
-        )
+        nearest = np.searchsorted((bounds[1:] + bounds[:-1]) / 2, np.linspace(0, len(self.series), n_shards + 1))
         cuts = np.unique(bounds[nearest])
         if len(cuts) <= 2:
             return []

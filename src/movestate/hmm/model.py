@@ -42,22 +42,14 @@ class HMM:
         if not families or not all(isinstance(family, Family) for family in families):
             raise ModelError('Give the streams as columns and families, such as {"step": Gamma()}.')
         if not isinstance(self.n_states, int | np.integer) or not 1 <= self.n_states <= MAX_STATES:
-            raise ModelError(
-                f"n_states must be a whole number from 1 to {MAX_STATES}, not {self.n_states!r}."
-            )
+            raise ModelError(f"n_states must be a whole number from 1 to {MAX_STATES}, not {self.n_states!r}.")
         if not isinstance(self.initial, str):
             self._check_probabilities(self.initial, "initial")
         elif self.initial not in ("stationary", "free"):
             raise ModelError(f'initial must be "stationary", "free" or probabilities, not {self.initial!r}.')
         for move in self.forbidden:
-            if (
-                np.shape(move) != (2,)
-                or move[0] == move[1]
-                or not set(move) <= set(range(1, self.n_states + 1))
-            ):
-                raise ModelError(
-                    f"A forbidden move is a pair of states from 1 to {self.n_states}, not {move}."
-                )
+            if np.shape(move) != (2,) or move[0] == move[1] or not set(move) <= set(range(1, self.n_states + 1)):
+                raise ModelError(f"A forbidden move is a pair of states from 1 to {self.n_states}, not {move}.")
         if not isinstance(self.transitions, str):
             self._check_fixed_rows(self.transitions)
         self.formulas()
@@ -91,9 +83,7 @@ class HMM:
             if row is not None:
                 self._check_probabilities(row, f"Row {state + 1} of transitions")
                 if row[state] == 0 or any(i == state + 1 and row[j - 1] for i, j in self.forbidden):
-                    raise ModelError(
-                        f"Row {state + 1} of transitions must allow staying and no forbidden move."
-                    )
+                    raise ModelError(f"Row {state + 1} of transitions must allow staying and no forbidden move.")
 
     def _check_probabilities(self, values: Any, what: str) -> None:
         values = np.asarray(values, dtype=float)

@@ -20,9 +20,7 @@ class Occupancy:
 
     def __init__(self, structure: Structure, covariates: pd.DataFrame, *, periodic: bool) -> None:
         self.chain, self.n_rows = structure.chain, len(covariates)
-        clocks = {
-            c: clock for c, clock in structure.learnt.clocks.items() if c in self.chain.transitions.covariates
-        }
+        clocks = {c: clock for c, clock in structure.learnt.clocks.items() if c in self.chain.transitions.covariates}
         lengths = {column: round(clock.period / clock.step) for column, clock in clocks.items()}
         shortest = min(lengths.values(), default=1)
         self.length = shortest if periodic and shortest <= _LONGEST_CYCLE else 1

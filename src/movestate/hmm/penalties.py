@@ -89,17 +89,12 @@ def tune_penalties(objective: Penalised, theta: Floats) -> tuple[Floats, Floats,
         quadratic = Quadratic.at(likelihood, theta, precision)
         proposed = quadratic.best_precision(precision, likelihood.structure)
         change = quadratic.degrees_of_freedom(proposed) - quadratic.degrees_of_freedom(precision)
-        if (
-            share * max(abs(change[term.places].sum()) for term in likelihood.structure.penalised)
-            < _SETTLED_DEGREES
-        ):
+        if share * max(abs(change[term.places].sum()) for term in likelihood.structure.penalised) < _SETTLED_DEGREES:
             return theta, precision, converged
         # The quadratic moves with the fit, so full steps can overshoot for ever.
         share *= 0.6 if change @ previous < 0 else 1.0
         previous, precision = change, precision.copy()
-        precision[penalised] = (
-            share * proposed[penalised] ** -0.5 + (1 - share) * precision[penalised] ** -0.5
-        ) ** -2
+        precision[penalised] = (share * proposed[penalised] ** -0.5 + (1 - share) * precision[penalised] ** -0.5) ** -2
         ends = maximise(Penalised(likelihood, precision), theta[None])
         theta, converged = ends.theta[0], bool(ends.converged[0])
     return theta, precision, False

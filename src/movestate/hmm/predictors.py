@@ -26,9 +26,7 @@ class Predictors:
         for text, design in self._distinct.items():
             firsts[text] = width
             width += len(design.names) - 1
-        self.columns = [
-            np.r_[0, firsts.get(d.formula.text, 0) + np.arange(len(d.names) - 1)] for d in designs
-        ]
+        self.columns = [np.r_[0, firsts.get(d.formula.text, 0) + np.arange(len(d.names) - 1)] for d in designs]
         """Where each parameter's own columns lie in the basis."""
         self.covariates = list(dict.fromkeys(c for design in designs for c in design.formula.columns))
         self.free = np.zeros((*fixed.shape, width), dtype=bool)

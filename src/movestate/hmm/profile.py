@@ -40,12 +40,7 @@ class _Limit(NamedTuple):
 
 @np.errstate(all="ignore")
 def profile_intervals(
-    objective: Penalised,
-    quantities: Quantities,
-    theta: Floats,
-    curvature: Curvature,
-    delta: Intervals,
-    level: float,
+    objective: Penalised, quantities: Quantities, theta: Floats, curvature: Curvature, delta: Intervals, level: float
 ) -> Intervals:
     z = z_for(level)
     centre = quantities.linked(theta[None])

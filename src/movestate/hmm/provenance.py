@@ -27,9 +27,7 @@ class Sampling(NamedTuple):
 
     def check(self, new: "Sampling") -> None:
         if self.seconds and new.seconds and not 0.9 < new.seconds / self.seconds < 1.1:
-            fitted, found = (
-                pd.Timedelta(seconds=round(s)).to_pytimedelta() for s in (self.seconds, new.seconds)
-            )
+            fitted, found = (pd.Timedelta(seconds=round(s)).to_pytimedelta() for s in (self.seconds, new.seconds))
             raise DataError(
                 f"The model was fitted to rows {fitted} apart, but these are {found} apart. "
                 f'Make the steps with interval="{self.seconds:.0f}s".'
@@ -52,9 +50,7 @@ def fingerprint(likelihood: Likelihood) -> dict[str, str]:
         for column, y in zip(
             stream_columns(stream), np.atleast_2d(likelihood.series.values[stream_name(stream)]), strict=True
         ):
-            digests[str(column)] = (
-                f"{measure} {hashlib.sha256(np.sort(y[~np.isnan(y)]) + 0.0).hexdigest()[:16]}"
-            )
+            digests[str(column)] = f"{measure} {hashlib.sha256(np.sort(y[~np.isnan(y)]) + 0.0).hexdigest()[:16]}"
     if known is not None and (known >= 0).any():
         digests["known states"] = str(np.bincount(known[known >= 0]).tolist())
     return digests

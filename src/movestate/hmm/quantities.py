@@ -65,9 +65,7 @@ class Predictions:
         for i, j in np.ndindex(chain.n_states, chain.n_states):
             entries.append(Entry("transition", f"{i + 1} -> {j + 1}", i + 1, LOGIT, logits[:, :, i, j]))
         if chain.irreducible:
-            entries += _by_state(
-                "chain", self.occupancy_name, LOGIT, logits_of(self.occupancy(theta)).swapaxes(1, 2)
-            )
+            entries += _by_state("chain", self.occupancy_name, LOGIT, logits_of(self.occupancy(theta)).swapaxes(1, 2))
         staying = np.einsum("brii->bir", logits)
         return entries + _by_state("chain", "dwell_time", _DWELL, staying)
 
@@ -84,9 +82,7 @@ def _parameter_entries(predictions: Predictions, theta: Floats) -> list[Entry]:
     for component, name, state, design, coefficients in _coefficients(predictions.structure, theta):
         n_free = design.penalties[0].columns.start if design.penalties else len(design.names)
         for column, term in enumerate(design.names[:n_free]):
-            entries.append(
-                Entry(component, f"{name}: {term}", state, IDENTITY, coefficients[:, column, None])
-            )
+            entries.append(Entry(component, f"{name}: {term}", state, IDENTITY, coefficients[:, column, None]))
     return entries
 
 
@@ -116,9 +112,7 @@ def natural_values(entries: list[Entry], n_states: int) -> dict[str, Any]:
     return values
 
 
-def interval_table(
-    entries: Entries, theta: Floats, estimate: Callable[[Quantities], Intervals]
-) -> pd.DataFrame:
+def interval_table(entries: Entries, theta: Floats, estimate: Callable[[Quantities], Intervals]) -> pd.DataFrame:
     """One row for each entry at each row of covariates, entry by entry."""
     with np.errstate(all="ignore"):
         listed = entries(theta[None])
@@ -131,12 +125,7 @@ def interval_table(
     lower = np.where(links, np.maximum(found.lower, found.estimate - np.pi), found.lower)
     upper = np.where(links, np.minimum(found.upper, found.estimate + np.pi), found.upper)
     labels = {name: np.repeat([entry[k] for entry in listed], n_rows) for k, name in enumerate(LABELS)}
-    numbers = {
-        "estimate": found.estimate + turns,
-        "se": found.se,
-        "lower": lower + turns,
-        "upper": upper + turns,
-    }
+    numbers = {"estimate": found.estimate + turns, "se": found.se, "lower": lower + turns, "upper": upper + turns}
     return pd.DataFrame(labels | numbers | {"note": NOTES[np.minimum(found.kind, UNIDENTIFIED)]})
 
 
@@ -147,9 +136,7 @@ def logits_of(probabilities: Floats) -> Floats:
 
 
 def _by_state(component: str, parameter: str, link: Link, linked: Floats) -> list[Entry]:
-    return [
-        Entry(component, parameter, state + 1, link, linked[:, state]) for state in range(linked.shape[1])
-    ]
+    return [Entry(component, parameter, state + 1, link, linked[:, state]) for state in range(linked.shape[1])]
 
 
 def _coefficients(structure: Structure, theta: Floats) -> Iterator[tuple[str, str, int, Design, Floats]]:

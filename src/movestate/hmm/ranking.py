@@ -18,13 +18,8 @@ def compare_fits(fits: Mapping[str, Fit] | Sequence[Fit]) -> pd.DataFrame:
     for name, fit in named[1:]:
         _require_same_data(named[0], (name, fit))
     fields = ["n_states", "n_parameters", "log_likelihood", "converged", "aic", "bic"]
-    table = pd.DataFrame(
-        [{"model": name} | {field: getattr(fit, field) for field in fields} for name, fit in named]
-    )
-    table["delta_aic"], table["delta_bic"] = (
-        table["aic"] - table["aic"].min(),
-        table["bic"] - table["bic"].min(),
-    )
+    table = pd.DataFrame([{"model": name} | {field: getattr(fit, field) for field in fields} for name, fit in named])
+    table["delta_aic"], table["delta_bic"] = (table["aic"] - table["aic"].min(), table["bic"] - table["bic"].min())
     table["aic_weight"] = np.exp(-table["delta_aic"] / 2) / np.exp(-table["delta_aic"] / 2).sum()
     return table.sort_values("aic", kind="stable", ignore_index=True)
 

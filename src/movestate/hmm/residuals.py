@@ -44,8 +44,5 @@ def _cdfs(likelihood: Likelihood, theta: Floats, stream: str) -> tuple[Floats, F
     below = own.family.cdf(y - 1, *parameters) if own.family.discrete else up_to
     for emission in masses[::-1]:
         (chance,), point = emission.parameters_by_row(theta, covariates), POINT_MASSES[str(emission.mass)]
-        below, up_to = (
-            (1 - chance) * below + chance * (y > point),
-            (1 - chance) * up_to + chance * (y >= point),
-        )
+        below, up_to = ((1 - chance) * below + chance * (y > point), (1 - chance) * up_to + chance * (y >= point))
     return below, up_to

@@ -100,13 +100,9 @@ class _Stage:
         values = np.nan_to_num(self.objective(np.array([c.theta for c in candidates])).value, nan=-np.inf)
         ranked = np.argsort(-values, kind="stable").tolist()
         sound = [k for k in ranked if candidates[k].fault is None][:_FINALISTS]
-        wanted = (
-            sound + [k for k in ranked if candidates[k].fault is not None][: max(1, _FINALISTS - len(sound))]
-        )
+        wanted = sound + [k for k in ranked if candidates[k].fault is not None][: max(1, _FINALISTS - len(sound))]
         if new := [k for k in wanted if k not in earlier.successors]:
-            earlier.successors |= zip(
-                new, self.run(np.array([candidates[k].theta for k in new])), strict=True
-            )
+            earlier.successors |= zip(new, self.run(np.array([candidates[k].theta for k in new])), strict=True)
 
     def tally(self) -> list[Optimum]:
         if self.earlier is not None:
@@ -120,16 +116,11 @@ class _Stage:
     def left_behind(self) -> list[Optimum]:
         dropped = [optimum for k, optimum in enumerate(self.optima) if k not in self.successors]
         starts = sum(optimum.starts for optimum in dropped)
-        return [
-            replace(first, value=np.nan, starts=starts, converged=False, fault=OUTRUN)
-            for first in dropped[:1]
-        ]
+        return [replace(first, value=np.nan, starts=starts, converged=False, fault=OUTRUN) for first in dropped[:1]]
 
     def _record(self, theta: Floats, value: float, converged: bool) -> Optimum:
         for optimum in self.optima:
-            if optimum.converged == converged and (
-                optimum.value == value or abs(optimum.value - value) < SAME_OPTIMUM
-            ):
+            if optimum.converged == converged and (optimum.value == value or abs(optimum.value - value) < SAME_OPTIMUM):
                 optimum.starts += 1
                 return optimum
         self.optima.append(Optimum(theta, float(value), 1, bool(converged)))

@@ -78,9 +78,7 @@ class Table:
             raise DataError(f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}.")
         # moveHMM's `ID` must separate animals just as `id` does.
         spelt = {str(column).strip().lower(): column for column in frame.columns}
-        self.given = frame.assign(
-            **{key: frame[spelt[key]] for key in KEYS if key in spelt and key not in frame}
-        )
+        self.given = frame.assign(**{key: frame[spelt[key]] for key in KEYS if key in spelt and key not in frame})
         self.order, self.bounds = _chain_order(self.given)
         """Row k of `frame` is row order[k] of `given`. It is None where the two are the same."""
         self.frame = self.given if self.order is None else self.given.iloc[self.order]
@@ -106,9 +104,7 @@ class Table:
             stream_name(stream): _read(self.columns_of(stream), families[stream_name(stream)])
             for stream in model.streams
         }
-        return Series(
-            values, covariate_table(self.frame, model.covariates()), self._known(model), self.bounds
-        )
+        return Series(values, covariate_table(self.frame, model.covariates()), self._known(model), self.bounds)
 
     @cached_property
     def intervals(self) -> Floats:
@@ -118,11 +114,7 @@ class Table:
 
     @cached_property
     def usual_interval(self) -> float:
-        return (
-            float(np.median(self.intervals[:: 1 + len(self.intervals) // 1000]))
-            if len(self.intervals)
-            else 0.0
-        )
+        return float(np.median(self.intervals[:: 1 + len(self.intervals) // 1000])) if len(self.intervals) else 0.0
 
     def warn_if_irregular(self) -> None:
         usual = self.usual_interval
@@ -165,9 +157,7 @@ def _read(columns: pd.DataFrame, family: Family) -> Floats:
             )
         else:
             reason = f"{type(family).__name__} needs {family.support}"
-        raise DataError(
-            f"Column {columns.columns[column]!r} holds {value:g} at row {columns.index[row]}: {reason}."
-        )
+        raise DataError(f"Column {columns.columns[column]!r} holds {value:g} at row {columns.index[row]}: {reason}.")
     return y
 
 

@@ -45,21 +45,15 @@ def simulate_series(
     return replace(like, values=values, known=known), path
 
 
-def simulate_table(
-    structure: Structure, theta: Floats, table: Table, rng: np.random.Generator
-) -> pd.DataFrame:
+def simulate_table(structure: Structure, theta: Floats, table: Table, rng: np.random.Generator) -> pd.DataFrame:
     """The table's keys and covariates, with a simulated `state` and streams on every row."""
     covariates = covariate_table(table.frame, structure.model.covariates())
     series, path = simulate_series(structure, theta, Series({}, covariates, None, table.bounds), rng)
     columns = {key: table.frame[key].array for key in KEYS if key in table.frame}
-    columns |= {name: values.array for name, values in covariates.items()} | {
-        "state": path.astype(np.int64) + 1
-    }
+    columns |= {name: values.array for name, values in covariates.items()} | {"state": path.astype(np.int64) + 1}
     for stream in structure.model.streams:
         name = stream_name(stream)
-        columns |= zip(
-            stream_columns(stream), structure.learnt.families[name].write(series.values[name]), strict=True
-        )
+        columns |= zip(stream_columns(stream), structure.learnt.families[name].write(series.values[name]), strict=True)
     return pd.DataFrame(columns, index=table.frame.index).iloc[table.positions()]
 
 

@@ -39,9 +39,7 @@ def fault_in(likelihood: Likelihood, theta: Floats) -> str | None:
             heaviest = np.atleast_2d(y)[:, np.argmax(weights), None]
             tied = np.einsum("t,t->", weights, (y == heaviest).all(axis=0))
             if tied > _TIED_SHARE * rows and (rows > 3 or spread[state] < _NARROW * spread.max()):
-                return (
-                    f"collapsed: state {state + 1} sits on the one {emission.stream} value {heaviest[0, 0]:g}"
-                )
+                return f"collapsed: state {state + 1} sits on the one {emission.stream} value {heaviest[0, 0]:g}"
             if spread[state] < _NARROW * spread.max() and rows < few:
                 certainty = weights @ weights / rows
                 if rows < 4 or certainty < _DISTINCT_FROM_OTHERS:

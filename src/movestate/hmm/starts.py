@@ -22,9 +22,7 @@ def diverse_starts(structure: Structure, series: Series, count: int, rng: np.ran
     guesses = np.empty((count, n_states, len(sample)))
     for start in range(count):
         seen = smoothed[rng.integers(len(_WINDOWS)) if start else 0]
-        guess = (
-            _cut(seen[0], n_states, rng, even=start == 0) if start % 3 == 0 else _cluster(seen, n_states, rng)
-        )
+        guess = _cut(seen[0], n_states, rng, even=start == 0) if start % 3 == 0 else _cluster(seen, n_states, rng)
         guesses[start] = guess[rng.permutation(n_states)] if start else guess
     if sample.known is not None:
         known = sample.known >= 0
@@ -36,9 +34,7 @@ def diverse_starts(structure: Structure, series: Series, count: int, rng: np.ran
     return theta
 
 
-def split_starts(
-    smaller: Structure, theta: Floats, larger: Structure, count: int, rng: np.random.Generator
-) -> Floats:
+def split_starts(smaller: Structure, theta: Floats, larger: Structure, count: int, rng: np.random.Generator) -> Floats:
     """[count, P] for a model with one more state, made by dividing a state of the smaller fit in two.
 
     The two halves of the first start are the same, so its likelihood is exactly that of the smaller fit.
@@ -51,9 +47,7 @@ def split_starts(
     for old, new in zip(smaller.emissions, larger.emissions, strict=True):
         coefficients = old.predictors.coefficients(theta[None])[0][sources]
         shape = (count, len(old.links))
-        shift = (
-            rng.normal(size=shape) * rng.choice([0.1, 0.3, 0.8], shape) * old.predictors.units * vary[:, None]
-        )
+        shift = rng.normal(size=shape) * rng.choice([0.1, 0.3, 0.8], shape) * old.predictors.units * vary[:, None]
         coefficients[each, n, :, 0] += shift * (1 - share[:, None])
         coefficients[each, parents, :, 0] -= shift * share[:, None]
         new.predictors.store(coefficients, starts)
@@ -79,17 +73,12 @@ def split_starts(
     return starts
 
 
-def given_start(
-    structure: Structure, series: Series, init: Mapping[str, Any], rng: np.random.Generator
-) -> Floats:
+def given_start(structure: Structure, series: Series, init: Mapping[str, Any], rng: np.random.Generator) -> Floats:
     """[1, P] from the user's values. What they leave out comes from the rows that suit what they give."""
     n_states, first = structure.n_states, structure.emissions[0]
     if not isinstance(init, Mapping):
         raise ModelError('init must be a fit, or values such as {"step": {"mean": [0.1, 1]}}.')
-    names = {
-        stream: [*family.links, *family.learnt["masses"]]
-        for stream, family in structure.learnt.families.items()
-    }
+    names = {stream: [*family.links, *family.learnt["masses"]] for stream, family in structure.learnt.families.items()}
     for key in init.keys() - {"transition_matrix", "initial"}:
         if key not in names or not isinstance(init[key], Mapping) or init[key].keys() - names[key]:
             raise ModelError(
@@ -109,9 +98,7 @@ def given_start(
         emission.predictors.store(coefficients, theta)
     matrix = init.get("transition_matrix", 0.9 * np.eye(n_states) + 0.1 / n_states)
     structure.chain.store_matrices(_checked(matrix, (n_states, n_states))[None], theta)
-    structure.chain.store_initial(
-        _checked(init.get("initial", np.ones(n_states)), (n_states,))[None] + 1e-6, theta
-    )
+    structure.chain.store_initial(_checked(init.get("initial", np.ones(n_states)), (n_states,))[None] + 1e-6, theta)
     if not np.isfinite(theta).all():
         raise ModelError("A value in init lies outside its parameter's range, or on the edge of it.")
     return theta
@@ -177,9 +164,7 @@ def _estimate(structure: Structure, series: Series, sample: Series, guesses: Flo
             weights = np.ones((*guesses.shape[:2], y.shape[-1]))
         # Every state keeps a little of every row, so that none starts empty or collapsed.
         weights += (0.1 + 0.002 * weights.sum(axis=-1, keepdims=True)) / weights.shape[-1]
-        parameters = emission.family.estimate(
-            y[..., is_observed(y)], weights / weights.sum(axis=-1, keepdims=True)
-        )
+        parameters = emission.family.estimate(y[..., is_observed(y)], weights / weights.sum(axis=-1, keepdims=True))
         linked = [link.forward(value) for link, value in zip(emission.links, parameters, strict=True)]
         emission.predictors.store_intercepts(np.stack(linked, axis=-1), theta)
     return theta

@@ -70,9 +70,7 @@ def load(path: str | PathLike[str]) -> Fit:
         if saved["format"] != FORMAT:
             raise KeyError("format")
         if saved["format_version"] > FORMAT_VERSION:
-            raise ModelError(
-                f"{path} was saved by a newer release ({saved['written_by']}): upgrade to read it."
-            )
+            raise ModelError(f"{path} was saved by a newer release ({saved['written_by']}): upgrade to read it.")
         return _rebuild(saved)
     except MovestateError:
         raise

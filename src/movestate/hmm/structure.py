@@ -67,9 +67,7 @@ class Structure:
 
     @classmethod
     def learn(cls, model: HMM, table: Table) -> tuple[Self, Series]:
-        families = {
-            stream_name(s): _adapt(family, table.columns_of(s)) for s, family in model.streams.items()
-        }
+        families = {stream_name(s): _adapt(family, table.columns_of(s)) for s, family in model.streams.items()}
         if model.known_states is not None:
             table.columns_of(model.known_states)
         series = table.series(model, families)
@@ -89,9 +87,7 @@ class Structure:
     @cached_property
     def penalised(self) -> list[PenalisedTerm]:
         terms = [
-            PenalisedTerm(
-                emission.stream, emission.names[k], g + 1, penalty, places, emission.predictors.units[k]
-            )
+            PenalisedTerm(emission.stream, emission.names[k], g + 1, penalty, places, emission.predictors.units[k])
             for emission in self.emissions
             for g, k, penalty, places in emission.predictors.penalties()
         ]
@@ -175,7 +171,5 @@ def _adapt(family: Family, columns: pd.DataFrame) -> Family:
     y = family.read(columns) if family.masses else np.empty(0)
     masses = [mass for mass in family.masses if mass in family.settings or (y == POINT_MASSES[mass]).any()]
     if masses and np.isin(y[is_observed(y)], [POINT_MASSES[mass] for mass in masses]).all():
-        raise DataError(
-            f"Column {columns.columns[0]!r} holds nothing that {type(family).__name__} can describe."
-        )
+        raise DataError(f"Column {columns.columns[0]!r} holds nothing that {type(family).__name__} can describe.")
     return family.having(family.learnt | {"masses": masses})

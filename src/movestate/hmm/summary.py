@@ -17,9 +17,7 @@ def doubts(fit: "Fit") -> list[str]:
     reached = starts[fit.optima["status"].to_numpy() == "best"].sum()
     found = []
     if not fit.converged:
-        found.append(
-            f"The {fit.n_states}-state fit did not converge: its estimates and intervals are unreliable."
-        )
+        found.append(f"The {fit.n_states}-state fit did not converge: its estimates and intervals are unreliable.")
     if reached == 1 < starts.sum():
         found.append(
             f"The best {fit.n_states}-state optimum was reached by only 1 of {starts.sum()} starts, so a better "
@@ -33,22 +31,14 @@ def remarks(fit: "Fit") -> list[str]:
     for emission in structure.emissions:
         if emission.mass:
             value = emission.mass.removesuffix("_mass")
-            found.append(
-                f"Exact {value}s of {emission.stream} have a point mass in each state, {emission.mass}."
-            )
+            found.append(f"Exact {value}s of {emission.stream} have a point mass in each state, {emission.mass}.")
     if typical := {name: value for name, value in structure.learnt.typical.items() if value is not None}:
-        held = ", ".join(
-            f"{n} = {v:.4g}" if isinstance(v, float) else f"{n} = {v}" for n, v in typical.items()
-        )
+        held = ", ".join(f"{n} = {v:.4g}" if isinstance(v, float) else f"{n} = {v}" for n, v in typical.items())
         found.append(f"Parameters that depend on covariates are shown at {held}.")
     if fit.table is not None and fit.fitted is not None:
         for column in structure.model.covariates():
-            if column in fit.table.frame and (
-                n := (fit.table.frame[column].isna() & fit.fitted.series.observed).sum()
-            ):
-                found.append(
-                    f"{column} is missing on {n:,} observed rows, which take the animal's last value."
-                )
+            if column in fit.table.frame and (n := (fit.table.frame[column].isna() & fit.fitted.series.observed).sum()):
+                found.append(f"{column} is missing on {n:,} observed rows, which take the animal's last value.")
     best = fit.optima["status"].to_list().index("best")
     if higher := fit.optima["status"].iloc[:best].str.match("collapsed|empty").sum():
         found.append(f"Rejected for a collapsed or empty state: {higher} higher optima, listed in `optima`.")
@@ -80,28 +70,19 @@ def overview(fit: "Fit") -> pd.DataFrame:
     """Estimates with 95% intervals as text, one column for each state."""
     table = fit.parameters()
     cells = table.apply(
-        lambda r: f"{r.estimate:.4g}" + ("" if r.note == "fixed" else f" ({r.lower:.3g}, {r.upper:.3g})"),
-        axis=1,
+        lambda r: f"{r.estimate:.4g}" + ("" if r.note == "fixed" else f" ({r.lower:.3g}, {r.upper:.3g})"), axis=1
     )
     names = table["component"].where(table["component"] != "chain", "") + " " + table["parameter"]
     names = names.str.replace(r"^transition \d+ ->", "transition to", regex=True).str.strip()
     wide = pd.DataFrame({"name": names, "state": "state " + table["state"].astype(str), "cell": cells})
-    wide = wide.pivot(index="name", columns="state", values="cell").loc[
-        names.unique(), wide["state"].unique()
-    ]
+    wide = wide.pivot(index="name", columns="state", values="cell").loc[names.unique(), wide["state"].unique()]
     return wide.fillna("").rename_axis(index=None, columns=None)
 
 
 def as_text(fit: "Fit") -> str:
     notes = [fill(note, 110) for note in fit.notes()]
     return "\n".join(
-        [
-            *heading(fit),
-            "",
-            "Estimates (95% intervals)",
-            overview(fit).to_string(),
-            *([""] + notes if notes else []),
-        ]
+        [*heading(fit), "", "Estimates (95% intervals)", overview(fit).to_string(), *([""] + notes if notes else [])]
     )
 
 

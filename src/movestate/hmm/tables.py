@@ -23,15 +23,11 @@ _NUMBERS = ["estimate", "se", "lower", "upper", "note"]
 Estimator = Callable[[Quantities], Intervals]
 
 
-def prediction_table(
-    structure: Structure, theta: Floats, covariates: Any, estimate: Estimator
-) -> pd.DataFrame:
+def prediction_table(structure: Structure, theta: Floats, covariates: Any, estimate: Estimator) -> pd.DataFrame:
     asked = _asked_rows({} if covariates is None else covariates)
     typical = structure.learnt.typical
     for column in asked.columns.difference(list(typical)):
-        raise DataError(
-            f"The model does not use {column!r}. Its covariates are: {', '.join(typical) or 'none'}."
-        )
+        raise DataError(f"The model does not use {column!r}. Its covariates are: {', '.join(typical) or 'none'}.")
     _check_groups(structure, asked)
     rows = asked.assign(**{column: value for column, value in typical.items() if column not in asked})
     table = quantities.interval_table(quantities.Predictions(structure, rows, periodic=True), theta, estimate)
@@ -74,9 +70,7 @@ def random_effect_table(structure: Structure, theta: Floats, estimate: Estimator
     return table[[*quantities.LABELS, "term", "level", *_NUMBERS]]
 
 
-def random_sds(
-    structure: Structure, precision: Floats, quadratic: Quadratic | None, z: float
-) -> pd.DataFrame:
+def random_sds(structure: Structure, precision: Floats, quadratic: Quadratic | None, z: float) -> pd.DataFrame:
     """The standard deviation of each random effect, with limits from its marginal likelihood."""
     rows = []
     for component, parameter, state, penalty, places, unit in structure.penalised:
@@ -94,11 +88,7 @@ def term_table(structure: Structure, precision: Floats, quadratic: Quadratic | N
     degrees = quadratic.degrees_of_freedom(precision) if quadratic else np.empty(0)
     straight = {name for design in structure.learnt.designs.values() for name in design.names}
     rows = [
-        (
-            *term[:3],
-            term.penalty.label,
-            degrees[term.places].sum() + (f"{term.penalty.label}[linear]" in straight),
-        )
+        (*term[:3], term.penalty.label, degrees[term.places].sum() + (f"{term.penalty.label}[linear]" in straight))
         for term in structure.penalised
     ]
     return pd.DataFrame(rows, columns=[*quantities.LABELS, "term", "edf"])
@@ -109,12 +99,8 @@ def starting_values(structure: Structure, theta: Floats) -> dict[str, Any]:
     values: dict[str, Any] = {stream: {} for stream in structure.learnt.families}
     for emission in structure.emissions:
         typical = structure.typical_parameters(emission, theta[None])
-        values[emission.stream] |= {
-            name: value[0] for name, value in zip(emission.names, typical, strict=True)
-        }
-    values["transition_matrix"] = chain.matrices(theta[None], structure.typical_basis(chain.transitions))[
-        0, 0
-    ]
+        values[emission.stream] |= {name: value[0] for name, value in zip(emission.names, typical, strict=True)}
+    values["transition_matrix"] = chain.matrices(theta[None], structure.typical_basis(chain.transitions))[0, 0]
     return values | ({} if chain.stationary else {"initial": chain.shared_initial(theta[None])[0]})
 
 

@@ -39,15 +39,11 @@ class Climbers(NamedTuple):
         n_moves, failures, status = np.zeros((3, n), dtype=np.int64)
         moves, changes = np.empty((2, n, memory, size))
         position = starts.copy(), np.full(n, -np.inf), np.zeros((n, size)), starts.copy()
-        return cls(
-            *position, np.empty((n, size, size)), moves, changes, n_moves, failures, np.ones(n), status
-        )
+        return cls(*position, np.empty((n, size, size)), moves, changes, n_moves, failures, np.ones(n), status)
 
 
 @kernel
-def advance(
-    climbers: Climbers, active: Integers, value: Floats, gradient: Floats, information: Floats
-) -> Integers:
+def advance(climbers: Climbers, active: Integers, value: Floats, gradient: Floats, information: Floats) -> Integers:
     """Take in the evaluations at the active climbers' trials, set new trials, and return those still climbing.
 
     `information` is empty in rounds that keep the earlier metric.

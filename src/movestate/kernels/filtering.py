@@ -10,9 +10,7 @@ _SAFELY_POSITIVE = 1e-200
 
 
 @kernel
-def forecast(
-    density: Floats, matrices: Floats, matrix_of_row: Integers, initial: Floats, bounds: Integers
-) -> Floats:
+def forecast(density: Floats, matrices: Floats, matrix_of_row: Integers, initial: Floats, bounds: Integers) -> Floats:
     """Each row's state probabilities given the earlier rows, [T, N], from `initial` [S, N]."""
     n_states = len(density)
     predicted = np.empty((density.shape[1], n_states))

@@ -47,12 +47,7 @@ def viterbi(
 
 @kernel
 def sample_path(
-    density: Floats,
-    matrices: Floats,
-    matrix_of_row: Integers,
-    initial: Floats,
-    uniforms: Floats,
-    path: Integers,
+    density: Floats, matrices: Floats, matrix_of_row: Integers, initial: Floats, uniforms: Floats, path: Integers
 ) -> float:
     """Fill `path` with a draw of one segment's states given its densities; return the log-likelihood."""
     n_states, n_rows = density.shape

@@ -33,14 +33,7 @@ def forward_backward(
     slopes, start_slopes = np.zeros(matrices.shape), np.zeros(initial.shape)
     for b in range(len(density)):
         log_likelihood[b] = scale_densities(density[b]) + _forward(
-            states,
-            density[b],
-            matrices[b],
-            matrix_of_row,
-            initial[b],
-            initial_of_segment,
-            bounds,
-            smoothed[b],
+            states, density[b], matrices[b], matrix_of_row, initial[b], initial_of_segment, bounds, smoothed[b]
         )
         firsts = _backward(states, density[b], matrices[b], matrix_of_row, bounds, smoothed[b], slopes[b])
         for s in range(len(firsts)):
