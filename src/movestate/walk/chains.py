@@ -9,16 +9,17 @@ import numpy as np
 
 from movestate.jobs import check_interrupt, iterate_jobs, progress
 from movestate.walk.convergence import Convergence
-from movestate.walk.integration import EVIDENCE_WIDTH, MESSAGE_WIDTH
-from movestate.walk.problem import Chain, Draws, Problem
-from movestate.walk.sweep import Scratch, run_sweeps
+from movestate.walk.problem import Chain, Draws, Problem, Scratch
+from movestate.walk.sweep import run_sweeps
+from movestate.walk.tuning import tune
 
 # Work is counted in sweeps × (nodes + fixes), never in seconds, so that a seed gives one result.
 _WORK_OF_BURST = 200_000
 _WORK_OF_BLOCK = 3_000_000
 _WORK_OF_CHAIN = 300_000_000
 _STORED_POSITIONS = 100_000_000  # nine bytes each
-_WARM_UP = 600
+_SEARCH = 200  # sweeps to find the posterior,
+_PILOT = 200  # then to learn its shape; both are discarded
 _FIRST_SWEEPS = 1000
 
 
@@ -34,10 +35,12 @@ class _Runner(NamedTuple):
     rng: np.random.Generator
 
 
-class _Block(NamedTuple):
-    runner: _Runner
-    sweeps: range  # numbered from the end of warm-up, so that those in it are negative
+class _Round(NamedTuple):
+    """Every `thinning`th sweep from number 0 is stored."""
+
+    sweeps: range
     thinning: int
+    warming_up: bool = False
 
 
 def sample(
@@ -53,26 +56,31 @@ def sample(
     max_sweeps = effort.max_sweeps or min(max(_WORK_OF_CHAIN // size, 4000), 512_000)
     thinning = max(1, min(_FIRST_SWEEPS, max_sweeps) // length)
     runners = [_Runner(start(own), own) for own in rng.spawn(effort.chains)]
+    draws = _empty_draws(problem, (effort.chains, _PILOT // 2))
+    _run_round(problem, runners, _Round(range(-_SEARCH, _PILOT), 2, warming_up=True), draws)
+    problem = problem._replace(tuning=tune(problem, draws))
     draws = _empty_draws(problem, (effort.chains, length))
-    sweeps = range(-_WARM_UP, length * thinning)
+    sweeps = range(length * thinning)
     while True:
-        _run_round(problem, runners, sweeps, thinning, draws)
+        _run_round(problem, runners, _Round(sweeps, thinning), draws)
         verdict = judge(draws, sweeps.stop)
         if verdict.converged or 2 * sweeps.stop > max_sweeps:
             return draws, verdict
+        problem = problem._replace(tuning=tune(problem, draws))
         for array in (draws.values, draws.paths, draws.states):
             for chain in array:
                 chain[: length // 2] = chain[1::2]
         sweeps, thinning = range(sweeps.stop, 2 * sweeps.stop), 2 * thinning
 
 
-def _run_round(problem: Problem, runners: list[_Runner], sweeps: range, thinning: int, draws: Draws) -> None:
-    blocks = _cut(sweeps, _WORK_OF_BLOCK // _size(problem))
-    with progress(f"Sampling to {sweeps.stop:,} sweeps", len(blocks) * len(runners)) as advance:
+def _run_round(problem: Problem, runners: list[_Runner], whole: _Round, draws: Draws) -> None:
+    blocks = _cut(whole.sweeps, _WORK_OF_BLOCK // _size(problem))
+    description = "Warming up" if whole.warming_up else f"Sampling to {whole.sweeps.stop:,} sweeps"
+    with progress(description, len(blocks) * len(runners)) as advance:
         for block in blocks:
-            tasks = [_Block(runner, block, thinning) for runner in runners]
+            tasks = [(runner, whole._replace(sweeps=block)) for runner in runners]
             for number, (runner, new) in enumerate(iterate_jobs(_run_block, problem, tasks)):
-                runners[number], slots = runner, _slots(block, thinning)
+                runners[number], slots = runner, _slots(block, whole.thinning)
                 draws.values[number, slots] = new.values
                 draws.paths[number, slots] = new.paths
                 draws.states[number, slots] = new.states
@@ -80,24 +88,18 @@ def _run_round(problem: Problem, runners: list[_Runner], sweeps: range, thinning
                 advance()
 
 
-def _run_block(problem: Problem, block: _Block) -> tuple[_Runner, Draws]:
-    chain, rng = runner = copy.deepcopy(block.runner)
-    n_nodes, slots = len(chain.path), _slots(block.sweeps, block.thinning)
-    draws = _empty_draws(problem, (slots.stop - slots.start,))
-    scratch = Scratch(
-        np.empty((len(chain.weights), 3)),
-        np.empty((n_nodes, EVIDENCE_WIDTH)),
-        np.empty((n_nodes, MESSAGE_WIDTH)),
-        np.empty((problem.layout.n_states, n_nodes)),
-    )
+def _run_block(problem: Problem, task: tuple[_Runner, _Round]) -> tuple[_Runner, Draws]:
+    runner, block = copy.deepcopy(task)
+    slots = _slots(block.sweeps, block.thinning)
+    draws, scratch = _empty_draws(problem, (slots.stop - slots.start,)), Scratch.of(problem)
     for burst in _cut(block.sweeps, _WORK_OF_BURST // _size(problem)):
         check_interrupt()
         sweeps = np.arange(burst.start, burst.stop)
-        # Proposals learn fast while the chain finds the posterior, then ever more finely, then not at all.
-        rates = np.where(sweeps < 0, np.minimum(1, (4 * (sweeps + _WARM_UP + 1) / _WARM_UP) ** -1.5), 0.0)
+        # Random walks learn fast while the chain finds the posterior, then ever more finely.
+        rates = block.warming_up * np.minimum(1, (2 * (sweeps + _SEARCH + 1) / _SEARCH) ** -1.5)
         kept = (sweeps >= 0) & ((sweeps + 1) % block.thinning == 0)
         schedule = (rates, np.where(kept, sweeps // block.thinning - slots.start, -1))
-        run_sweeps(problem, chain, scratch, schedule, draws, rng)
+        run_sweeps(problem, runner.chain, scratch, schedule, draws, runner.rng)
     return runner, draws
 
 

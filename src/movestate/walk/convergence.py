@@ -11,7 +11,7 @@ from movestate.jobs import check_interrupt
 
 HIGHEST_R_HAT = 1.01
 FEWEST_EFFECTIVE_DRAWS = 400
-_EXAMINED = 24
+_EXAMINED = 16
 _BATCHES = 10
 _CHUNK = 256
 
@@ -91,18 +91,27 @@ def _highest_r_hat(chains: int, length: int, count: int) -> float:
     return max(HIGHEST_R_HAT, float(by_chance))
 
 
-def _slowest(draws: Floats) -> Integers:
-    """Quantities whose batches, or half-chains, differ most in centre or spread. Ranking them all is too slow."""
+def batch_shares(draws: Floats) -> tuple[Floats, int]:
+    """A quick measure of slow mixing: the share of each quantity's variance that lies between parts of the chains.
+
+    The rows of the result are for batches and half-chains, of the draws and then of their distance from the mean.
+    Also returns the length of a batch.
+    """
     chains, length, count = draws.shape
-    scores = np.empty((2, count))
+    shares = np.empty((4, count))
     for start in range(0, count, _CHUNK):
         check_interrupt()
         chunk = draws[:, length % _BATCHES :, start : start + _CHUNK]
         centred = chunk - chunk.mean(axis=(0, 1))
-        shares = []
-        for series in (centred, np.sqrt(np.abs(centred))):
+        for row, series in ((0, centred), (2, np.sqrt(np.abs(centred)))):
             batches = series.reshape(chains, 2, _BATCHES // 2, -1, series.shape[-1]).mean(axis=3)
             between = [batches.var(axis=(0, 1, 2)), batches.mean(axis=2).var(axis=(0, 1))]
-            shares.append(between / (series.var(axis=(0, 1)) + np.finfo(series.dtype).tiny))
-        scores[:, start : start + _CHUNK] = np.maximum(*shares)
-    return np.unique(np.argsort(scores, axis=1)[:, -_EXAMINED // 2 :])
+            total = series.var(axis=(0, 1)) + np.finfo(series.dtype).tiny
+            shares[row : row + 2, start : start + _CHUNK] = between / total
+    return shares, length // _BATCHES
+
+
+def _slowest(draws: Floats) -> Integers:
+    """Ranking the draws of every position would take longer than sampling them."""
+    shares, _ = batch_shares(draws)
+    return np.unique(np.argsort(np.maximum(shares[:2], shares[2:]), axis=1)[:, -_EXAMINED // 2 :])

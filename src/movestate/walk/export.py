@@ -56,9 +56,7 @@ def as_arviz(data: Any) -> Any:
 
 def geojson(track: pd.DataFrame, path: str | Path | None) -> dict[str, Any]:
     if "lon" not in track:
-        raise DataError(
-            "GeoJSON holds longitude and latitude, but this track is planar. Read it with `crs=`."
-        )
+        raise DataError("GeoJSON holds longitude and latitude, but this track is planar. Read it with `crs=`.")
     records = json.loads(track.to_json(orient="records", date_format="iso", double_precision=7))
     positions = track[["lon", "lat"]].to_numpy().round(7)
     features = [

@@ -1,68 +1,109 @@
-"""Each fix's error as a sum of parts, so that the size of each kind of part can be estimated."""
+"""What is stated about each fix's error, and which of its sizes are estimated.
+
+Along each principal axis, an error's scale is √((factor × stated scale)² + scatter²). The user's own scales, and
+those of `locate`, stand as given. Argos needs more:
+
+- Its ellipses are too long and too thin, and even the best fixes are off by a `scatter` that they do not state.
+- Its filter moves a class B fix only part of the way from the fix before towards the animal. The share that
+  it keeps, the `carry_over`, is largest along the ellipse. Ignoring it would count one error many times.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from movestate.arrays import Floats, Integers
+from movestate.arrays import Booleans, Floats, Integers
 from movestate.errors import DataError
 from movestate.walk.fixes import numbers
+from movestate.walk.grid import Grid
+from movestate.walk.guide import Guide
+from movestate.walk.problem import ARCSINE_BETA, NORMAL, Observations
 
-# The standard deviation of the logarithm of each factor's prior. Its median is 1.
-_FACTOR_SPREAD = {"class": 1.0, "ellipse_major": 1.0, "ellipse_minor": 1.0, "gps": 1.0, "unstated": 2.0}
+_FACTORS = ["class_factor", "major_factor", "minor_factor", "gps_factor"]
+_SIZES = ["zero", "one", *_FACTORS, "unstated_scale", "scatter", "carry_over"]
+_FEWEST_FOR_CARRY_OVER = 20
+_SCATTER = 0.3  # km, the median of its prior
 # Smaller scales, relative to the animal's steps, would cost the likelihood all its digits.
 _FINEST = 1e-5
 
 
 @dataclass(frozen=True)
 class FixErrors:
-    axes: Floats  # [fixes, parts] each part is normal along this vector, east + i north
-    part_factor: Integers  # [fixes, parts] counted from 1; 0 is a factor fixed at one
-    factor_names: list[str]
-    unstated_scale: float  # stands in for the scale of fixes that state none
+    major_axis: Floats  # [fixes] a unit vector, east + i north
+    lengths: Floats  # [fixes, 2]
+    argos: Booleans  # [fixes]
+    size_of: Integers  # [fixes, 4] as in `Observations`
+    names: list[str]  # of the estimated sizes
+    typical_step: float
 
     @classmethod
     def of(cls, fixes: pd.DataFrame, typical_step: float) -> "FixErrors":
         x, y, correlation = (numbers(fixes, name) for name in ("x_scale", "y_scale", "xy_correlation"))
-        model = fixes.get("error_model", pd.Series("given", fixes.index)).astype(object).to_numpy()
         unstated = np.isnan(x) | np.isnan(y)
-        x, y = (np.where(unstated, typical_step / 10, scale) for scale in (x, y))
+        x, y = (np.where(unstated, 1.0, scale) for scale in (x, y))
         correlation = np.where(unstated, 0.0, np.nan_to_num(correlation))
         if not np.all((x >= 0) & (y >= 0) & np.isfinite(x + y) & (np.abs(correlation) <= 1)):
-            raise DataError(
-                "`x_scale` and `y_scale` must be finite and not negative, and `xy_correlation` within ±1."
-            )
-        # The principal axes of the scale matrix.
+            raise DataError("`x_scale` and `y_scale` must be finite and not negative, and `xy_correlation` within ±1.")
         skew = (x**2 - y**2) / 2 + 1j * correlation * x * y
         variances = (x**2 + y**2)[:, None] / 2 + np.abs(skew)[:, None] * [1, -1]
-        lengths = np.sqrt(np.maximum(variances, (_FINEST * typical_step) ** 2))
-        axes = lengths * np.exp(0.5j * np.angle(skew))[:, None] * [1, 1j]
+        lengths = np.sqrt(np.maximum(variances, (_FINEST * typical_step * ~unstated[:, None]) ** 2))
 
-        kind = np.where(unstated, "unstated", pd.Series(model).fillna("given").to_numpy(str))[:, None]
-        kinds = np.where(kind == "ellipse", ["ellipse_major", "ellipse_minor"], kind)
-        names = [name for name in _FACTOR_SPREAD if (kinds == name).any()]
-        part_factor = np.zeros(kinds.shape, np.int32)
-        for number, name in enumerate(names, start=1):
-            part_factor[kinds == name] = number
-        return cls(axes, part_factor, names, typical_step / 10)
-
-    @property
-    def prior_spreads(self) -> list[float]:
-        return [_FACTOR_SPREAD[name] for name in self.factor_names]
+        model = np.where(unstated, "unstated", _text(fixes, "error_model"))
+        argos = np.isin(model, ["class", "ellipse"])
+        sizes = np.tile([1, 1, 0, 0], (len(fixes), 1))
+        sizes[model == "class", :2] = _SIZES.index("class_factor")
+        sizes[model == "ellipse", :2] = _SIZES.index("major_factor"), _SIZES.index("minor_factor")
+        sizes[model == "gps", :2] = _SIZES.index("gps_factor")
+        sizes[unstated, :2] = _SIZES.index("unstated_scale")
+        sizes[argos, 2] = _SIZES.index("scatter")
+        sizes[argos & (_text(fixes, "argos_class") == "B"), 3] = _SIZES.index("carry_over")
+        used = np.union1d([0, 1], sizes)
+        names = [_SIZES[size] for size in used[2:]]
+        return cls(np.exp(0.5j * np.angle(skew)), lengths, argos, np.searchsorted(used, sizes), names, typical_step)
 
     @property
     def notes(self) -> list[str]:
-        if "unstated" not in self.factor_names:
+        if "unstated_scale" not in self.names:
             return []
-        count = np.sum(self.part_factor[:, 0] == 1 + self.factor_names.index("unstated"))
+        count = np.sum(self.size_of[:, 0] == 2 + self.names.index("unstated_scale"))
         return [f"One error scale was estimated for the fixes that state none ({count:,})."]
 
-    def unit_of(self, name: str) -> float:
-        """What a factor is multiplied by for users: most are reported as they are, one as a distance."""
-        return self.unstated_scale if name == "unstated" else 1.0
+    def prior(self, name: str) -> tuple[int, tuple[float, float]]:
+        """Its kind and shape: beta for the carry-over, log-normal for the rest."""
+        if name == "carry_over":
+            return ARCSINE_BETA, (1, 1)
+        median, spread = {"scatter": (_SCATTER, 1), "unstated_scale": (self.typical_step / 10, 2)}.get(name, (1, 1))
+        return NORMAL, (np.log(median), spread)
 
-    def parts(self, east: Floats) -> Floats:
-        """[fixes, parts, 3]: xx, xy and yy on a plane where `east` points east at each fix."""
-        axes = self.axes * east[:, None]
-        return np.stack([axes.real**2, axes.real * axes.imag, axes.imag**2], axis=-1)
+    def observations(self, grid: Grid, guide: Guide, points: Floats, df: float) -> Observations:
+        offset, east = guide.locate(grid, points)
+        before = self.fix_before(grid)
+        follows = before != np.arange(len(before))
+        return Observations(
+            grid.node,
+            np.searchsorted(grid.node, np.arange(grid.n_nodes + 1)),
+            grid.share,
+            offset,
+            self.major_axis * east,
+            self.lengths,
+            -guide.surface.offset(points, points[before]) / self.major_axis,
+            self.roundness,
+            self.size_of * np.where(follows[:, None], 1, [1, 1, 1, 0]),
+            df,
+        )
+
+    @property
+    def roundness(self) -> Floats:
+        return np.cbrt(self.lengths[:, 1] / self.lengths[:, 0])
+
+    def fix_before(self, grid: Grid) -> Integers:
+        """For each Argos fix, the one before it in its segment. Fixes that have none get themselves."""
+        before, rows = np.arange(len(self.argos)), np.flatnonzero(self.argos)
+        together = np.diff(grid.segment_of_fix[rows]) == 0
+        before[rows[1:][together]] = rows[:-1][together]
+        return before
+
+
+def _text(fixes: pd.DataFrame, column: str) -> Floats:
+    return np.asarray(fixes[column].to_numpy(str) if column in fixes else np.full(len(fixes), ""))

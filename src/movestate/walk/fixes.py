@@ -35,9 +35,7 @@ def clean(fixes: pd.DataFrame) -> tuple[pd.DataFrame, Booleans, list[str]]:
     # The same message received twice is not twice the evidence.
     repeated = complete & table.duplicated(["id", "time", *measured]).to_numpy()
     reasons = {"lack an animal, a time or a position": ~complete, "repeat another exactly": repeated}
-    notes = [
-        f"Fixes that {why} were left out ({rows.sum():,})." for why, rows in reasons.items() if rows.any()
-    ]
+    notes = [f"Fixes that {why} were left out ({rows.sum():,})." for why, rows in reasons.items() if rows.any()]
     return table, complete & ~repeated, notes
 
 

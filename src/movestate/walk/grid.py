@@ -76,9 +76,7 @@ class Grid:
         step = np.maximum(-(-elapsed // interval), 1)
         share = elapsed / interval - (step - 1)
         notes = _notes(fixes, (gaps > max_gap).to_numpy(), held, max_gap)
-        return cls(
-            interval, segments, bounds, fixes.index[held].to_numpy(), bounds[segment] + step, share, notes
-        )
+        return cls(interval, segments, bounds, fixes.index[held].to_numpy(), bounds[segment] + step, share, notes)
 
     @property
     def n_nodes(self) -> int:
@@ -133,9 +131,7 @@ def _notes(fixes: pd.DataFrame, after_gap: Integers, held: Integers, max_gap: pd
 
 def _nothing_to_model(fixes: pd.DataFrame, interval: pd.Timedelta, max_gap: pd.Timedelta) -> Exception:
     if fixes.groupby("id", observed=True)["time"].nunique().max() < _FEWEST:
-        return DataError(
-            f"No animal has fixes at {_FEWEST} different times, so there is no track to estimate."
-        )
+        return DataError(f"No animal has fixes at {_FEWEST} different times, so there is no track to estimate.")
     suggested = suggest_interval(fixes)
     remedy = f'Try an interval of "{describe(suggested)}".' if suggested != interval else "Raise `max_gap`."
     return ModelError(

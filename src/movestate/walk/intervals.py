@@ -17,9 +17,7 @@ class Intervals:
         if not 0 < self.level < 1:
             raise ModelError(f"The level of an interval must lie between 0 and 1, not {self.level}.")
         if self.kind not in ("hdi", "eti"):
-            raise ModelError(
-                f'An interval is "hdi" (highest density) or "eti" (equal tails), not {self.kind!r}.'
-            )
+            raise ModelError(f'An interval is "hdi" (highest density) or "eti" (equal tails), not {self.kind!r}.')
 
     def summarise(self, draws: Floats) -> dict[str, Floats]:
         """The mean, median, lower and upper of each row of draws[quantities, draws]."""

@@ -16,6 +16,7 @@ from movestate.walk.parameters import Parameters
 from movestate.walk.posterior import Posterior, judge
 from movestate.walk.problem import Problem
 from movestate.walk.setting import Setting
+from movestate.walk.tuning import untuned
 
 MAX_STATES = 6
 
@@ -66,9 +67,7 @@ class SwitchingWalk:
         if not (isinstance(self.df, Real) and self.df >= 1):
             raise ModelError(f"`df` must be a number of at least 1, not {self.df!r}.")
         if np.shape(self.persistence_prior) != (2,):
-            raise ModelError(
-                "`persistence_prior` must be the two shapes of a beta distribution, as in (1, 1)."
-            )
+            raise ModelError("`persistence_prior` must be the two shapes of a beta distribution, as in (1, 1).")
         _require_positive("persistence_prior", *self.persistence_prior)
         _require_positive("stay_prior", self.stay_prior)
         if self.noise_prior is not None:
@@ -94,7 +93,13 @@ class SwitchingWalk:
             _require_count("max_sweeps", max_sweeps, draws, 10**9)
         setting = Setting.of(self, fixes)
         parameters = Parameters.arrange(self, setting)
-        problem = Problem(setting.nodes, setting.observations, parameters.layout, setting.switching)
+        problem = Problem(
+            setting.nodes,
+            setting.observations,
+            parameters.layout,
+            setting.switching,
+            untuned(len(parameters.layout.prior_kind)),
+        )
         kept, convergence = sample(
             problem,
             partial(parameters.start, problem, setting.typical_steps),

@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
 
 from movestate.arrays import Floats, Integers
 from movestate.kernels.transitions import transition_matrices
-from movestate.walk.problem import FLAT, LOG_HALF_NORMAL, LOGIT_BETA, NORMAL, Chain, Layout, Problem
+from movestate.walk.problem import FLAT, LOG_HALF_NORMAL, ARCSINE_BETA, NORMAL, Chain, Layout, Problem
 
 if TYPE_CHECKING:
     from movestate.walk.model import SwitchingWalk
@@ -41,38 +40,42 @@ class Parameters:
         n_tracks, own = len(setting.grid.tracks), 0 if model.shared_persistence else n
         of_tracks = np.arange(n_tracks * (own + 2)).reshape(n_tracks, -1)
         persistence = of_tracks[:, :own] if own else of_tracks.size + np.arange(n)[None]
-        noise, factors_at = of_tracks[:, own:], of_tracks.size + n - own
-        coefficients_at = factors_at + len(setting.errors.factor_names)
+        noise, sizes_at = of_tracks[:, own:], of_tracks.size + n - own
+        coefficients_at = sizes_at + len(setting.errors.names)
         columns = len(setting.design.names)
 
         kind = np.full(coefficients_at + n * (n - 1) * columns, NORMAL)
-        shape = np.full((len(kind), 2), _EFFECT_SPREAD)
-        kind[persistence], shape[persistence] = LOGIT_BETA, model.persistence_prior
+        shape = np.tile([0, _EFFECT_SPREAD], (len(kind), 1))
+        kind[persistence], shape[persistence] = ARCSINE_BETA, model.persistence_prior
         kind[noise], shape[noise] = LOG_HALF_NORMAL, setting.noise_scales[:, None, None]
-        shape[factors_at:coefficients_at, 0] = setting.errors.prior_spreads
+        for place, name in enumerate(setting.errors.names, start=sizes_at):
+            kind[place], shape[place] = setting.errors.prior(name)
         kind[coefficients_at::columns] = FLAT  # intercepts have the Dirichlet prior instead
 
         segments = np.searchsorted(track, np.arange(n_tracks + 1))
-        blocks = np.column_stack([of_tracks[:, 0], of_tracks[:, -1] + 1, segments[:-1], segments[1:]])
-        if coefficients_at > of_tracks.size:
-            blocks = np.vstack([blocks, [of_tracks.size, coefficients_at, 0, len(track)]])
-        persistence_at = persistence[track % len(persistence), 0]
-        layout = Layout(n, persistence_at, noise[track, 0], factors_at, coefficients_at, blocks, kind, shape)
+        edges = np.append(np.unique([*of_tracks[:, 0], of_tracks.size, coefficients_at]), len(kind))
+        governed = np.column_stack([np.append(segments[:-1], 0), np.append(segments[1:], len(track))])
+        places = (persistence[track % len(persistence), 0], noise[track, 0], sizes_at, coefficients_at)
+        layout = Layout(n, *places, edges, governed[: len(edges) - 2], kind, shape)
         return cls(layout, persistence, noise)
 
     def start(self, problem: Problem, typical_steps: Floats, rng: np.random.Generator) -> Chain:
         """Scattered, so that chains which agree in the end have shown something."""
         layout, n_nodes = self.layout, len(problem.nodes.east)
         values = rng.normal(0, 0.5, len(layout.prior_kind))
-        values[self.persistence] = logit(np.sort(rng.uniform(0.05, 0.95, self.persistence.shape)))
+        shares = layout.prior_kind == ARCSINE_BETA
+        values[shares] = rng.uniform(0.2, 1.4, shares.sum())
+        values[self.persistence] = np.sort(values[self.persistence])
         values[self.noise] += np.log(typical_steps / 2)[:, None]
         values[layout.prior_kind == FLAT] -= 2
-        edges = [*layout.blocks[:, 0], layout.coefficients_at, len(values)]
+        centred = layout.prior_kind == NORMAL
+        values[centred] += layout.prior_shape[centred, 0]
+        edges = layout.edges
         proposals = np.zeros((len(values), max(np.diff(edges))))
         for first, size in zip(edges, np.diff(edges), strict=False):
-            proposals[first : first + size, :size] = 0.3 * np.eye(size)
+            proposals[first : first + size, :size] = 0.1 * np.eye(size)
         # Distant fixes start as outliers: a path that began by chasing one could be slow to let go.
-        variance = problem.fixes.parts[:, :, ::2].sum(axis=(1, 2)) + np.median(typical_steps) ** 2
+        variance = np.sum(problem.fixes.lengths**2, axis=1) + np.median(typical_steps) ** 2
         weights = 1 / (1 + np.abs(problem.fixes.offset) ** 2 / variance / problem.fixes.df)
         states = rng.integers(layout.n_states, size=n_nodes, dtype=np.int8)
         return Chain(values, states, weights, np.zeros(n_nodes, complex), proposals)
@@ -82,32 +85,34 @@ class Parameters:
         layout, design = self.layout, setting.design
         states: list[object] = list(range(1, layout.n_states + 1))
         ids = {"id": list(setting.grid.tracks)}
-        persistence = expit(values[..., self.persistence])
+        natural = natural_values(layout, values)
+        persistence = natural[..., self.persistence]
         shared = self.persistence[0, 0] > 0
         found = {
             "persistence": Variable("movement", {"state": states}, persistence[:, :, 0])
             if shared
             else Variable("movement", {**ids, "state": states}, persistence),
-            "noise_x": Variable("movement", ids, np.exp(values[..., self.noise[:, 0]])),
-            "noise_y": Variable("movement", ids, np.exp(values[..., self.noise[:, 1]])),
+            "noise_x": Variable("movement", ids, natural[..., self.noise[:, 0]]),
+            "noise_y": Variable("movement", ids, natural[..., self.noise[:, 1]]),
         }
-        for place, name in enumerate(setting.errors.factor_names, start=layout.factors_at):
-            found[name] = Variable("error", {}, np.exp(values[..., place]) * setting.errors.unit_of(name))
+        for place, name in enumerate(setting.errors.names, start=layout.sizes_at):
+            found[name] = Variable("error", {}, natural[..., place])
         if layout.n_states > 1:
-            coefficients = values[..., layout.coefficients_at :].reshape(
-                *values.shape[:2], -1, len(design.names)
-            )
+            coefficients = values[..., layout.coefficients_at :].reshape(*values.shape[:2], -1, len(design.names))
             logits = np.ascontiguousarray(coefficients[..., 0].reshape(-1, coefficients.shape[2]).T)
             matrices = transition_matrices(logits).reshape(*values.shape[:2], len(states), len(states))
             found["stay"] = Variable("transition", {"state": states}, np.einsum("...ii->...i", matrices))
             moves: list[object] = [f"{i}->{j}" for i in states for j in states if i != j]
-            found["switch"] = Variable(
-                "transition", {"move": moves}, matrices[..., ~np.eye(len(states), dtype=bool)]
-            )
+            found["switch"] = Variable("transition", {"move": moves}, matrices[..., ~np.eye(len(states), dtype=bool)])
             if len(design.names) > 1:
                 labels = {"move": moves, "term": list[object](design.names)}
                 found["coefficient"] = Variable("transition", labels, coefficients @ design.to_user_units.T)
         return found
+
+
+def natural_values(layout: Layout, values: Floats) -> Floats:
+    """Persistences, noises and sizes of errors as users know them."""
+    return np.where(layout.prior_kind == ARCSINE_BETA, np.sin(values) ** 2, np.exp(values))
 
 
 def flatten(variables: dict[str, Variable]) -> tuple[pd.DataFrame, Floats]:
@@ -117,12 +122,8 @@ def flatten(variables: dict[str, Variable]) -> tuple[pd.DataFrame, Floats]:
         for place in np.ndindex(variable.draws.shape[2:]):
             at = {axis: labels[i] for (axis, labels), i in zip(variable.labels.items(), place, strict=True)}
             origin, _, target = str(at.get("move", "")).partition("->")
-            parameter = {"switch": f"to_{target}", "coefficient": f"to_{target}:{at.get('term')}"}.get(
-                name, name
-            )
-            rows.append(
-                (variable.component, parameter, at.get("id"), int(origin) if origin else at.get("state"))
-            )
+            parameter = {"switch": f"to_{target}", "coefficient": f"to_{target}:{at.get('term')}"}.get(name, name)
+            rows.append((variable.component, parameter, at.get("id"), int(origin) if origin else at.get("state")))
     table = pd.DataFrame(rows, columns=["component", "parameter", "id", "state"], dtype=object)
     draws = [variable.draws.reshape(*variable.draws.shape[:2], -1) for variable in variables.values()]
     return table.astype({"component": str, "parameter": str, "state": "Int64"}), np.concatenate(draws, axis=2)

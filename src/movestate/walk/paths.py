@@ -89,9 +89,7 @@ def _steps(setting: Setting, paths: Floats, nodes: Integers, intervals: Interval
 def _distances(setting: Setting, paths: Floats, nodes: Integers) -> Floats:
     """[draws, nodes] of the step into each node."""
     guide = setting.guide
-    steps = (
-        guide.step[nodes] + paths[:, nodes] * guide.east[nodes] - paths[:, nodes - 1] * guide.east[nodes - 1]
-    )
+    steps = guide.step[nodes] + paths[:, nodes] * guide.east[nodes] - paths[:, nodes - 1] * guide.east[nodes - 1]
     return np.where(setting.grid.place_in_segment[nodes] > 0, np.abs(steps), np.nan)
 
 

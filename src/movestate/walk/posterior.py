@@ -124,9 +124,7 @@ class Posterior:
         return "\n".join([self._title(), str(self.convergence), "", table, "", *self.notes]).rstrip()
 
     def _repr_html_(self) -> str:
-        table = self._shown().to_html(
-            index=False, max_rows=_ROWS_SHOWN, float_format="{:.3g}".format, border=0
-        )
+        table = self._shown().to_html(index=False, max_rows=_ROWS_SHOWN, float_format="{:.3g}".format, border=0)
         sentences = "".join(f"<p>{escape(text)}</p>" for text in [str(self.convergence), *self.notes])
         return f"<div><p><strong>{escape(self._title())}</strong></p>{sentences}{table}</div>"
 

@@ -40,9 +40,7 @@ class Setting:
         interval = suggest_interval(table) if model.interval is None else pd.Timedelta(model.interval)
         if model.interval is None:
             notes.append(f"The interval of {describe(interval)} was chosen from the times of the fixes.")
-        grid = Grid.over(
-            table[usable], interval, None if model.max_gap is None else pd.Timedelta(model.max_gap)
-        )
+        grid = Grid.over(table[usable], interval, None if model.max_gap is None else pd.Timedelta(model.max_gap))
         used = table.loc[grid.rows]
         points = points_of(used)
         guide = Guide.through(Globe() if "lon" in coordinate_columns(used) else Plane(), grid, points)
@@ -50,7 +48,6 @@ class Setting:
         if model.noise_prior is not None:
             noise_scales = np.full(len(noise_scales), float(model.noise_prior))
         errors = FixErrors.of(used, float(np.median(typical_steps)))
-        offset, east = guide.locate(grid, points)
         concentration = 1 + (model.stay_prior - 1.0) * np.eye(model.n_states)
         design, switching = design_switching(Formula(model.transitions), used, grid, guide, concentration)
         return cls(
@@ -60,9 +57,7 @@ class Setting:
             errors,
             design,
             Nodes(grid.bounds, guide.step, guide.east),
-            Observations(
-                grid.node, grid.share, offset, errors.parts(east), errors.part_factor, float(model.df)
-            ),
+            errors.observations(grid, guide, points, float(model.df)),
             switching,
             typical_steps,
             noise_scales,
@@ -87,12 +82,8 @@ def _step_sizes(fixes: pd.DataFrame, grid: Grid, guide: Guide) -> tuple[Floats, 
     by_track = pd.Series(np.where(lengths > 0, lengths, np.nan) ** 2).groupby(track[1:][follows])
     # An animal that never seems to move may still have moved by as much as its fixes are off.
     error = pd.Series(numbers(fixes, "x_scale") ** 2).groupby(track).median()
-    typical, mean = (
-        np.sqrt(squares.fillna(error).to_numpy()) for squares in (by_track.median(), by_track.mean())
-    )
+    typical, mean = (np.sqrt(squares.fillna(error).to_numpy()) for squares in (by_track.median(), by_track.mean()))
     if not np.all(typical > 0):
         still = grid.tracks[np.argmin(typical > 0)]
-        raise DataError(
-            f"All fixes of animal {still} are at one place and state no error: there is no walk to fit."
-        )
+        raise DataError(f"All fixes of animal {still} are at one place and state no error: there is no walk to fit.")
     return typical, 2 * np.maximum(mean, typical)

@@ -2,21 +2,21 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from movestate.arrays import Floats, Integers
 from movestate.kernels.paths import simulate_path
+from movestate.walk.parameters import natural_values
 from movestate.walk.paths import coordinates, state_column
 from movestate.walk.problem import Layout
 from movestate.walk.setting import Setting
-from movestate.walk.sweep import switching_matrices
+from movestate.walk.sweep import error_sizes, switching_matrices
 
 
 def simulate_fixes(
     setting: Setting, layout: Layout, values: Floats, path: Floats, rng: np.random.Generator
 ) -> pd.DataFrame:
     """Each segment starts where `path` does."""
-    grid, surface, errors = setting.grid, setting.guide.surface, setting.errors
+    grid, surface = setting.grid, setting.guide.surface
     matrices = switching_matrices(layout, setting.switching, values)
     whole, uniforms = np.array([0, grid.n_nodes]), rng.random(grid.n_nodes)
     states = simulate_path(matrices, setting.switching.matrix_of_node, matrices[-1], whole, uniforms)
@@ -24,13 +24,10 @@ def simulate_fixes(
     steps = _walk(setting, layout, values, states, points, rng)
 
     true = surface.place(points[grid.node - 1], grid.share * steps[grid.node])
-    factors = np.exp(np.r_[0, values[layout.factors_at : layout.coefficients_at]])[errors.part_factor]
-    error = (errors.axes * factors * rng.standard_normal(factors.shape)).sum(axis=1)
-    if np.isfinite(df := setting.observations.df):
-        error /= np.sqrt(rng.chisquare(df, len(error)) / df)
+    fixes = _observe(setting, error_sizes(layout, values), true, rng)
     table = setting.table.loc[grid.rows].reset_index(drop=True)
     return table.assign(
-        **coordinates(setting, surface.place(true, error)),
+        **coordinates(setting, fixes),
         **{f"true_{name}": column for name, column in coordinates(setting, true).items()},
         true_state=state_column(setting, states)[grid.node],
     )
@@ -46,8 +43,9 @@ def _walk(
 ) -> Floats:
     """Overwrite all but each segment's first point. Returns the step into each node, as it set out."""
     grid, surface = setting.grid, setting.guide.surface
-    persistence = expit(values[layout.persistence_at[grid.segment_of_node] + states])
-    noise = np.exp(values[layout.noise_at[grid.segment_of_node, None] + [0, 1]])
+    natural = natural_values(layout, values)
+    persistence = natural[layout.persistence_at[grid.segment_of_node] + states]
+    noise = natural[layout.noise_at[grid.segment_of_node, None] + [0, 1]]
     jolts = (noise * rng.standard_normal(noise.shape)) @ [1, 1j]
     steps, arriving = np.zeros((2, grid.n_nodes), complex)
     for place in range(1, np.diff(grid.bounds).max()):
@@ -56,3 +54,20 @@ def _walk(
         points[t] = surface.place(points[t - 1], steps[t])
         arriving[t] = steps[t] / surface.turn(points[t - 1], points[t])
     return steps
+
+
+def _observe(setting: Setting, sizes: Floats, true: Floats, rng: np.random.Generator) -> Floats:
+    surface, errors, observations = setting.guide.surface, setting.errors, setting.observations
+    sizes, df = sizes[observations.size_of], observations.df
+    scales = np.hypot(sizes[:, :2] * errors.lengths, sizes[:, 2:3])
+    error = (scales * rng.standard_normal(scales.shape)) @ [1, 1j]
+    if np.isfinite(df):
+        error /= np.sqrt(rng.chisquare(df, len(error)) / df)
+    fixes, before = surface.place(true, error * errors.major_axis), errors.fix_before(setting.grid)
+    waiting = sizes[:, 3] > 0
+    while waiting.any():
+        j = np.flatnonzero(waiting & ~waiting[before])
+        behind = surface.offset(true[j], fixes[before[j]]) / errors.major_axis[j]
+        carried = sizes[j, 3] * (behind.real + 1j * errors.roundness[j] * behind.imag)
+        fixes[j], waiting[j] = surface.place(true[j], (error[j] + carried) * errors.major_axis[j]), False
+    return fixes

@@ -7,34 +7,19 @@
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from movestate.arrays import Floats, Integers
-from movestate.kernels.compiling import kernel
+from movestate.kernels.compiling import kernel, part
 from movestate.kernels.filtering import forecast_segment
 from movestate.kernels.paths import sample_path
 from movestate.kernels.transitions import transition_matrices
 from movestate.walk.algebra import apply, dot, stretched, with_axes
-from movestate.walk.integration import (
-    draw_path,
-    fix_precisions,
-    gather_evidence,
-    integrate_path,
-    symmetric_at,
-)
-from movestate.walk.metropolis import log_prior, propose, settle
-from movestate.walk.problem import Chain, Draws, Layout, Observations, Problem, Switching
-
-
-class Scratch(NamedTuple):
-    """Working arrays. Nothing in them outlasts a sweep."""
-
-    precisions: Floats  # [fixes, 3]
-    evidence: Floats  # [nodes, EVIDENCE_WIDTH]
-    messages: Floats  # [nodes, MESSAGE_WIDTH]
-    density: Floats  # [n_states, nodes]
+from movestate.walk.integration import Stretch, draw_path, integrate_path
+from movestate.walk.observation import gather_evidence, size_fixes, squared_error
+from movestate.walk.metropolis import count_steps, log_prior, natural, propose, settle
+from movestate.walk.problem import Chain, Draws, Layout, Problem, Scratch, Switching
 
 
 @kernel
@@ -47,19 +32,14 @@ def run_sweeps(
     rng: np.random.Generator,
 ) -> None:
     """Advance the chain in place. For each sweep, `schedule` has a learning rate and a row of `draws`, or -1."""
-    nodes, fixes, layout, switching = problem
+    nodes, layout = problem.nodes, problem.layout
+    _size_errors(problem, chain, scratch)
     for sweep in range(len(schedule[0])):
         rate, row = schedule[0][sweep], schedule[1][sweep]
-        _weigh_fixes(problem, chain, scratch)
-        for block in range(len(layout.blocks)):
+        for block in range(len(layout.governed)):
             _update_block(problem, chain, scratch, block, rate, rng)
-        markov = (switching_matrices(layout, switching, chain.values), switching.matrix_of_node, chain.states)
-        for segment in range(len(nodes.bounds) - 1):
-            motion = _motion(layout, chain.values, segment)
-            integrate_path(nodes, segment, motion, chain.states, scratch.evidence, scratch.messages)
-            draw_path(nodes, segment, motion, scratch.messages, markov, chain.path, rng)
-        if math.isfinite(fixes.df):
-            _update_weights(fixes, chain, scratch.precisions, rng)
+        _update_path(problem, chain, scratch, rng)
+        _update_weights(problem, chain, scratch, 0, len(nodes.east) - 1, rng)
         if layout.n_states > 1:
             _score_states(problem, chain, scratch.density)
             _update_switching(problem, chain, scratch.density, rate, rng)
@@ -67,7 +47,7 @@ def run_sweeps(
             _record(chain, nodes.east, draws, row)
 
 
-@kernel
+@part
 def _record(chain: Chain, east: Floats, draws: Draws, row: int) -> None:
     for i in range(len(chain.values)):
         draws.values[row, i] = chain.values[i]
@@ -79,74 +59,103 @@ def _record(chain: Chain, east: Floats, draws: Draws, row: int) -> None:
     draws.weight_sums[-1] += 1
 
 
-@kernel
+@part
 def _update_block(
     problem: Problem, chain: Chain, scratch: Scratch, block: int, rate: float, rng: np.random.Generator
 ) -> None:
-    start, stop = problem.layout.blocks[block, 0], problem.layout.blocks[block, 1]
+    start, stop = problem.layout.edges[block], problem.layout.edges[block + 1]
     current = _log_posterior(problem, chain, scratch, block)
-    for _ in range(stop - start):
-        move = propose(chain, start, stop, rng)
+    for step in range(count_steps(stop - start, rate)):
+        move, correction = propose(chain, problem.tuning, (start, stop), step, rate, rng)
         proposed = _log_posterior(problem, chain, scratch, block)
-        if settle(chain, start, move, proposed - current, rate, rng):
+        if settle(chain, start, move, proposed - current + correction, rate, rng):
             current = proposed
-    if stop > problem.layout.factors_at:
-        _weigh_fixes(problem, chain, scratch)
+    if stop > problem.layout.sizes_at:
+        _size_errors(problem, chain, scratch)
 
 
-@kernel
+@part
 def _log_posterior(problem: Problem, chain: Chain, scratch: Scratch, block: int) -> float:
     """The terms that depend on one block, with the path integrated out."""
-    nodes, _, layout, _ = problem
-    start, stop = layout.blocks[block, 0], layout.blocks[block, 1]
+    nodes, layout = problem.nodes, problem.layout
+    start, stop = layout.edges[block], layout.edges[block + 1]
     total = log_prior(layout, chain.values, start, stop)
     if total == -np.inf:
         return total
-    if stop > layout.factors_at:
-        total += _weigh_fixes(problem, chain, scratch)
-    for segment in range(layout.blocks[block, 2], layout.blocks[block, 3]):
-        motion = _motion(layout, chain.values, segment)
-        total += integrate_path(nodes, segment, motion, chain.states, scratch.evidence, scratch.messages)
+    if stop > layout.sizes_at:
+        total += _size_errors(problem, chain, scratch)
+    for segment in range(layout.governed[block, 0], layout.governed[block, 1]):
+        total += integrate_path(nodes, _whole(problem, chain.values, segment), chain.states, scratch)
     return total
 
 
-@kernel
-def _weigh_fixes(problem: Problem, chain: Chain, scratch: Scratch) -> float:
-    layout = problem.layout
-    factors = np.empty(1 + layout.coefficients_at - layout.factors_at)
-    for k in range(len(factors)):
-        factors[k] = math.exp(chain.values[layout.factors_at + k - 1]) if k else 1.0
-    normaliser = fix_precisions(problem.fixes, factors, scratch.precisions)
-    gather_evidence(problem.fixes, scratch.precisions, chain.weights, scratch.evidence)
+@part
+def _size_errors(problem: Problem, chain: Chain, scratch: Scratch) -> float:
+    normaliser = size_fixes(problem.fixes, error_sizes(problem.layout, chain.values), scratch)
+    gather_evidence(problem.fixes, chain.weights, 0, len(chain.path) - 1, scratch)
     return normaliser
 
 
-@kernel
-def _motion(layout: Layout, values: Floats, segment: int) -> Floats:
+@part
+def error_sizes(layout: Layout, values: Floats) -> Floats:
+    """0, 1, and then the estimated sizes."""
+    sizes = np.empty(2 + layout.coefficients_at - layout.sizes_at)
+    sizes[0], sizes[1] = 0.0, 1.0
+    for i in range(layout.sizes_at, layout.coefficients_at):
+        sizes[2 + i - layout.sizes_at] = natural(layout, values, i)
+    return sizes
+
+
+@part
+def _whole(problem: Problem, values: Floats, segment: int) -> Stretch:
+    layout = problem.layout
     motion = np.empty(layout.n_states + 2)
     for state in range(layout.n_states):
-        motion[state] = 1 / (1 + math.exp(-values[layout.persistence_at[segment] + state]))
+        motion[state] = natural(layout, values, layout.persistence_at[segment] + state)
     for axis in range(2):
-        motion[layout.n_states + axis] = math.exp(-2 * values[layout.noise_at[segment] + axis])
-    return motion
+        motion[layout.n_states + axis] = 1 / natural(layout, values, layout.noise_at[segment] + axis) ** 2
+    start, end = problem.nodes.bounds[segment], problem.nodes.bounds[segment + 1] - 1
+    return Stretch(start, start + 1, end, end, motion)
 
 
-@kernel
-def _update_weights(fixes: Observations, chain: Chain, precisions: Floats, rng: np.random.Generator) -> None:
-    for j in range(len(chain.weights)):
-        before, after = chain.path[fixes.node[j] - 1], chain.path[fixes.node[j]]
-        error = fixes.offset[j] - before - stretched(fixes.share[j], after - before)
-        squared = dot(error, apply(symmetric_at(precisions, j, 0), error))
-        chain.weights[j] = 2 * rng.standard_gamma(fixes.df / 2 + 1) / (fixes.df + squared)
+@part
+def _update_path(problem: Problem, chain: Chain, scratch: Scratch, rng: np.random.Generator) -> None:
+    """Draw each segment from start to end, going over each knot many times on the way."""
+    nodes, knots, knot = problem.nodes, problem.tuning.knots, 0
+    markov = (switching_matrices(problem.layout, problem.switching, chain.values), problem.switching.matrix_of_node)
+    for segment in range(len(nodes.bounds) - 1):
+        whole = _whole(problem, chain.values, segment)
+        start, first, _, end, motion = whole
+        integrate_path(nodes, whole, chain.states, scratch)
+        while knot < len(knots) and knots[knot, 0] <= end:
+            tangled = Stretch(start, knots[knot, 0], knots[knot, 1], end, motion)
+            draw_path(nodes, Stretch(start, first, tangled.last, end, motion), markov, chain, scratch.beliefs, rng)
+            for _ in range(knots[knot, 2]):
+                _update_weights(problem, chain, scratch, tangled.first, tangled.last, rng)
+                integrate_path(nodes, tangled, chain.states, scratch)
+                draw_path(nodes, tangled, markov, chain, scratch.beliefs, rng)
+            first, knot = tangled.last + 1, knot + 1
+        draw_path(nodes, Stretch(start, first, end, end, motion), markov, chain, scratch.beliefs, rng)
 
 
-@kernel
+@part
+def _update_weights(
+    problem: Problem, chain: Chain, scratch: Scratch, first: int, last: int, rng: np.random.Generator
+) -> None:
+    fixes = problem.fixes
+    if math.isfinite(fixes.df):
+        for j in range(fixes.first_of_node[first], fixes.first_of_node[last + 1]):
+            rate = (fixes.df + squared_error(fixes, j, chain.path, scratch)) / 2
+            chain.weights[j] = rng.standard_gamma(fixes.df / 2 + 1) / rate
+        gather_evidence(fixes, chain.weights, first, last, scratch)
+
+
+@part
 def _score_states(problem: Problem, chain: Chain, density: Floats) -> None:
     """The density of each step in each state, relative to the best state."""
-    nodes, _, layout, _ = problem
-    density.fill(1.0)
+    nodes, layout = problem.nodes, problem.layout
     for segment in range(len(nodes.bounds) - 1):
-        motion = _motion(layout, chain.values, segment)
+        motion = _whole(problem, chain.values, segment).motion
         for t in range(nodes.bounds[segment] + 2, nodes.bounds[segment + 1]):
             before = chain.path[t - 1] - chain.path[t - 2] + nodes.guide_step[t - 1]
             step = chain.path[t] - chain.path[t - 1] + nodes.guide_step[t]
@@ -160,16 +169,14 @@ def _score_states(problem: Problem, chain: Chain, density: Floats) -> None:
                 density[state, t] = math.exp(density[state, t] - highest)
 
 
-@kernel
-def _update_switching(
-    problem: Problem, chain: Chain, density: Floats, rate: float, rng: np.random.Generator
-) -> None:
+@part
+def _update_switching(problem: Problem, chain: Chain, density: Floats, rate: float, rng: np.random.Generator) -> None:
     start, stop = problem.layout.coefficients_at, len(chain.values)
     current = _log_switching(problem, chain.values, density)
-    for _ in range(stop - start):
-        move = propose(chain, start, stop, rng)
+    for step in range(count_steps(stop - start, rate)):
+        move, correction = propose(chain, problem.tuning, (start, stop), step, rate, rng)
         proposed = _log_switching(problem, chain.values, density)
-        if settle(chain, start, move, proposed - current, rate, rng):
+        if settle(chain, start, move, proposed - current + correction, rate, rng):
             current = proposed
     matrices = switching_matrices(problem.layout, problem.switching, chain.values)
     uniforms = np.empty(len(chain.states))
@@ -178,10 +185,10 @@ def _update_switching(
     sample_path(density, matrices, problem.switching.matrix_of_node, matrices[-1, 0], uniforms, chain.states)
 
 
-@kernel
+@part
 def _log_switching(problem: Problem, values: Floats, density: Floats) -> float:
     """The log posterior of the transition coefficients given the path, with the states summed out."""
-    _, _, layout, switching = problem
+    layout, switching = problem.layout, problem.switching
     (n_states, n_nodes), columns = density.shape, len(switching.design)
     predicted = np.empty((n_nodes, n_states))
     predicted[0].fill(1 / n_states)

@@ -27,9 +27,7 @@ def design_switching(
             "Use poly(), cycle() or a categorical column instead."
         )
     if (count := n_states * (n_states - 1) * len(design.names)) > MAX_COEFFICIENTS:
-        raise ModelError(
-            f"The transitions have {count} coefficients; the walk's limit is {MAX_COEFFICIENTS}."
-        )
+        raise ModelError(f"The transitions have {count} coefficients; the walk's limit is {MAX_COEFFICIENTS}.")
     rows, row_of_node = np.unique(design.matrix(covariates), axis=0, return_inverse=True)
     matrix_of_node = np.full(grid.n_nodes, len(rows), np.int32)
     matrix_of_node[follows] = row_of_node.ravel()
