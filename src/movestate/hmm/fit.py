@@ -15,6 +15,7 @@ from movestate.families import LOGIT
 from movestate.hmm import quantities, simulation, summary, tables
 from movestate.hmm.ascent import Penalised
 from movestate.hmm.budget import Budget
+from movestate.hmm.checks import Checks, check
 from movestate.hmm.curvature import Curvature
 from movestate.hmm.decoding import Decoding
 from movestate.hmm.intervals import Intervals, Quantities, delta_intervals, percentile_intervals, wald_intervals, z_for
@@ -217,6 +218,10 @@ class Fit:
     def residuals(self, data: Any = None, *, seed: int | None = 0) -> pd.DataFrame:
         """One-step pseudo-residuals of each stream: independent standard normals if the model is right."""
         return residual_table(*self.scored(data), self.theta, seed)
+
+    def check(self, *, level: float = 0.95, seed: int | None = 0) -> Checks:
+        """Residual and simulation checks: `qq`, `autocorrelation` and `simulated` tables, and `sentences` on them."""
+        return check(self, level, seed)
 
     def score(self, data: Any) -> float:
         """The log-likelihood of other data."""

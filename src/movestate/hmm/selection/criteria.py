@@ -1,0 +1,66 @@
+"""The table of criteria, with one row for each size."""
+
+import numpy as np
+import pandas as pd
+
+from movestate.arrays import Floats, Integers
+from movestate.hmm.fit import Fit
+from movestate.hmm.likelihood import Terms
+from movestate.hmm.selection.held_out import Folds
+from movestate.hmm.selection.states import States
+
+COLUMNS = [
+    *("n_states", "n_parameters", "log_likelihood", "aic", "bic", "icl", "delta_aic", "delta_bic", "delta_icl"),
+    *("held_out", "held_out_se", "delta_held_out", "delta_held_out_se", "n_optima", "share_best", "converged"),
+]
+
+
+def criteria_table(
+    sizes: list[int], states: dict[int, States], folds: Folds, scores: dict[int, Floats]
+) -> pd.DataFrame:
+    """A size without a sound fit has an empty row."""
+    best_scores = max(scores.values(), key=lambda each: np.nan_to_num(each.sum(), nan=-np.inf))
+    rows = [
+        _of_fit(states[n].fit, states[n].path) | _of_scores(folds, scores[n], best_scores)
+        if n in states
+        else {"n_optima": 0, "converged": False}
+        for n in sizes
+    ]
+    table = pd.DataFrame(rows).assign(n_states=sizes)
+    for criterion in ("aic", "bic", "icl"):
+        table[f"delta_{criterion}"] = table[criterion] - table[criterion].min()
+    return table[COLUMNS]
+
+
+def preferred_sizes(table: pd.DataFrame) -> dict[str, int]:
+    """The size that each criterion would choose."""
+    losses = {"AIC": table["aic"], "BIC": table["bic"], "ICL": table["icl"], "held-out likelihood": -table["held_out"]}
+    return {name: int(table["n_states"][loss.idxmin()]) for name, loss in losses.items() if np.isfinite(loss).any()}
+
+
+def _of_fit(fit: Fit, path: Integers) -> dict[str, float]:
+    status, starts = fit.optima["status"], fit.optima["starts"]
+    with_path = _log_probability(fit.scored(None)[1].terms(fit.theta), path)
+    return {name: getattr(fit, name) for name in ("n_parameters", "log_likelihood", "aic", "bic", "converged")} | {
+        "icl": fit.bic + 2 * (fit.log_likelihood - with_path),
+        "n_optima": int(status.isin(["best", "sound"]).sum()),
+        "share_best": starts[status == "best"].sum() / starts.sum(),
+    }
+
+
+@np.errstate(invalid="ignore")
+def _of_scores(folds: Folds, scores: Floats, best: Floats) -> dict[str, float]:
+    return {
+        "held_out": scores.sum(),
+        "held_out_se": folds.standard_error(scores),
+        "delta_held_out": (best - scores).sum(),
+        "delta_held_out_se": folds.standard_error(best - scores),
+    }
+
+
+def _log_probability(terms: Terms, path: Integers) -> float:
+    """Of the data and this path together."""
+    firsts = terms.bounds[:-1]
+    arrivals = terms.matrices[terms.matrix_of_row, np.roll(path, 1), path]
+    arrivals[firsts] = terms.initial[np.arange(len(firsts)), path[firsts]]
+    return float(np.log(arrivals).sum() + np.take_along_axis(terms.log_density, path[None], 0).sum())

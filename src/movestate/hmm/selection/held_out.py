@@ -1,0 +1,67 @@
+"""Cross-validation: how well each size predicts rows that it was not fitted to."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import logsumexp
+
+from movestate.arrays import Floats, Integers
+from movestate.hmm.ascent import Penalised, maximise
+from movestate.hmm.decoding import forecasts
+from movestate.hmm.fit import Fit
+from movestate.hmm.likelihood import Likelihood
+from movestate.hmm.series import Series
+from movestate.jobs import run_jobs
+
+FOLDS = 5
+_BLOCKS = 20
+_SHORTEST_BLOCK = 50
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Units that are held out whole: animals, or runs of rows where there are too few animals."""
+
+    unit_of_row: Integers
+    fold_of_unit: Integers
+    rows_of_unit: Integers
+    """Observed rows."""
+    by_animal: bool
+
+    @classmethod
+    def of(cls, series: Series, animal_of_row: Integers) -> Self:
+        rows = np.bincount(animal_of_row, series.observed)
+        # One animal with most of the rows would leave too little to fit.
+        if np.count_nonzero(rows) >= FOLDS and rows.max() <= rows.sum() / 2:
+            return cls(animal_of_row, np.argsort(np.argsort(-rows, kind="stable")) % FOLDS, rows, True)
+        n_observed = int(rows.sum())
+        n_blocks = min(n_observed, FOLDS * int(np.clip(n_observed // (FOLDS * _SHORTEST_BLOCK), 1, _BLOCKS // FOLDS)))
+        blocks = np.maximum(np.cumsum(series.observed) - 1, 0) * n_blocks // n_observed
+        return cls(blocks, np.arange(n_blocks) % FOLDS, np.bincount(blocks, series.observed), False)
+
+    def standard_error(self, scores: Floats) -> float:
+        """Of the sum of the units' scores, allowing for their unequal lengths."""
+        n_units = np.count_nonzero(self.rows_of_unit)
+        departures = scores - self.rows_of_unit * scores.sum() / self.rows_of_unit.sum()
+        return float(np.sqrt(departures @ departures * n_units / (n_units - 1)))
+
+
+def held_out_scores(fits: dict[int, Fit], folds: Folds) -> dict[int, Floats]:
+    """For each size, every unit's log-likelihood under a refit without that unit's fold."""
+    models = {n: (fit.objective, fit.theta) for n, fit in fits.items()}
+    tasks = [(n, fold) for n in fits for fold in np.unique(folds.fold_of_unit).tolist()]
+    scores = np.array(run_jobs(_score_fold, (models, folds), tasks, "Cross-validating"))
+    return dict(zip(fits, scores.reshape(len(fits), -1, scores.shape[1]).sum(axis=1), strict=True))
+
+
+def _score_fold(shared: tuple[dict[int, tuple[Penalised, Floats]], Folds], task: tuple[int, int]) -> Floats:
+    (models, folds), (n_states, fold) = shared, task
+    (whole, precision), theta = models[n_states]
+    held = (folds.fold_of_unit == fold)[folds.unit_of_row]
+    training = Likelihood(whole.structure, whole.series.take(np.flatnonzero(~held)))
+    (refitted,) = maximise(Penalised(training, precision), theta[None]).theta
+    terms = Likelihood(whole.structure, whole.series.take(np.flatnonzero(held))).terms(refitted)
+    with np.errstate(all="ignore"):
+        by_row = logsumexp(np.log(forecasts(terms)[0].T) + terms.log_density, axis=0)
+    return np.bincount(folds.unit_of_row[held], by_row, len(folds.fold_of_unit))

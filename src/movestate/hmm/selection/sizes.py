@@ -1,0 +1,65 @@
+"""One model at several sizes, each searched with the help of the size below."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from movestate.errors import ModelError
+from movestate.hmm.fit import Fit
+from movestate.hmm.fitting import fit_likelihood
+from movestate.hmm.likelihood import Likelihood
+from movestate.hmm.model import HMM, MAX_STATES, stream_name
+from movestate.hmm.series import Table
+from movestate.hmm.structure import Structure
+
+
+def checked_sizes(model: HMM, n_states: int | Iterable[int]) -> list[int]:
+    """The distinct sizes in increasing order, if the model can take them all."""
+    if not isinstance(model, HMM):
+        raise ModelError(f"compare_states takes an HMM and then the data, not {type(model).__name__}.")
+    given = list(n_states) if isinstance(n_states, Iterable) else [n_states]
+    if not given or not all(isinstance(n, int | np.integer) and 1 <= n <= MAX_STATES for n in given):
+        raise ModelError(f"n_states must be whole numbers from 1 to {MAX_STATES}, as in range(1, 5), not {n_states!r}.")
+    sizes = sorted({int(n) for n in given})
+    if sizes != [model.n_states] and (pins := _pins(model)):
+        raise ModelError(
+            f"This model cannot be resized, because it has {' and '.join(pins)}, which belong to its "
+            f"{model.n_states} states. Remove that, or write one model for each size and rank them with compare_fits."
+        )
+    return sizes
+
+
+def fit_sizes(model: HMM, table: Table, sizes: list[int], seed: int | None) -> tuple[dict[int, Fit], dict[int, str]]:
+    """The fit of each size, and the reason for each that has none.
+
+    Sizes that were skipped are fitted too, since only the size just below guarantees a rising likelihood.
+    """
+    structure, series = Structure.learn(replace(model, n_states=sizes[0]), table)
+    fits: dict[int, Fit] = {}
+    failures: dict[int, str] = {}
+    for n in range(sizes[0], sizes[-1] + 1):
+        try:
+            likelihood = Likelihood(structure.resized(n), series)
+            fits[n] = fit_likelihood(likelihood, table, seed=seed, smaller=fits.get(n - 1))
+        except ModelError as error:
+            failures[n] = str(error)
+    if not fits.keys() & sizes:
+        raise ModelError(failures[sizes[0]])
+    return {n: fits[n] for n in sizes if n in fits}, {n: failures[n] for n in sizes if n in failures}
+
+
+def _pins(model: HMM) -> list[str]:
+    pins = [
+        f"the {name} of {stream_name(stream)} fixed state by state"
+        for stream, family in model.streams.items()
+        for name, setting in family.settings.items()
+        if isinstance(setting, list)
+    ]
+    others = {
+        "known states": model.known_states is not None,
+        "forbidden moves": len(model.forbidden) > 0,
+        "fixed transition rows": not isinstance(model.transitions, str),
+        "fixed initial probabilities": not isinstance(model.initial, str),
+    }
+    return pins + [name for name, present in others.items() if present]
