@@ -1,0 +1,140 @@
+"""From columns of text to numbers, truth values and clean text."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from movestate.arrays import Floats
+from movestate.errors import DataError
+from movestate.tracks.account import Account
+from movestate.tracks.wording import option
+
+NO_TEXT = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"]
+# Among numbers these mean "missing" too, in any case. Among words, "none" may be a level of a factor.
+NO_NUMBER = {
+    *(text.lower() for text in NO_TEXT),
+    *("none", "nil", "missing", "n.a.", "nd", "nat", ".", "-", "--", "–", "—", "?", "\\n"),
+    *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv"),
+}
+# Patterns for a number under each decimal mark, with the other mark, a space or an apostrophe between thousands.
+_NUMBER = {
+    mark: rf"^[-+]?(((\d+|[1-9]\d?\d?([{other} '’]\d\d\d)+)([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?|inf)$"
+    for mark, other in (".,", ",.")
+}
+_PROBE = 200
+
+
+def tidy(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text without outer spaces, and null where it says nothing."""
+    values = pc.utf8_trim_whitespace(column)
+    if pc.any(pc.starts_with(values, '"')).as_py():
+        values = pc.replace_substring_regex(values, r'^"(.*)"$', r"\1")  # Quotes after a space stay in the cell.
+    return pc.if_else(pc.is_in(values, pa.array(NO_TEXT, values.type)), None, values)
+
+
+def type_columns(
+    columns: dict[str, pa.ChunkedArray], as_text: Collection[str], separator: str, decimal: str | None, account: Account
+) -> pd.DataFrame:
+    """Give each tidy column its type. One decimal mark is assumed where a column's own values leave doubt."""
+    if decimal not in (None, ".", ","):
+        raise DataError(f"The decimal mark is {option('decimal', '.')} or {option('decimal', ',')}.")
+    typed = dict(columns)
+    plain, readings = {}, {}
+    for name, column in columns.items():
+        if name in as_text:
+            continue
+        if (numbers := _cast(column)) is not None:
+            typed[name] = plain[name] = numbers
+        else:
+            readings[name] = _readings(name, column, account)
+    if decimal == "," or any("," in found for found in readings.values()):
+        # With decimal commas about, 1.234 may be a thousand.
+        readings |= {n: _readings(n, columns[n], account) for n in plain if pa.types.is_floating(plain[n].type)}
+    proven = {mark for found in readings.values() if len(found) == 1 for mark in found}
+    for name, found in readings.items():
+        if len(found) == 2 and not found["."].equals(found[","]):
+            marks = {decimal} if decimal else proven or {";": {","}, "": {"."}}.get(separator, set())
+            if len(marks) != 1:
+                example = columns[name].filter(pc.not_equal(found["."], found[","]))[0]
+                raise DataError(
+                    f"In column {name!r}, {example} could have a decimal mark or a thousands mark. "
+                    f"Name the decimal mark with {option('decimal', '.')} or {option('decimal', ',')}."
+                )
+            typed[name] = found[min(marks)]
+        elif found:
+            typed[name] = next(iter(found.values()))
+    return pa.table(typed).to_pandas(split_blocks=True, use_threads=False)
+
+
+def _cast(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    if column.null_count == len(column):
+        return pa.chunked_array([pa.nulls(len(column), pa.float64())])
+    for kind in (pa.int64(), pa.float64(), pa.bool_()):
+        try:
+            # A cast that fails is slow, so try a few values first.
+            column[:_PROBE].cast(kind)
+            return column.cast(kind)
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def _readings(name: str, column: pa.ChunkedArray, account: Account) -> dict[str, pa.ChunkedArray]:
+    """The column's numbers under each decimal mark that suits all its values."""
+    probe = column[:: max(1, len(column) // _PROBE)]
+    if probe.null_count < len(probe) and max(_share(_plain(probe), mark) for mark in _NUMBER) < 0.5:
+        return {}
+    text = _plain(column)
+    shares = {mark: _share(text, mark) for mark in _NUMBER}
+    best = max(shares, key=lambda mark: shares[mark])
+    if text.null_count == len(text):
+        return {}
+    if 0.8 <= shares[best] < 1:
+        row = pc.index(pc.match_substring_regex(text, _NUMBER[best]), False).as_py()
+        account.cautions.append(
+            f"Column {name!r} is mostly numbers but was read as text, because row {row + 1} holds "
+            f"{column[row].as_py()[:40]!r}."
+        )
+    return {mark: _convert(text, mark) for mark, share in shares.items() if share == 1}
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    text = pc.utf8_lower(pc.utf8_normalize(column, "NFKC"))
+    text = pc.if_else(pc.is_in(text, pa.array(list(NO_NUMBER), text.type)), None, text)
+    return pc.replace_substring(text, "−", "-")
+
+
+def _share(text: pa.ChunkedArray, mark: str) -> float:
+    share = pc.mean(pc.match_substring_regex(text, _NUMBER[mark])).as_py()
+    return 1.0 if share is None else float(share)
+
+
+def _convert(text: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
+    digits = pc.replace_substring_regex(text, "[ '’,]" if mark == "." else "[ '’.]", "")
+    return _cast(pc.replace_substring(digits, ",", "."))
+
+
+def as_arrow_text(column: pd.Series) -> pa.ChunkedArray:
+    """Any column as tidy text, with whole numbers written without a point."""
+    if pd.api.types.is_float_dtype(column) or column.dtype == object:
+        codes, values = pd.factorize(column)
+        texts = [str(v).removesuffix(".0") if isinstance(v, float | np.floating) else str(v) for v in values]
+        return tidy(pa.chunked_array([pa.array(texts, pa.string()).take(pa.array(codes, mask=codes < 0))]))
+    return tidy(pa.table({"text": column.astype("string[pyarrow]")})["text"])
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    return as_arrow_text(column).to_pandas().set_axis(column.index)
+
+
+def as_numbers(column: pd.Series) -> Floats:
+    """Any column as floats, with NaN for what is not a finite number."""
+    if not pd.api.types.is_numeric_dtype(column):
+        text = _plain(as_arrow_text(column))
+        mark = max(_NUMBER, key=lambda mark: _share(text, mark))
+        column = _convert(pc.if_else(pc.match_substring_regex(text, _NUMBER[mark]), text, None), mark).to_pandas()
+    numbers = column.to_numpy(float, na_value=np.nan)
+    return np.where(np.isfinite(numbers), numbers, np.nan)

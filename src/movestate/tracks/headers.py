@@ -1,0 +1,34 @@
+"""Which row of a file names the columns."""
+
+import re
+
+from movestate.errors import DataError
+from movestate.tracks.cells import NO_NUMBER
+from movestate.tracks.names import RECOGNISED, name_key
+
+_VALUE = re.compile(r"[-+−]?[.,]?\d[\d\s.,:/+\-TZEe]*")
+
+
+def find_header(rows: list[list[str]]) -> int:
+    """The row with the most known names, or else the most words. Titles have fewer, and so have data."""
+    cells = [[text for cell in row if (text := cell.strip()).lower() not in NO_NUMBER] for row in rows]
+    values = [sum(bool(_VALUE.fullmatch(cell)) for cell in row) for row in cells]
+    scores = [_score(row, n) for row, n in zip(cells, values, strict=True)]
+    if not any(cells):
+        raise DataError("The file is empty.")
+    best = max(scores)
+    at = scores.index(best)
+    first_data = next((row for row in range(at, len(rows)) if values[row]), at)
+    # A title can be as wide as the header of a narrow table, but a blank line follows it.
+    at = max([at, *(row for row in range(at + 1, first_data) if scores[row] == best and not cells[row - 1])])
+    if values[at] and not best[0] and scores[at + 1 : at + 2] in ([], [best]):
+        raise DataError(f"The columns have no names: the table starts with {cells[at][:4]}. Add a header row.")
+    return at
+
+
+def _score(cells: list[str], n_values: int) -> tuple[int, int]:
+    known = len({name_key(cell) for cell in cells} & RECOGNISED)
+    if known > 1:
+        return known, len(cells) - n_values
+    is_aside = not cells or cells[0].startswith(("# ", "##", "```", "sep="))
+    return 0, -1 if is_aside else len(cells) - n_values

@@ -1,0 +1,188 @@
+"""What a file holds, and what a fit would use of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from os import PathLike
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from movestate.errors import DataError
+from movestate.tracks.account import Account
+from movestate.tracks.coordinates import find_coordinates
+from movestate.tracks.intervals import format_interval
+from movestate.tracks.options import Options, check_options
+from movestate.tracks.reading import is_motus, series_from, tracks_from
+from movestate.tracks.steps import Fixes, needs_walk
+from movestate.tracks.tables import read_sheets
+from movestate.tracks.wording import counted, option
+
+_KINDS = {
+    "gps": "Tracks with precise fixes, for an HMM of steps and turns (`movestate fit`)",
+    "argos": "Tracks with rough fixes, for the switching walk (`movestate track`)",
+    "motus": "Motus detections, for `locate` and the switching walk (`movestate track`)",
+    "series": "A series with no coordinates, for an HMM of its columns (`movestate fit --stream`)",
+}
+_MOST_ROWS_SHOWN = 40
+
+
+@dataclass(repr=False, eq=False)
+class Inspection:
+    """The result of `inspect`. `kind` is "gps", "argos", "motus" or "series".
+
+    `tracks` is None for "motus" and "series". `steps` is the table to fit an HMM to: None for "motus", and for
+    "argos" unless an interval was given. `interval` is None where there are no steps or no times.
+    """
+
+    kind: str
+    _account: Account
+    tracks: pd.DataFrame | None = None
+    steps: pd.DataFrame | None = None
+    interval: pd.Timedelta | None = None
+    _fixes: Fixes | None = None
+
+    @property
+    def step_unit(self) -> str | None:
+        if self.tracks is None:
+            return None
+        return "km" if "lon" in self.tracks else "coordinate units"
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on what was done to the data."""
+        return self._account.notes()
+
+    @property
+    def alerts(self) -> list[str]:
+        """The notes that count rows left out or ask for care."""
+        return self._account.alerts()
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The input's column for each recognised role."""
+        return dict(self._account.recognised)
+
+    @cached_property
+    def left_out(self) -> pd.DataFrame:
+        """Every row left out: its number among its file's data rows, its animal and time, and the reason."""
+        return self._account.left_out()
+
+    @cached_property
+    def animals(self) -> pd.DataFrame:
+        """For each animal its rows, dates, schedules and longest gap, and what the steps use."""
+        table = self.steps if self.tracks is None else self.tracks
+        if table is None or "id" not in table:
+            return pd.DataFrame()
+        groups = table.groupby("id", sort=False)
+        animals = groups.size().to_frame("rows")
+        if "time" in table:
+            gaps = groups["time"].diff().groupby(table["id"])
+            animals = animals.assign(
+                first=groups["time"].min(), last=groups["time"].max(), median_gap=gaps.median(), longest_gap=gaps.max()
+            )
+        if self._fixes is not None and self.steps is not None:
+            for name, schedule in self._fixes.schedules.items():
+                main = [interval for interval, share in sorted(schedule.shares.items()) if share >= 0.05]
+                animals.loc[name, "schedule"] = ", ".join(map(format_interval, main))
+            used = self.steps.groupby("id").agg(steps=("step", "count"), segments=("segment", "nunique"))
+            animals = animals.join(used.reindex(animals.index, fill_value=0))
+        return animals.reset_index()
+
+    @cached_property
+    def intervals(self) -> pd.DataFrame:
+        """What each candidate interval would keep, and the share of the tracking time that its steps span."""
+        fixes = self._fixes
+        if fixes is None or fixes.seconds is None or self.interval is None:
+            return pd.DataFrame()
+        chosen = self.interval.total_seconds()
+        span = np.diff(fixes.seconds)[~fixes.is_first[1:]].sum()
+        rows = []
+        for interval in sorted({*fixes.candidates, chosen}):
+            chain = fixes.chain(interval)
+            rows.append(
+                {
+                    "interval": format_interval(interval),
+                    "animals": fixes.tracks["id"].iloc[chain.rows[chain.advance == 0]].nunique(),
+                    "fixes": len(chain.rows),
+                    "steps": chain.n_steps,
+                    "segments": int((chain.advance == 0).sum()),
+                    "time_covered": round(chain.n_steps * interval / span, 2),
+                    "chosen": interval == chosen,
+                }
+            )
+        return pd.DataFrame(rows)
+
+    @cached_property
+    def jumps(self) -> pd.DataFrame:
+        """Fixes that were reached implausibly fast and stayed in the data."""
+        if self._fixes is None or self.tracks is None:
+            return pd.DataFrame()
+        return self.tracks.iloc[self._fixes.jumps].filter(["id", "time", "lon", "lat", "x", "y"])
+
+    def __repr__(self) -> str:
+        parts = ["\n".join(self._heading())]
+        for title, table in self._tables().items():
+            parts.append(f"{title}\n{table.to_string(index=False, max_rows=_MOST_ROWS_SHOWN)}")
+        if self.notes:
+            parts.append("\n- ".join(["Notes", *self.notes]))
+        return "\n\n".join(parts)
+
+    def _repr_html_(self) -> str:
+        parts = [f"<p>{escape(line)}</p>" for line in self._heading()]
+        for title, table in self._tables().items():
+            parts.append(f"<h4>{title}</h4>{table.to_html(index=False, max_rows=_MOST_ROWS_SHOWN)}")
+        notes = "".join(f"<li>{escape(note)}</li>" for note in self.notes)
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}<ul>{notes}</ul></div>'
+
+    def _heading(self) -> list[str]:
+        lines = [f"{_KINDS[self.kind]}."]
+        if self._account.rows_read:
+            lines.append(f"{counted(self._account.rows_read, 'row')} read.")
+        if self.columns:
+            lines.append("Columns: " + ", ".join(f"{role} = {name!r}" for role, name in self.columns.items()))
+        if self.steps is not None and self.step_unit:
+            every = f" of {format_interval(self.interval)}" if self.interval else ""
+            lines.append(f"A fit would use {counted(self.steps['step'].count(), 'step')}{every}, in {self.step_unit}.")
+        return lines
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        tables = {"Animals": self.animals, "Intervals": self.intervals, "Implausible jumps": self.jumps}
+        return {title: table.map(_readable) for title, table in tables.items() if len(table)}
+
+
+def _readable(value: object) -> object:
+    if isinstance(value, pd.Timestamp):
+        return f"{value:%Y-%m-%d %H:%M}"
+    if isinstance(value, pd.Timedelta):
+        seconds = value.total_seconds()
+        unit = next((unit for unit in (86400, 3600, 60) if seconds >= 2 * unit), 1)
+        return format_interval(round(seconds / unit) * unit or seconds)
+    return repr(value) if isinstance(value, str) and not value.isprintable() else value
+
+
+def inspect(source: Any, interval: Any = None, **options: Unpack[Options]) -> Inspection:
+    """Read and prepare any input once, and report on it. The options are those of `read_tracks` and `make_steps`."""
+    check_options(options, Options)
+    account = Account()
+    items = source if isinstance(source, list | tuple) else [source]
+    if any(isinstance(item, str | PathLike) and str(item).lower().endswith(".motus") for item in items):
+        return Inspection("motus", account)
+    sheets = read_sheets(source, account, options.get("decimal"), options.get("id"))
+    table = sheets[0].table
+    if is_motus(table) and not options.get("x"):
+        return Inspection("motus", account)
+    if not (options.get("crs") or find_coordinates(table, options)):
+        if interval is not None:
+            raise DataError(
+                "An interval applies to tracks, but no coordinates were recognised. "
+                f"Name them with {option('x', 'COLUMN')} and {option('y', 'COLUMN')}."
+            )
+        return Inspection("series", account, steps=series_from(sheets, options, account).reset_index(drop=True))
+    tracks = tracks_from(sheets, options, account)
+    result = Inspection("argos" if needs_walk(tracks) else "gps", account, tracks.reset_index(drop=True))
+    if result.kind == "gps" or interval is not None:
+        result._fixes = Fixes.screened(tracks, options, account)
+        result.steps, result.interval = result._fixes.steps(interval, account)
+    return result
