@@ -152,7 +152,7 @@ def _parse(body: memoryview, separator: str, width: int) -> list[pa.ChunkedArray
         pa.BufferReader(pa.py_buffer(body)),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
         pyarrow.csv.ParseOptions(
-            separator, newlines_in_values=True, ignore_empty_lines=width > 1, invalid_row_handler=set_aside
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=width > 1, invalid_row_handler=set_aside
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )
