@@ -47,6 +47,12 @@ def in_space(lon: Floats, lat: Floats) -> Floats:
     return np.stack([radius * np.cos(lon), radius * np.sin(lon), _EARTH_RADIUS_KM * np.sin(lat)])
 
 
+def from_space(points: Floats) -> tuple[Floats, Floats]:
+    """The longitude and latitude above or below points in space, 3 × n."""
+    x, y, z = points
+    return np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, np.sqrt(x**2 + y**2)))
+
+
 def solar_hour(seconds: Floats, lon: Floats) -> Floats:
     """Local apparent solar time in [0, 24), from seconds since 1970 UTC. The sun is highest at 12."""
     days = seconds / 86400 - 10957.5

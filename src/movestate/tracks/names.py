@@ -49,6 +49,17 @@ _SPELLINGS = {
     "error_model": "error-model",
     "signal": "sig",
     "antenna": "ant-bearing recv-deploy-lon recv-lon run-len",
+    # In Motus detections.
+    "tag": "tag-deploy-id motus-tag-id animal-id id",
+    "detection_time": "ts time timestamp",
+    "receiver": "recv receiver",
+    "receiver_lon": "recv-deploy-lon recv-lon receiver-lon lon",
+    "receiver_lat": "recv-deploy-lat recv-lat receiver-lat lat",
+    "bearing": "ant-bearing",
+    "antenna_type": "ant-type antenna-type",
+    "run_length": "run-len",
+    "motus_filter": "motus-filter",
+    "ambiguous_tag": "ambig-id",
     # What a title row may call the animal, as in Lotek's "Product ID: 100892".
     "title_id": "animal-id product-id device-id collar-id",
 }

@@ -209,8 +209,9 @@ def _refuse_mingled_animals(tracks: pd.DataFrame, account: Account) -> None:
     points = points_of(sample)
     if len(sample) < 6:
         return
+    time_columns = account.recognised.get("time", "").split(" + ")
     usual = np.quantile(apart(points[:, 1:], points[:, :-1]), 0.75)
-    for name in sample.columns.difference(_RESERVED, sort=False):
+    for name in sample.columns.difference([*_RESERVED, *time_columns], sort=False):
         if sample[name].dtype.kind in "fbM" or not np.isscalar(sample[name].iloc[0]):
             continue
         groups, labels = pd.factorize(sample[name].astype(str))

@@ -1,0 +1,195 @@
+import gzip
+import warnings
+import zipfile
+
+import geopandas
+import numpy as np
+import pandas as pd
+import polars
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import movestate as ms
+from movestate.tracks import read_table, write_csv
+
+pytestmark = pytest.mark.filterwarnings("ignore::movestate.errors.MovestateWarning")
+TEXT = """id,time,lon,lat,warmth
+007,2021-03-12 23:00:00,-10.5,50.25,1.5
+007,2021-03-13 00:00:00,-10.51,50.26,
+7,2021-03-13 13:00:00,-10.6,50.3,2
+Zoë,2021-03-13 14:00:00,-10.7,50.4,3
+"""
+TIMES = pd.to_datetime(["2021-03-12 23:00", "2021-03-13 00:00", "2021-03-13 13:00", "2021-03-13 14:00"], utc=True)
+EXPECTED = pd.DataFrame(
+    {
+        "id": ["007", "007", "7", "Zoë"],
+        "time": TIMES.as_unit("us"),
+        "lon": [-10.5, -10.51, -10.6, -10.7],
+        "lat": [50.25, 50.26, 50.3, 50.4],
+        "warmth": [1.5, np.nan, 2, 3],
+    }
+)
+NAIVE = EXPECTED.assign(time=TIMES.tz_localize(None))
+
+
+@pytest.fixture
+def file(tmp_path):
+    def save(content, name="data.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
+
+
+def renamed(header):
+    return TEXT.replace("id,time,lon,lat", header)
+
+
+SAVED = {
+    "decimal commas": TEXT.replace(",", ";").replace(".", ","),
+    "utf-16 tabs": TEXT.replace(",", "\t").encode("utf-16"),
+    "windows": TEXT.replace("\n", "\r\n").encode("cp1252"),
+    "mark and bare CR": TEXT.replace("\n", "\r").encode("utf-8-sig"),
+    "titles and blanks": "Report,,,,\n# Exported: today\n\n" + TEXT.replace("\n7", "\n\n  \n7") + ",,,,\n",
+    "spaces": TEXT.replace(",", ", "),
+    "short row": TEXT.replace("26,", "26"),
+    "NA": TEXT.replace("26,", "26,#DIV/0!"),
+    "joined files": TEXT.replace("\n7", "\nid,time,lon,lat,warmth\n7"),
+    "movebank": renamed("individual-local-identifier,timestamp,location-long,location-lat"),
+    "movebank from R": renamed("individual.local.identifier,timestamp,location.long,location.lat"),
+    "vectronic": renamed("IDCOLLAR,AcquisitionTime,Longitude [°],Latitude [°]"),
+    "unknown time name": renamed("id,Zeitpunkt,lon,lat"),
+    "hemispheres": TEXT.replace("-10.5,", "10°30'W,"),
+    **{
+        pattern: EXPECTED.to_csv(index=False, date_format=pattern)
+        for pattern in ("%d/%m/%Y %H:%M", "%m/%d/%y %I:%M %p", "%H:%M:%S %d-%b-%Y", "%d.%m.%Y %H:%M", "%Y%m%d%H%M%S")
+    },
+    "offsets": EXPECTED.assign(time=TIMES.tz_convert("Asia/Kolkata")).to_csv(index=False),
+    "epoch": EXPECTED.assign(time=TIMES.as_unit("ms").asi8).to_csv(index=False),
+    "serial": EXPECTED.assign(time=(TIMES.as_unit("s").asi8 / 86400 + 25569).round(9)).to_csv(index=False),
+    "two columns": renamed("id,Date,Time,lon,lat").replace(" ", ","),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_every_way_of_saving_reads_the_same(file, name):
+    assert_frame_equal(ms.read_tracks(file(SAVED[name]))[list(EXPECTED)], EXPECTED)
+
+
+def test_containers_and_frames(file, tmp_path):
+    NAIVE.to_excel(tmp_path / "a.xlsx", index=False)
+    EXPECTED.to_parquet(tmp_path / "a.parquet")
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("export/a.csv", TEXT)
+    points = geopandas.points_from_xy(EXPECTED.lon, EXPECTED.lat, crs=4326).to_crs(3857)
+    frames = [polars.from_pandas(NAIVE), geopandas.GeoDataFrame(NAIVE.drop(columns=["lon", "lat"]), geometry=points)]
+    for source in [file(gzip.compress(TEXT.encode()), "a.csv.gz"), *tmp_path.glob("a.*"), *frames]:
+        assert_frame_equal(ms.read_tracks(source)[list(EXPECTED)], EXPECTED)
+
+
+def test_files_and_titles_name_animals(file):
+    body = "lat,lon\n50,10\n51,11\n"
+    tracks = ms.read_tracks([file(body, "fox.csv"), file("Product ID: 0042,\n" + body)])
+    assert tracks[["id", "lon"]].to_numpy().tolist() == [["0042", 10], ["0042", 11], ["fox", 10], ["fox", 11]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "options", "column", "value"),
+    [
+        ("time,lon,lat\n03/04/2021 10:00,1,2", "--date-order dmy", {"date_order": "dmy"}, "time", "2021-04-03 10"),
+        ("x,y\n10.1,50.1\n10.2,50.2", "--crs planar", {"crs": "EPSG:4326"}, "lon", "10.1"),
+        ("x,y\n10.1,50.1\n999,999\n10.2,50.2", "--crs planar", {"crs": "planar"}, "x", "10.1"),
+        ("lon,lat\n400100,5000100\n400200,5000200", "--crs", {"crs": "planar"}, "x", "400100"),
+        ("local time,lon,lat\n2021-07-01 10:00,1,2", "--timezone", {"timezone": "UTC+2"}, "time", "2021-07-01 08"),
+        ("t,lon,lat\n1,1,2\n2,1,2\n9,1,2", "--time-format", {"time_format": "hours"}, "time", "1970-01-01 01"),
+        ('lon,lat\n"1,234","2,345"', "--decimal", {"decimal": ","}, "lon", "1.234"),
+        ("who,lon,lat\n" + "a,1,2\nb,5,6\n" * 5, "--id who", {"id": "who"}, "id", "a"),
+    ],
+)
+def test_ambiguity_names_the_option_that_settles_it(file, text, message, options, column, value):
+    with pytest.raises(ms.DataError, match=message):
+        ms.read_tracks(file(text))
+    assert str(ms.read_tracks(file(text), **options)[column][0]).startswith(value)
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.parametrize("day", ["2021-10-30 22:00", "2021-03-27 22:00"])
+def test_clock_changes(day, direction):
+    times = pd.date_range(day, periods=12, freq="30min", tz="UTC")
+    table = pd.DataFrame({"time": times.tz_convert("Europe/Oslo").tz_localize(None), "lon": range(12), "lat": 1})
+    tracks = ms.read_tracks(table[::direction], timezone="Europe/Oslo")
+    assert (tracks.time.tolist(), tracks.lon.tolist()) == (times.tolist(), list(range(12)))
+
+
+def test_hidden_and_undeployed_rows_are_counted(file):
+    path = file("visible,id,time,lon,lat\nTRUE,a,2021-01-01,1,2\nFALSE,a,2021-01-02,1,2\nTRUE,,2021-01-03,1,2")
+    with pytest.warns(ms.MovestateWarning, match="1 row: no animal.*1 row: marked as not visible"):
+        assert len(ms.read_tracks(path)) == 1
+
+
+@pytest.mark.parametrize("text", ["n\n1\n\n3\n\n\n", "n\r\n1\r\nNA\r\n3", 'A title\n\nn\n1\n""\n3', "n\n1,0\n-\n3,0"])
+def test_a_blank_in_a_series_is_a_missing_observation(file, text):
+    assert_allclose(read_table(file(text))["n"], [1, np.nan, 3])
+
+
+def test_a_series_is_sorted_by_its_keys(file):
+    found = ms.inspect(file("Animal,Date,n\nb,2021-01-01,3\na,2021-01-02,2\na,2021-01-01,1"))
+    assert (found.kind, list(found.steps), found.steps.n.tolist()) == ("series", ["id", "time", "n"], [1, 2, 3])
+
+
+def test_errors_are_chosen_row_by_row(file, tmp_path):
+    rows = ["GPS,,,", "G,,,", "3,,,", "b,,,", "Z,,,", ",,,", "Q,,,", "A,2000,1000,90", "A,2000,0,9", "A,3000,1000,45"]
+    text = "".join(f"2021-01-{day + 10},1,2,{row}\n" for day, row in enumerate(rows))
+    with pytest.warns(ms.MovestateWarning, match="class Z.*'blank', 'Q'"):
+        tracks = ms.read_tracks(file("date,lon,lat,lc,smaj,smin,eor\n" + text))
+    assert "".join(tracks.argos_class) == "GG3BBBAAA"
+    assert tracks.error_model.tolist() == ["gps"] * 2 + ["class"] * 4 + ["ellipse", "class", "ellipse"]
+    assert_allclose(tracks.x_scale, [0.025, 0.025, 0.25, 11.055, 11.055, 11.055, 2**0.5, 5.975, 2.5**0.5])
+    assert_allclose(tracks.y_scale[6], 0.5**0.5)
+    assert_allclose(tracks.xy_correlation, [0] * 8 + [0.8], atol=1e-12)
+    write_csv(tracks, tmp_path / "again.csv")
+    assert_frame_equal(ms.read_tracks(tmp_path / "again.csv"), tracks, check_dtype=False)
+    assert "x_scale" not in ms.read_tracks(file("lon,lat,quality\n1,2,3\n1,2,2"))
+
+
+def test_text_stays_text(tmp_path):
+    names = ["=1+1", "@a", "-b", "-1", "<script>"]
+    write_csv(pd.DataFrame({"=id": names, "time": TIMES[0], "n": -1}), tmp_path / "out.csv")
+    saved = pd.read_csv(tmp_path / "out.csv")
+    assert saved["'=id"].tolist() == ["'=1+1", "'@a", "'-b", "-1", "<script>"]
+    assert (saved.time[0], saved.n[0]) == ("2021-03-12T23:00:00Z", -1)
+    assert "<script>" not in ms.inspect(EXPECTED.replace("Zoë", "<script>"))._repr_html_()
+
+
+def test_damaged_tables_give_a_result_or_our_own_error(file):
+    rng = np.random.default_rng(1)
+    junk = ["", ",", '"', "\n", "\r", "\0", "NA", "inf", "1e999", "-", "é", ";", "99", ":", " ", "time", "lc", "x"]
+    texts = [text for text in SAVED.values() if isinstance(text, str)] + ["n\n1\n2\n3\n", "x,y,lc\n900,1,A\n800,2,3\n"]
+    results = 0
+    for _ in range(250):
+        text = texts[rng.integers(len(texts))]
+        for at in rng.integers(len(text), size=rng.integers(1, 4)):
+            text = text[:at] + junk[rng.integers(len(junk))] + text[at + rng.choice([0, 1, 3, 20, 200]) :]
+        try:
+            with warnings.catch_warnings(action="error", category=RuntimeWarning):
+                results += bool(str(ms.inspect(file(text))))
+        except ms.MovestateError:
+            pass
+    assert 50 < results < 250
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "n"),
+    [
+        ("argos_elephant_seals", "argos", 709),
+        ("argos_wc_dateline_bearded_seal", "argos", 2442),
+        ("argos_wc_ellipse_harbor_seal", "argos", 3064),
+        ("walk_simulated", "argos", 602),
+        ("catlog", "gps", 50),
+        ("haggis", "gps", 1200),
+    ],
+)
+def test_real_files_are_recognised(shared, name, kind, n):
+    found = ms.inspect(shared / f"data/{name}.csv")
+    assert (found.kind, len(found.tracks), len(found.left_out)) == (kind, n, 0)
