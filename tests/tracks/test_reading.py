@@ -53,6 +53,7 @@ SAVED = {
     "mark and bare CR": TEXT.replace("\n", "\r").encode("utf-8-sig"),
     "titles and blanks": "Report,,,,\n# Exported: today\n\n" + TEXT.replace("\n7", "\n\n  \n7") + ",,,,\n",
     "spaces": TEXT.replace(",", ", "),
+    "minus sign": TEXT.replace(",-", ",−"),
     "short row": TEXT.replace("26,", "26"),
     "NA": TEXT.replace("26,", "26,#DIV/0!"),
     "joined files": TEXT.replace("\n7", "\nid,time,lon,lat,warmth\n7"),

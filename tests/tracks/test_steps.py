@@ -157,7 +157,7 @@ def test_refusals_name_the_remedy():
     with pytest.raises(ms.DataError, match="unit"):
         ms.make_steps(wander(12), 60)
     with pytest.raises(ms.DataError, match="past the limit"):
-        ms.make_steps(track([0, 1, 1e6, 2e6] + np.array([0, -59 / 60, 0, 0])), "0.5s", max_gap="3000d")
+        ms.make_steps(track(np.array([0, 1, 1e8]) / 60), "1s", max_gap="3000d")
 
 
 def test_elk_steps_match_the_reference(shared):

@@ -35,7 +35,7 @@ def fix_errors(table: pd.DataFrame, positions: Positions, account: Account) -> t
     major, minor, orientation = (_numbers(table, role) for role in ("semi_major", "semi_minor", "orientation"))
     has_given = (x_given > 0) & (y_given > 0)
     has_ellipse = (major > 0) & (minor > 0) & ~np.isnan(orientation)
-    class_column = _class_column(table, has_ellipse.any())
+    class_column = _class_column(table, bool(has_ellipse.any()))
     if not (class_column or has_given.any() or has_ellipse.any()):
         return {}, []
     if (np.abs(correlation) >= 1).any():

@@ -101,10 +101,12 @@ def _read_bytes(stream: IO[bytes]) -> bytes:
 def _as_utf8(content: bytes) -> bytes:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=1).best()
-    if match is None:
-        raise DataError("This is not text in a known encoding. Save it as CSV in UTF-8.")
-    return str(match).removeprefix("\ufeff").encode()
+    # Bytes that are valid UTF-8 are UTF-8, however odd the text looks, so no match is refused for its looks.
+    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=np.inf)
+    text = str(min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default="\0"))
+    if "\0" in text:
+        raise DataError("This is not plain text, or it is damaged. Save it as CSV in UTF-8.")
+    return text.removeprefix("\ufeff").encode()
 
 
 def _read_delimited(content: bytes) -> Grid:

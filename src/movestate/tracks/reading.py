@@ -124,6 +124,11 @@ def _keys(sheet: Sheet, options: ReadOptions, account: Account, needs_animal: bo
             keys["time"] = read_times(table, columns, keys.get("id"), options, account)
         account.recognised["time"] = " + ".join(columns)
         used += columns if len(columns) == 1 else []
+    for role in ("id", "time"):
+        if role not in account.recognised and not options.get(role) and (column := column_for(table, role)):
+            account.cautions.append(
+                f"Column {column!r} is blank or only numbers the rows, so it was not used as the {role}."
+            )
     return keys, used
 
 

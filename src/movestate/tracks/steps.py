@@ -128,7 +128,7 @@ class Fixes:
 
     @property
     def is_first(self) -> Booleans:
-        return np.diff(self.animals, prepend=-1) != 0
+        return np.diff(self.animals, prepend=-1).astype(bool)
 
     @cached_property
     def schedules(self) -> dict[str, Schedule]:

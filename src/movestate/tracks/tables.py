@@ -119,7 +119,7 @@ def _without_asides(table: pa.Table, account: Account) -> pa.Table:
         first, second = (list(row.values()) for row in table[:2].to_pylist())
         over_numbers = [a for a, b in zip(first, second, strict=True) if a and b and re.match(r"-?\d", b)]
         is_worded = any(cell.lower() not in NO_NUMBER for cell in over_numbers)
-        if is_worded and not any(re.match(r"[-−]?\.?\d", cell or "") for cell in first):
+        if is_worded and not any(re.search(r"(?i)(^|[\s(])[-−]?(\.?\d|inf)", cell or "") for cell in first):
             account.cautions.append(f"The row under the header was taken for units: {listed(over_numbers)}.")
             table = table[1:]
     if len(table) > 1 and name_key(table[0][-1]) in ("total", "totals", "sum") and table[0][-1] != table[0][-2]:

@@ -163,7 +163,7 @@ def _from_text(text: pa.ChunkedArray, column: str, order: str | None, usual: str
 def _each(text: pa.Array, read: Callable[[str], float]) -> Floats:
     coded = text.dictionary_encode()
     values: Floats = np.array([read(value) for value in coded.dictionary.to_pylist()], float)
-    return values[coded.indices.to_numpy()]
+    return values[np.asarray(coded.indices)]
 
 
 def _count(text: str) -> float:
