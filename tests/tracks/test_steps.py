@@ -118,6 +118,16 @@ def test_turns():
     assert ms.make_steps(hourly(lon=[1, 1.1, 1.1], lat=[0, 0, 0.1])).angle[1] == pytest.approx(np.pi / 2)
 
 
+@pytest.mark.parametrize("degrees", [1e-4, 0.03, 0.3])
+@pytest.mark.parametrize("latitude", [-60, 0, 45, 89.5])
+def test_steps_and_turns_agree_with_the_general_geodesic(degrees, latitude):
+    lon, lat = np.random.default_rng(1).uniform(-degrees, degrees, (2, 100)) + np.array([[180], [latitude]])
+    forth, back, metres = Geod(ellps="WGS84").inv(lon[:-1], lat[:-1], lon[1:], lat[1:])
+    steps = ms.make_steps(pd.DataFrame({"lon": lon, "lat": lat}), keep_spikes=True)
+    assert_allclose(steps.step[:-1] * 1000, metres, rtol=1e-9, atol=1e-7)
+    assert_allclose(np.exp(1j * steps.angle[1:-1]), -np.exp(1j * np.radians(back[:-1] - forth[1:])), atol=1e-7)
+
+
 def test_the_dateline_and_high_latitudes():
     steps = ms.make_steps(hourly(lon=[179, -179, -178], lat=85))
     assert_allclose(steps.step[:2], np.array([2, 1]) * 111.69 * np.cos(np.radians(85)), rtol=1e-3)

@@ -32,23 +32,30 @@ def tidy(column: pa.ChunkedArray) -> pa.ChunkedArray:
     values = pc.utf8_trim_whitespace(column)
     if pc.any(pc.starts_with(values, '"')).as_py():
         values = pc.replace_substring_regex(values, r'^"(.*)"$', r"\1")  # Quotes after a space stay in the cell.
-    return pc.if_else(pc.is_in(values, pa.array(NO_TEXT, values.type)), None, values)
+    is_blank = pc.is_in(values, pa.array(NO_TEXT, values.type))
+    return pc.if_else(is_blank, None, values) if pc.any(is_blank).as_py() else values
+
+
+def looks_plain(column: pa.ChunkedArray) -> bool:
+    """Whether both ends of a column hold bare numbers, so that tidying can wait until a cast fails."""
+    return _cast(column[:_PROBE]) is not None and _cast(column[-_PROBE:]) is not None
 
 
 def type_columns(
     columns: dict[str, pa.ChunkedArray], as_text: Collection[str], separator: str, decimal: str | None, account: Account
 ) -> pd.DataFrame:
-    """Give each tidy column its type. One decimal mark is assumed where a column's own values leave doubt."""
+    """Give each column its type. One decimal mark is assumed where a column's own values leave doubt."""
     if decimal not in (None, ".", ","):
         raise DataError(f"The decimal mark is {option('decimal', '.')} or {option('decimal', ',')}.")
     typed = dict(columns)
     plain, readings = {}, {}
     for name, column in columns.items():
-        if name in as_text:
-            continue
-        if (numbers := _cast(column)) is not None:
+        if name not in as_text and (numbers := _cast(column)) is not None:
             typed[name] = plain[name] = numbers
-        else:
+            continue
+        if looks_plain(column):
+            typed[name] = column = tidy(column)
+        if name not in as_text:
             readings[name] = _readings(name, column, account)
     if decimal == "," or any("," in found for found in readings.values()):
         # With decimal commas about, 1.234 may be a thousand.
@@ -102,7 +109,7 @@ def _readings(name: str, column: pa.ChunkedArray, account: Account) -> dict[str,
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    text = pc.utf8_lower(pc.utf8_normalize(column, "NFKC"))
+    text = pc.utf8_lower(pc.utf8_normalize(tidy(column), "NFKC"))
     text = pc.if_else(pc.is_in(text, pa.array(list(NO_NUMBER), text.type)), None, text)
     return pc.replace_substring(text, "−", "-")
 

@@ -3,7 +3,6 @@
 import bz2
 import csv
 import gzip
-import io
 import lzma
 import re
 import zipfile
@@ -21,6 +20,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from movestate.errors import DataError
+from movestate.tracks.cells import NO_TEXT
 from movestate.tracks.headers import find_header
 from movestate.tracks.limits import MAX_BYTES, MAX_COLUMNS, MAX_ROWS, check_limit
 
@@ -30,6 +30,8 @@ _PARQUET = {".parquet", ".pq"}
 _TABLES = {".csv", ".tsv", ".txt", *_WORKBOOKS, *_PARQUET}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, csv.Error, pa.ArrowException)
 _SAMPLE_LINES = 200
+_BLOCK_BYTES = 1 << 28
+_NOT_TEXT = "This is not plain text, or it is damaged. Save it as CSV in UTF-8."
 _NO_SEPARATOR = "\x1f"
 
 
@@ -88,30 +90,35 @@ def _unzip(archive: zipfile.ZipFile) -> Iterator[tuple[str, Grid | pd.DataFrame]
 
 
 def _read_bytes(stream: IO[bytes]) -> bytes:
-    content = io.BytesIO()
+    blocks: list[bytes] = []
     lines = 0
-    while block := stream.read(1 << 22):
-        content.write(block)
-        lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-        check_limit(content.tell(), MAX_BYTES, "Bytes of text", "Split the file, or drop unused columns.")
+    while block := stream.read(_BLOCK_BYTES):
+        blocks.append(block)
+        check_limit(sum(map(len, blocks)), MAX_BYTES, "Bytes of text", "Split the file, or drop unused columns.")
+        codes = np.frombuffer(block, np.uint8)
+        lines += sum(int(np.count_nonzero(part == ord("\n"))) for part in np.array_split(codes, 1 + (len(codes) >> 18)))
         check_limit(lines - 1, MAX_ROWS, "Rows", "Split or thin the file.")
-    return content.getvalue()
+    return b"".join(blocks)
 
 
 def _as_utf8(content: bytes) -> bytes:
+    if content.isascii():
+        return content
     from charset_normalizer import from_bytes
 
     # Bytes that are valid UTF-8 are UTF-8, however odd the text looks, so no match is refused for its looks.
     matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=np.inf)
-    text = str(min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default="\0"))
-    if "\0" in text:
-        raise DataError("This is not plain text, or it is damaged. Save it as CSV in UTF-8.")
-    return text.removeprefix("\ufeff").encode()
+    if not matches:
+        raise DataError(_NOT_TEXT)
+    match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset)
+    return str(match).removeprefix("\ufeff").encode()
 
 
 def _read_delimited(content: bytes) -> Grid:
     from clevercsv import Detector
 
+    if b"\0" in content:
+        raise DataError(_NOT_TEXT)
     lines = [line.decode(errors="ignore") for line in content[: 1 << 20].splitlines(True)[:_SAMPLE_LINES]]
     sample = "\n".join([line.strip() for line in lines if line.strip() and line[0] != "#"][:60])
     dialect = Detector().detect(sample[:20_000], delimiters=[",", ";", "\t", "|", " "]) if sample else None
@@ -156,7 +163,12 @@ def _parse(body: memoryview, separator: str, width: int) -> list[pa.ChunkedArray
         pyarrow.csv.ParseOptions(
             delimiter=separator, newlines_in_values=True, ignore_empty_lines=width > 1, invalid_row_handler=set_aside
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            check_utf8=False,
+            null_values=NO_TEXT,
+            strings_can_be_null=True,
+        ),
     )
     mended = {at: cells for at, text in ragged.items() if (cells := _mend(text, separator, width, at))}
     if mended:

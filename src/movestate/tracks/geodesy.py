@@ -8,6 +8,7 @@ import numpy as np
 from movestate.arrays import Floats
 
 _EARTH_RADIUS_KM = 6371.0088
+_SHORT_RADIANS = 0.002
 
 
 @cache
@@ -19,19 +20,41 @@ def wgs84() -> Any:
 
 def wrap_longitude(lon: Floats) -> Floats:
     """Longitudes in [−180, 180), with those already there left exactly as they are."""
-    return np.where((lon < -180) | (lon >= 180), (lon + 180) % 360 - 180, lon)
+    outside = (lon < -180) | (lon >= 180)
+    return np.where(outside, (lon + 180) % 360 - 180, lon) if outside.any() else lon
 
 
 def wrap_angle(angle: Floats) -> Floats:
     """Radians in (−π, π]."""
-    wrapped: Floats = np.pi - (np.pi - angle) % (2 * np.pi)
+    wrapped: Floats = angle - 2 * np.pi * np.round(angle / (2 * np.pi))
     return np.where(wrapped < -np.pi + 1e-12, np.pi, wrapped)
 
 
 def geodesics(lon: Floats, lat: Floats, to_lon: Floats, to_lat: Floats) -> tuple[Floats, Floats, Floats]:
     """Length in km, and the directions of departure and arrival in radians anticlockwise from east."""
-    departure, back, metres = wgs84().inv(lon, lat, to_lon, to_lat)
-    return metres / 1000, np.radians(90 - departure), np.radians(-90 - back)
+    across, up = np.radians(wrap_longitude(to_lon - lon)), np.radians(to_lat - lat)
+    km, departure, arrival = _short_geodesics(across, up, np.radians(lat) + up / 2)
+    far = (np.abs(across) > _SHORT_RADIANS) | (np.abs(up) > _SHORT_RADIANS)
+    forth, back, metres = wgs84().inv(*(axis[far].tolist() for axis in (lon, lat, to_lon, to_lat)))
+    km[far] = np.divide(metres, 1000)
+    departure[far], arrival[far] = np.pi / 2 - np.radians(forth), -np.pi / 2 - np.radians(back)
+    return km, departure, arrival
+
+
+def _short_geodesics(across: Floats, up: Floats, middle: Floats) -> tuple[Floats, Floats, Floats]:
+    """Gauss's mid-latitude series: several times as fast as the general solution, and as exact over a few km."""
+    eccentricity2 = wgs84().es / (1 - wgs84().es)
+    sin, cos = np.sin(middle), np.cos(middle)
+    eta2, tilt2 = eccentricity2 * cos**2, eccentricity2 * sin**2
+    v2 = 1 + eta2
+    radius = wgs84().a ** 2 / wgs84().b / 1000 / np.sqrt(v2)
+    across2, up2 = across**2 / 24, (up / v2) ** 2 / 24
+    along2 = across2 * cos**2
+    east = radius * cos * across * (1 - across2 + along2 + (v2 - 9 * tilt2) * up2)
+    north = radius / v2 * up * (1 - 3 * across2 + (1 - 2 * eta2) * along2 + 3 * (eta2 - tilt2) * up2)
+    convergence = across * sin * (1 + 2 * v2 * along2 + (3 + 8 * eta2) * up2)
+    direction = np.arctan2(north, east)
+    return np.sqrt(east**2 + north**2), direction + convergence / 2, direction - convergence / 2
 
 
 def destination(lon: Floats, lat: Floats, bearing: Floats, km: Floats) -> tuple[Floats, Floats]:

@@ -40,7 +40,7 @@ def find_times(table: pd.DataFrame, options: ReadOptions) -> list[str]:
     if isinstance(asked, str):
         asked = [asked] if asked in table else asked.split(",")
     chosen = [chosen_column(table, name) for name in asked or []]
-    if len(chosen) > 1:
+    if len(chosen) > 1 or (chosen and isinstance(table[chosen[0]].dtype, pd.DatetimeTZDtype)):
         return chosen
     named = [column for column in columns_for(table, "time") if table[column].notna().any()]
     shapes = {column: _shape(table[column]) for column in table}

@@ -7,6 +7,7 @@ Names are compared by their letters and digits alone, so `location-long`, `locat
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 from movestate.errors import DataError
 from movestate.tracks.wording import listed
@@ -65,9 +66,10 @@ _SPELLINGS = {
 }
 
 
-def name_key(name: object) -> str:
+@lru_cache(maxsize=16384)
+def name_key(name: str) -> str:
     """A column name without case, punctuation or a bracketed unit."""
-    text = unicodedata.normalize("NFKC", str(name)).casefold()
+    text = unicodedata.normalize("NFKC", name).casefold()
     # A time zone in brackets is part of the name.
     text = re.sub(r"[(\[](utc|gmt|local)\b[^)\]]*[)\]]|[(\[][^)\]]*[)\]]", r"\1", text)
     return re.sub(r"[\W_]", "", text)

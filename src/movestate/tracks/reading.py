@@ -88,8 +88,10 @@ def in_order(table: pd.DataFrame) -> pd.DataFrame:
     keys = [table["time"].to_numpy(float if table["time"].dtype.kind != "M" else "M8[us]")] if "time" in table else []
     if "id" in table:
         keys.append(pd.factorize(table["id"], sort=True)[0])
-    order = np.lexsort(keys) if keys else np.arange(len(table))
-    return table if (np.diff(order) == 1).all() else table.take(order)
+    is_sorted = np.ones(max(0, len(table) - 1), bool)
+    for key in keys:
+        is_sorted = (key[1:] > key[:-1]) | ((key[1:] == key[:-1]) & is_sorted)
+    return table if is_sorted.all() else table.take(np.lexsort(keys))
 
 
 def set_aside(table: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:

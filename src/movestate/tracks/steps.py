@@ -97,6 +97,8 @@ class Fixes:
         seconds = epoch_seconds(tracks["time"]) if "time" in tracks else None
         fixes = cls(tracks, np.arange(len(tracks)), animals, seconds, options, np.empty(0, int))
         fixes._keep(~np.isnan(points[0]))
+        if not len(fixes.rows):
+            raise DataError("No row has a position.")
         if not needs_walk(tracks):
             fixes._drop(is_argos(tracks)[fixes.rows], "an Argos fix among GPS fixes, too rough for steps", account)
         if fixes.seconds is not None:

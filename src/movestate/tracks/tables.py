@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from movestate.errors import DataError
 from movestate.tracks.account import Account
-from movestate.tracks.cells import NO_NUMBER, tidy, type_columns
+from movestate.tracks.cells import NO_NUMBER, looks_plain, tidy, type_columns
 from movestate.tracks.files import Grid, open_tables
 from movestate.tracks.limits import MAX_ROWS, check_limit
 from movestate.tracks.names import NAMES, column_for, columns_for, columns_named, name_key
@@ -93,7 +93,7 @@ def _from_frame(frame: Any, name: str) -> Sheet:
 def _from_grid(grid: Grid, ids: Collection[str], decimal: str | None, account: Account) -> pd.DataFrame:
     columns = {}
     for name, heading, raw in zip(_distinct(grid.header), grid.header, grid.columns, strict=True):
-        column = tidy(raw)
+        column = raw if looks_plain(raw) else tidy(raw)
         if heading.strip() or column.null_count < len(column):
             columns[name] = column
     table = _without_asides(pa.table(columns), account)
@@ -122,7 +122,7 @@ def _without_asides(table: pa.Table, account: Account) -> pa.Table:
         if is_worded and not any(re.search(r"(?i)(^|[\s(])[-−]?(\.?\d|inf)", cell or "") for cell in first):
             account.cautions.append(f"The row under the header was taken for units: {listed(over_numbers)}.")
             table = table[1:]
-    if len(table) > 1 and name_key(table[0][-1]) in ("total", "totals", "sum") and table[0][-1] != table[0][-2]:
+    if len(table) > 1 and name_key(str(table[0][-1])) in ("total", "totals", "sum") and table[0][-1] != table[0][-2]:
         account.cautions.append("The last row was taken for a total, and ignored.")
         table = table[:-1]
     is_header = pc.equal(table[0], table.column_names[0])
