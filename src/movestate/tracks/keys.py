@@ -40,9 +40,9 @@ def find_times(table: pd.DataFrame, options: ReadOptions) -> list[str]:
     if isinstance(asked, str):
         asked = [asked] if asked in table else asked.split(",")
     chosen = [chosen_column(table, name) for name in asked or []]
-    if len(chosen) > 1 or (chosen and isinstance(table[chosen[0]].dtype, pd.DatetimeTZDtype)):
-        return chosen
     named = [column for column in columns_for(table, "time") if table[column].notna().any()]
+    if len(chosen) > 1 or any(_shape(table[column]) == "stamp" for column in (chosen or named)[:1]):
+        return chosen or named[:1]
     shapes = {column: _shape(table[column]) for column in table}
     dated = [column for column in named if shapes[column] != "clock"]
     if not options.get("time_format"):
@@ -68,6 +68,7 @@ def find_times(table: pd.DataFrame, options: ReadOptions) -> list[str]:
         return []
     if shapes[first] != "date":
         return [first]
+    # A `Date` may sit beside a full `Time`.
     if not chosen and (full := [column for column in dated if shapes[column] == "stamp"]):
         return full[:1]
     clocks = [column for column in clocks if _zone_word(column) == _zone_word(first)] or clocks
