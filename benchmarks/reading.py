@@ -64,7 +64,7 @@ def main(rows=1_000_000):
                 seconds[name].append((time.perf_counter() - wall, time.process_time() - cpu))
     best = pd.DataFrame({name: np.min(runs, axis=0) for name, runs in seconds.items()}, ["wall", "cpu"]).T
     print(f"{rows:,} rows, pandas {pd.__version__}, best of 3, in seconds")
-    print(best.join(best / best.iloc[0], rsuffix="_ratio").round(2))
+    print(best.join((best / best.iloc[0]).add_suffix("_ratio")).round(2))
 
 
 if __name__ == "__main__":

@@ -89,6 +89,12 @@ def test_containers_and_frames(file, tmp_path):
         assert_frame_equal(ms.read_tracks(source)[list(EXPECTED)], EXPECTED)
 
 
+def test_a_long_file_is_tidied_throughout(file):
+    table = read_table(file("id,n\n" + "a,1\n" * 60_000 + " a , 2 \nb\n" + "a,1\n" * 60_000))
+    assert (table.id.value_counts().to_dict(), table.n.sum()) == ({"a": 120_001, "b": 1}, 120_002)
+    assert table.n.isna().idxmax() == 60_001
+
+
 def test_files_and_titles_name_animals(file):
     body = "lat,lon\n50,10\n51,11\n"
     tracks = ms.read_tracks([file(body, "fox.csv"), file("Product ID: 0042,\n" + body)])

@@ -1,6 +1,7 @@
 """From columns of text to numbers, truth values and clean text."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 
 from movestate.arrays import Floats
 from movestate.errors import DataError
+from movestate.jobs import run_jobs
 from movestate.tracks.account import Account
 from movestate.tracks.wording import option
 
@@ -25,15 +27,33 @@ _NUMBER = {
     for mark, other in (".,", ",.")
 }
 _PROBE = 200
+_LONG = 100_000
 
 
 def tidy(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Text without outer spaces, and null where it says nothing."""
-    values = pc.utf8_trim_whitespace(column)
-    if pc.any(pc.starts_with(values, '"')).as_py():
-        values = pc.replace_substring_regex(values, r'^"(.*)"$', r"\1")  # Quotes after a space stay in the cell.
-    is_blank = pc.is_in(values, pa.array(NO_TEXT, values.type))
-    return pc.if_else(is_blank, None, values) if pc.any(is_blank).as_py() else values
+    if len(column) > _PROBE and 4 * len(column[:_PROBE].unique()) < _PROBE:
+        # Names and labels repeat, and are nearly always tidy already.
+        distinct = column.unique()
+        if _tidied(distinct).equals(distinct):
+            return column
+    return _tidied(column)
+
+
+def _tidied(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    text = pc.utf8_trim_whitespace(text)
+    if pc.any(pc.starts_with(text, '"')).as_py():
+        # Quotes after a space stay in the cell.
+        text = pc.replace_substring_regex(text, r'^"(.*)"$', r"\1")
+    is_blank = pc.is_in(text, pa.array(NO_TEXT, text.type))
+    return pc.if_else(is_blank, None, text) if pc.any(is_blank).as_py() else text
+
+
+def for_columns(work: Callable[[pa.ChunkedArray], Any], columns: list[pa.ChunkedArray]) -> list[Any]:
+    """Work on each column, on all cores if they are long."""
+    if not columns or len(columns[0]) < _LONG:
+        return [work(column) for column in columns]
+    return run_jobs(lambda _, column: work(column), None, columns, local=True)
 
 
 def looks_plain(column: pa.ChunkedArray) -> bool:
@@ -49,8 +69,9 @@ def type_columns(
         raise DataError(f"The decimal mark is {option('decimal', '.')} or {option('decimal', ',')}.")
     typed = dict(columns)
     plain, readings = {}, {}
-    for name, column in columns.items():
-        if name not in as_text and (numbers := _cast(column)) is not None:
+    casts = for_columns(_cast, list(columns.values()))
+    for (name, column), numbers in zip(columns.items(), casts, strict=True):
+        if name not in as_text and numbers is not None:
             typed[name] = plain[name] = numbers
             continue
         if looks_plain(column):
@@ -124,12 +145,14 @@ def _convert(text: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
     return _cast(pc.replace_substring(digits, ",", "."))
 
 
+def cell_text(cell: object) -> str:
+    return str(cell).removesuffix(".0") if isinstance(cell, float | np.floating) else str(cell)
+
+
 def as_arrow_text(column: pd.Series) -> pa.ChunkedArray:
     """Any column as tidy text, with whole numbers written without a point."""
-    if pd.api.types.is_float_dtype(column) or column.dtype == object:
-        codes, values = pd.factorize(column)
-        texts = [str(v).removesuffix(".0") if isinstance(v, float | np.floating) else str(v) for v in values]
-        return tidy(pa.chunked_array([pa.array(texts, pa.string()).take(pa.array(codes, mask=codes < 0))]))
+    if column.dtype.kind in "fO" and pd.api.types.infer_dtype(column) != "string":
+        column = column.astype(object).map(cell_text, na_action="ignore")
     return tidy(pa.table({"text": column.astype("string[pyarrow]")})["text"])
 
 

@@ -151,6 +151,8 @@ def _evident_crs(table: pd.DataFrame, columns: tuple[str, str], x: Floats, y: Fl
                 "share no plane. Add columns of longitude and latitude."
             )
         return PLANAR
+    if name_key(columns[0]) == "coordsx":
+        return _DEGREES  # move2 has no small planar coordinates: it is projected or in degrees.
     has_unit = re.search(r"[^a-z](?:[ck]?m|ft|px)\W*$", columns[0].lower())
     # Errors beside x and y are how movestate itself writes planar fixes.
     is_own_table = name_key(columns[0]) == "x" and column_for(table, "x_scale")

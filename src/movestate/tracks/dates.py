@@ -76,7 +76,7 @@ def _readings(text: str) -> list[float]:
     if parts[0] in _MONTHS:
         return [_day(parts, "mdy")] * 3
     # No country writes the month first between dots.
-    if len(parts[2]) == 4 and (parts[1] in _MONTHS or text.count(".") == 2):
+    if parts[1] in _MONTHS or (len(parts[2]) == 4 and text.count(".") == 2):
         return [_day(parts, "dmy")] * 3
     return [_day(parts, order) for order in ORDERS]
 

@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from movestate.errors import DataError
-from movestate.tracks.cells import NO_TEXT
+from movestate.tracks.cells import NO_TEXT, cell_text
 from movestate.tracks.headers import find_header
 from movestate.tracks.limits import MAX_BYTES, MAX_COLUMNS, MAX_ROWS, check_limit
 
@@ -153,23 +153,33 @@ def _parse(body: memoryview, separator: str, width: int) -> list[pa.ChunkedArray
     names = [str(column) for column in range(width)]
     ragged: dict[int, str] = {}
 
+    def read(on_ragged: Any) -> pa.Table:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(body)),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=on_ragged is None, block_size=1 << 22),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=width > 1,
+                invalid_row_handler=on_ragged,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                check_utf8=False,
+                null_values=NO_TEXT,
+                strings_can_be_null=True,
+            ),
+        )
+
     def set_aside(row: Any) -> str:
         ragged[row.number - 1] = row.text
         return "skip"
 
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(pa.py_buffer(body)),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator, newlines_in_values=True, ignore_empty_lines=width > 1, invalid_row_handler=set_aside
-        ),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()),
-            check_utf8=False,
-            null_values=NO_TEXT,
-            strings_can_be_null=True,
-        ),
-    )
+    try:
+        table = read(None)
+    except pa.ArrowInvalid:
+        # Only a single thread can number the rows that do not fit.
+        table = read(set_aside)
     mended = {at: cells for at, text in ragged.items() if (cells := _mend(text, separator, width, at))}
     if mended:
         places = np.delete(np.arange(len(table) + len(ragged)), list(ragged))
@@ -216,11 +226,7 @@ def _read_workbook(stream: IO[bytes]) -> Grid:
         raise DataError(
             f"Sheets {largest!r} and {rivals[0]!r} both hold data. Save each sheet you need as its own file."
         )
-    rows = [[_cell_text(cell) for cell in row] for row in sheets[largest]]
+    rows = [[cell_text(cell) for cell in row] for row in sheets[largest]]
     at = find_header(list(islice(rows, _SAMPLE_LINES)))
     columns = [pa.chunked_array([[row[c] for row in rows[at + 1 :]]], pa.string()) for c in range(len(rows[at]))]
     return Grid(rows[at], columns, [" ".join(row) for row in rows[:at]])
-
-
-def _cell_text(cell: object) -> str:
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)

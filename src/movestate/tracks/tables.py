@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from movestate.errors import DataError
 from movestate.tracks.account import Account
-from movestate.tracks.cells import NO_NUMBER, looks_plain, tidy, type_columns
+from movestate.tracks.cells import NO_NUMBER, for_columns, looks_plain, tidy, type_columns
 from movestate.tracks.files import Grid, open_tables
 from movestate.tracks.limits import MAX_ROWS, check_limit
 from movestate.tracks.names import NAMES, column_for, columns_for, columns_named, name_key
@@ -92,8 +92,8 @@ def _from_frame(frame: Any, name: str) -> Sheet:
 
 def _from_grid(grid: Grid, ids: Collection[str], decimal: str | None, account: Account) -> pd.DataFrame:
     columns = {}
-    for name, heading, raw in zip(_distinct(grid.header), grid.header, grid.columns, strict=True):
-        column = raw if looks_plain(raw) else tidy(raw)
+    tidied = for_columns(lambda raw: raw if looks_plain(raw) else tidy(raw), grid.columns)
+    for name, heading, column in zip(_distinct(grid.header), grid.header, tidied, strict=True):
         if heading.strip() or column.null_count < len(column):
             columns[name] = column
     table = _without_asides(pa.table(columns), account)

@@ -138,7 +138,7 @@ def _from_text(text: pa.ChunkedArray, column: str, order: str | None, usual: str
     for zone, offset in ((None, np.nan), ("UTC", 0.0)):
         try:
             text[:100].cast(pa.timestamp("ns", zone))
-            clock = text.cast(pa.timestamp("ns", zone)).to_numpy().astype("datetime64[us]")
+            clock = text.cast(pa.timestamp("ns", zone)).cast(pa.timestamp("us"), safe=False).to_numpy()
             return clock, np.full(len(text), offset)
         except pa.ArrowInvalid:
             continue
@@ -162,8 +162,8 @@ def _from_text(text: pa.ChunkedArray, column: str, order: str | None, usual: str
 
 def _each(text: pa.Array, read: Callable[[str], float]) -> Floats:
     coded = text.dictionary_encode()
-    values: Floats = np.array([read(value) for value in coded.dictionary.to_pylist()], float)
-    return values[np.asarray(coded.indices)]
+    values = np.array([read(value) for value in coded.dictionary.to_pylist()], float)
+    return np.asarray(values[coded.indices.to_numpy()])
 
 
 def _count(text: str) -> float:
