@@ -60,7 +60,7 @@ def examine(draws: Floats, name: Callable[[int], str]) -> pd.DataFrame:
     chains, length, count = draws.shape
     chosen = _slowest(draws) if count > _EXAMINED else np.arange(count)
     table = diagnose(draws[:, :, chosen])
-    table.insert(0, "quantity", [name(index) for index in chosen])
+    table.insert(0, "quantity", [name(index) for index in chosen.tolist()])
     effective = table[["ess_bulk", "ess_tail"]].min(axis=1, skipna=False)
     table["passed"] = (table["r_hat"] <= _highest_r_hat(chains, length, count)) & (
         effective >= min(FEWEST_EFFECTIVE_DRAWS, chains * length / 4)
@@ -70,7 +70,7 @@ def examine(draws: Floats, name: Callable[[int], str]) -> pd.DataFrame:
 
 def diagnose(draws: Floats) -> pd.DataFrame:
     """r_hat, ess_bulk and ess_tail for each quantity in draws[chains, draws, quantities]."""
-    from arviz_stats.base import array_stats
+    from arviz_stats.base import array_stats  # type: ignore[attr-defined]
 
     series = np.ascontiguousarray(draws.transpose(2, 0, 1), float)
     return pd.DataFrame(

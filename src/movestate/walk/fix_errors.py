@@ -6,6 +6,8 @@ those of `locate`, stand as given. Argos needs more:
 - Its ellipses are too long and too thin, and even the best fixes are off by a `scatter` that they do not state.
 - Its filter moves a class B fix only part of the way from the fix before towards the animal. The share that
   it keeps, the `carry_over`, is largest along the ellipse. Ignoring it would count one error many times.
+- Neighbouring fixes also share an error, which only other kinds of fix could reveal. It is taken to be as large
+  as the scatter, and moves whole paths: see `add_shared_error`.
 """
 
 from dataclasses import dataclass
@@ -15,6 +17,8 @@ import pandas as pd
 
 from movestate.arrays import Booleans, Floats, Integers
 from movestate.errors import DataError
+from movestate.tracks.argos import is_argos
+from movestate.tracks.wording import counted
 from movestate.walk.fixes import numbers
 from movestate.walk.grid import Grid
 from movestate.walk.guide import Guide
@@ -22,7 +26,6 @@ from movestate.walk.problem import ARCSINE_BETA, NORMAL, Observations
 
 _FACTORS = ["class_factor", "major_factor", "minor_factor", "gps_factor"]
 _SIZES = ["zero", "one", *_FACTORS, "unstated_scale", "scatter", "carry_over"]
-_FEWEST_FOR_CARRY_OVER = 20
 _SCATTER = 0.3  # km, the median of its prior
 # Smaller scales, relative to the animal's steps, would cost the likelihood all its digits.
 _FINEST = 1e-5
@@ -50,7 +53,7 @@ class FixErrors:
         lengths = np.sqrt(np.maximum(variances, (_FINEST * typical_step * ~unstated[:, None]) ** 2))
 
         model = np.where(unstated, "unstated", _text(fixes, "error_model"))
-        argos = np.isin(model, ["class", "ellipse"])
+        argos = is_argos(fixes) & ~unstated
         sizes = np.tile([1, 1, 0, 0], (len(fixes), 1))
         sizes[model == "class", :2] = _SIZES.index("class_factor")
         sizes[model == "ellipse", :2] = _SIZES.index("major_factor"), _SIZES.index("minor_factor")
@@ -66,8 +69,8 @@ class FixErrors:
     def notes(self) -> list[str]:
         if "unstated_scale" not in self.names:
             return []
-        count = np.sum(self.size_of[:, 0] == 2 + self.names.index("unstated_scale"))
-        return [f"One error scale was estimated for the fixes that state none ({count:,})."]
+        count = int(np.sum(self.size_of[:, 0] == 2 + self.names.index("unstated_scale")))
+        return [f"No error is stated for {counted(count, 'fix')}, so one scale was estimated for all of them."]
 
     def prior(self, name: str) -> tuple[int, tuple[float, float]]:
         """Its kind and shape: beta for the carry-over, log-normal for the rest."""

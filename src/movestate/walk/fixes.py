@@ -5,28 +5,30 @@ import pandas as pd
 
 from movestate.arrays import Booleans, Floats
 from movestate.errors import DataError
-
-_NAMED = 10
+from movestate.tracks.coordinates import axes_of
+from movestate.tracks.times import parse_times
+from movestate.tracks.wording import counted, listed
 
 
 def clean(fixes: pd.DataFrame) -> tuple[pd.DataFrame, Booleans, list[str]]:
     """The table sorted by animal and time, which of its rows are usable, and why the others are not."""
     if not isinstance(fixes, pd.DataFrame):
         raise DataError("The walk takes a table of fixes, as `read_tracks` or `locate` returns it.")
-    if "time" not in fixes or not set(coordinate_columns(fixes)) <= set(fixes):
+    if "time" not in fixes or not set(axes_of(fixes)) <= set(fixes):
         raise DataError(
             "The walk needs the columns `time`, and `lon` and `lat` or `x` and `y`; "
-            f"the table has {listed(fixes.columns)}. `read_tracks` and `locate` return such tables."
+            f"the table has {listed(fixes, 40)}. `read_tracks` and `locate` return such tables."
         )
     if pd.api.types.is_numeric_dtype(fixes["time"]):
         raise DataError("The walk needs dates and times in `time`, not numbers. `read_tracks` converts them.")
-    table = fixes.assign(id=fixes.get("id", "1"), time=pd.to_datetime(fixes["time"], utc=True))
-    measured = [*coordinate_columns(table), *table.columns.intersection(["x_scale", "y_scale"])]
+    fixes = fixes.reset_index(drop=True)
+    table = fixes.assign(id=fixes.get("id", "1"), time=parse_times(fixes["time"]))
+    measured = [*axes_of(table), *table.columns.intersection(["x_scale", "y_scale"])]
     for column in measured:
         table[column] = numbers(table, column)
     table = table.sort_values(["id", "time", *measured], ignore_index=True)
 
-    points = points_of(table)
+    points = complex_points(table)
     complete = np.isfinite(points) & table[["id", "time"]].notna().all(axis=1).to_numpy()
     if "lat" in measured and np.any((np.abs(points.imag) > 90) | (np.abs(points.real) > 360), where=complete):
         raise DataError("`lon` and `lat` must be degrees. Name planar coordinates `x` and `y`.")
@@ -34,18 +36,14 @@ def clean(fixes: pd.DataFrame) -> tuple[pd.DataFrame, Booleans, list[str]]:
         raise DataError("No fix has an animal, a time and a position.")
     # The same message received twice is not twice the evidence.
     repeated = complete & table.duplicated(["id", "time", *measured]).to_numpy()
-    reasons = {"lack an animal, a time or a position": ~complete, "repeat another exactly": repeated}
-    notes = [f"Fixes that {why} were left out ({rows.sum():,})." for why, rows in reasons.items() if rows.any()]
+    reasons = {"no animal, time or position": ~complete, "an exact repeat of another": repeated}
+    notes = [f"Left out {counted(int(rows.sum()), 'fix')}: {why}." for why, rows in reasons.items() if rows.any()]
     return table, complete & ~repeated, notes
 
 
-def coordinate_columns(fixes: pd.DataFrame) -> tuple[str, str]:
-    return ("lon", "lat") if "lon" in fixes and "lat" in fixes else ("x", "y")
-
-
-def points_of(fixes: pd.DataFrame) -> Floats:
+def complex_points(fixes: pd.DataFrame) -> Floats:
     """Positions as complex numbers."""
-    return np.ascontiguousarray(fixes[list(coordinate_columns(fixes))], float).view(complex)[:, 0]
+    return np.ascontiguousarray(fixes[axes_of(fixes)], float).view(complex)[:, 0]
 
 
 def numbers(fixes: pd.DataFrame, column: str) -> Floats:
@@ -56,12 +54,3 @@ def numbers(fixes: pd.DataFrame, column: str) -> Floats:
         return np.asarray(fixes[column].to_numpy(float, na_value=np.nan))
     except (TypeError, ValueError) as error:
         raise DataError(f"Column `{column}` must hold numbers: {error}") from error
-
-
-def listed(values: pd.Series) -> str:
-    names = [str(name) for name in values.unique()]
-    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
-
-
-def describe(interval):
-    return str(interval)

@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from movestate.arrays import Floats, Integers
+from movestate.arrays import Booleans, Floats, Integers
 from movestate.errors import DataError, ModelError
-from movestate.walk.fixes import clean, describe, listed
+from movestate.tracks.intervals import format_interval
+from movestate.tracks.wording import counted, listed, option
+from movestate.walk.fixes import clean
 
 MAX_NODES = 250_000
 GAP_INTERVALS = 250
@@ -24,7 +26,7 @@ _ROUND_SECONDS = np.concatenate(
 
 
 def suggest_interval(fixes: pd.DataFrame) -> pd.Timedelta:
-    """The schedule of the fixes if they keep one, and otherwise a round interval that holds about one fix."""
+    """The schedule of the fixes if they keep one, and otherwise a round interval that holds one or two fixes."""
     table, usable, _ = clean(fixes)
     gaps = table[usable].groupby("id", observed=True)["time"].diff().dt.total_seconds().to_numpy()
     gaps = gaps[gaps > 0]
@@ -35,7 +37,7 @@ def suggest_interval(fixes: pd.DataFrame) -> pd.Timedelta:
         return pd.Timedelta(seconds=median)
     # Fixes come in bursts, so the median gap is too short, and a few silences make the mean too long.
     typical = np.minimum(gaps, 5 * np.quantile(gaps, 0.75)).mean()
-    return pd.Timedelta(seconds=_ROUND_SECONDS[np.argmin(np.abs(np.log(_ROUND_SECONDS / typical)))])
+    return pd.Timedelta(seconds=next((int(s) for s in _ROUND_SECONDS if s >= 0.9 * typical), round(typical)))
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Grid:
             raise _nothing_to_model(fixes, interval, max_gap)
         if (n_nodes := sizes[kept].sum()) > MAX_NODES:
             raise ModelError(
-                f"An interval of {describe(interval)} gives {n_nodes:,} positions to estimate, and the limit is "
+                f"An interval of {format_interval(interval)} gives {n_nodes:,} positions to estimate, and the limit is "
                 f"{MAX_NODES:,}. Use a longer interval, or fit fewer animals at a time."
             )
         segments = pieces.loc[kept, ["id", "start"]].reset_index(drop=True)
@@ -110,22 +112,22 @@ class Grid:
         return table
 
 
-def _notes(fixes: pd.DataFrame, after_gap: Integers, held: Integers, max_gap: pd.Timedelta) -> list[str]:
+def _notes(fixes: pd.DataFrame, after_gap: Booleans, held: Booleans, max_gap: pd.Timedelta) -> list[str]:
     notes, ids = [], fixes["id"]
     modelled = ids.isin(ids[held]).to_numpy()
-    too_short = f"fewer than {_FEWEST} fixes, or no more than one interval"
+    enough = f"{_FEWEST} fixes that span more than one interval"
     if (splits := after_gap & modelled).any():
         notes.append(
-            f"Tracks were split at gaps longer than {describe(max_gap)}, where no position is estimated "
-            f"(gaps: {splits.sum():,}; animals: {listed(ids[splits])})."
+            f"Split the tracks of {listed(ids[splits].unique())} at {counted(int(splits.sum()), 'gap')} longer than "
+            f"{format_interval(max_gap)}, where no position is estimated."
         )
     if (stray := modelled & ~held).any():
         notes.append(
-            f"Stretches between gaps with {too_short}, were left out "
-            f"(fixes: {stray.sum():,}; animals: {listed(ids[stray])})."
+            f"Left out {counted(int(stray.sum()), 'fix')} of {listed(ids[stray].unique())}: "
+            f"a stretch between gaps needs {enough}."
         )
     if not modelled.all():
-        notes.append(f"Too short to model, with {too_short} at a stretch: {listed(ids[~modelled])}.")
+        notes.append(f"Too short to model: {listed(ids[~modelled].unique(), 40)}. A track needs {enough}.")
     return notes
 
 
@@ -133,8 +135,8 @@ def _nothing_to_model(fixes: pd.DataFrame, interval: pd.Timedelta, max_gap: pd.T
     if fixes.groupby("id", observed=True)["time"].nunique().max() < _FEWEST:
         return DataError(f"No animal has fixes at {_FEWEST} different times, so there is no track to estimate.")
     suggested = suggest_interval(fixes)
-    remedy = f'Try an interval of "{describe(suggested)}".' if suggested != interval else "Raise `max_gap`."
+    remedy = f"Try {option('interval', format_interval(suggested))}." if suggested != interval else "Raise max_gap."
     return ModelError(
-        f"No track has {_FEWEST} fixes that span more than one interval of {describe(interval)} "
-        f"without a gap longer than {describe(max_gap)}. {remedy}"
+        f"No track has {_FEWEST} fixes that span more than one interval of {format_interval(interval)} "
+        f"without a gap longer than {format_interval(max_gap)}. {remedy}"
     )

@@ -6,10 +6,12 @@ everywhere, and a great circle is a straight line. Points are complex numbers: l
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from movestate.arrays import Floats, Integers
+from movestate.tracks.geodesy import from_space, in_space
 from movestate.walk.grid import Grid
 
 _EQUATORIAL_RADIUS = 6378.137  # WGS84, km
@@ -31,10 +33,6 @@ class Plane:
     def turn(self, origin: Floats, point: Floats) -> Floats:
         """The unit vector that points east at each point, on the chart of its origin."""
         return np.ones(np.shape(point), complex)
-
-    def wrap(self, x: Floats) -> Floats:
-        """The first coordinate as users see it."""
-        return x
 
     def to_space(self, point: Floats) -> Floats:
         """Coordinates [points, axes] in which averages make sense."""
@@ -62,7 +60,7 @@ class Globe(Plane):
         arc = np.sqrt(east**2 + north**2)
         shrink, up = np.sinc(arc / np.pi), np.cos(arc)
         x, z = up * cosine - shrink * north * sine, up * sine + shrink * north * cosine
-        return np.asarray(origin.real + _degrees(x, shrink * east, z))
+        return np.asarray(origin.real + _degrees((x, shrink * east, z)))
 
     def turn(self, origin: Floats, point: Floats) -> Floats:
         half = (point - origin) * np.pi / 360
@@ -70,15 +68,11 @@ class Globe(Plane):
         angle = np.arctan2(np.sin(half.real) * np.sin(middle), np.cos(half.real) * np.cos(half.imag))
         return np.asarray(np.exp(2j * angle))
 
-    def wrap(self, x: Floats) -> Floats:
-        return (x + 180) % 360 - 180
-
     def to_space(self, point: Floats) -> Floats:
-        (sin_lon, cos_lon), (sin_lat, cos_lat) = _sine_and_cosine(point.real), _sine_and_cosine(point.imag)
-        return np.column_stack([cos_lat * cos_lon, cos_lat * sin_lon, sin_lat])
+        return in_space(point.real, point.imag).T
 
     def from_space(self, space: Floats) -> Floats:
-        return _degrees(*space.T)
+        return _degrees(space.T)
 
 
 @dataclass(frozen=True)
@@ -123,8 +117,9 @@ def _sine_and_cosine(degrees: Floats) -> tuple[Floats, Floats]:
     return np.sin(np.radians(degrees)), np.cos(np.radians(degrees))
 
 
-def _degrees(x: Floats, y: Floats, z: Floats) -> Floats:
-    return np.asarray(np.degrees(np.arctan2(y, x)) + 1j * np.degrees(np.arctan2(z, np.sqrt(x**2 + y**2))))
+def _degrees(space: Any) -> Floats:
+    lon, lat = from_space(space)
+    return lon + 1j * lat
 
 
 def _radii(latitude: Floats) -> tuple[Floats, Floats]:

@@ -47,8 +47,13 @@ class Stretch(NamedTuple):
 
 
 @part
-def integrate_path(nodes: Nodes, stretch: Stretch, states: Integers, scratch: Scratch) -> float:
-    """Fill in the beliefs about a stretch, from that about the step after. Of a whole segment, the log-likelihood."""
+def integrate_path(nodes: Nodes, stretch: Stretch, chain: Chain, scratch: Scratch) -> float:
+    """Fill in the beliefs about a stretch, working back from the belief about the step after it.
+
+    Returns the log-likelihood of a whole segment. Of a part, it is conditional on the path before, and leaves out
+    terms that the part's states do not affect.
+    """
+    states, path = chain.states, chain.path
     start, first, last, end, motion = stretch
     evidence, beliefs, along, across = scratch.evidence, scratch.beliefs, motion[-2], motion[-1]
     top = min(last + 1, end)
@@ -94,13 +99,17 @@ def integrate_path(nodes: Nodes, stretch: Stretch, states: Integers, scratch: Sc
         for_v += for_p + complex(evidence[t - 1, 11], evidence[t - 1, 12])
         for_p += complex(evidence[t - 1, 9], evidence[t - 1, 10])
 
-    # The first position has a flat prior, and no step or fixes of its own.
-    row = beliefs[first - 1]
-    row[0], row[1], _, row[2] = pp
-    row[9], row[10] = for_p.real, for_p.imag
-    constant += 0.5 * dot(for_p, apply(inverse(pp), for_p))
-    log_volume += math.log(volume * determinant(pp))
-    return float(constant + 0.5 * ((end - start) * math.log(along * across) - log_volume))
+    if first > start + 1:
+        p, v = path[first - 2], path[first - 1] - path[first - 2]
+        constant += dot(p, for_p - apply(pv, v) - 0.5 * apply(pp, p)) + dot(v, for_v - 0.5 * apply(vv, v))
+    else:
+        # The first position has a flat prior, and no step or fixes of its own.
+        row = beliefs[start]
+        row[0], row[1], _, row[2] = pp
+        row[9], row[10] = for_p.real, for_p.imag
+        constant += 0.5 * dot(for_p, apply(inverse(pp), for_p))
+        volume *= determinant(pp)
+    return float(constant + 0.5 * ((top - first + 1) * math.log(along * across) - log_volume - math.log(volume)))
 
 
 @part
@@ -114,7 +123,8 @@ def draw_path(
 ) -> None:
     """Draw a stretch of the path given what precedes it, and each state just before its step.
 
-    `markov` is the transition matrices and the matrix of each node. A state is drawn with the rest of the path
+    `markov` is the transition matrices and the matrix of each node, or no matrices to keep the states as they are.
+    A state is drawn with the rest of the path
     still integrated out, so it can change where the whole path would pin it.
     """
     start, first, last, end, motion = stretch
@@ -134,7 +144,7 @@ def draw_path(
         pull = complex(beliefs[t, 11], beliefs[t, 12]) - apply(vp, path[t - 1])
         pull -= apply(noise_precision, nodes.guide_step[t])
         carried = apply(noise_precision, step)
-        if n_states > 1 and t > start + 1:
+        if n_states > 1 and len(matrices) and t > start + 1:
             # The log-likelihood is quadratic in the persistence.
             spread = apply(covariance, carried)
             slope = dot(spread, pull) + dot(carried, nodes.guide_step[t])

@@ -11,11 +11,13 @@ import pandas as pd
 
 from movestate.errors import ModelError, MovestateWarning
 from movestate.formula import Formula
+from movestate.tracks.intervals import parse_interval
 from movestate.walk.chains import Effort, sample
 from movestate.walk.parameters import Parameters
 from movestate.walk.posterior import Posterior, judge
 from movestate.walk.problem import Problem
 from movestate.walk.setting import Setting
+from movestate.walk.simulation import add_shared_error
 from movestate.walk.tuning import untuned
 
 MAX_STATES = 6
@@ -62,6 +64,9 @@ class SwitchingWalk:
 
     def __post_init__(self) -> None:
         _require_count("n_states", self.n_states, 1, MAX_STATES)
+        for name in ("interval", "max_gap"):
+            if getattr(self, name) is not None:
+                parse_interval(getattr(self, name), name)
         if Formula(self.transitions).terms and self.n_states == 1:
             raise ModelError("With one state there are no transitions for a formula to describe.")
         if not (isinstance(self.df, Real) and self.df >= 1):
@@ -91,7 +96,7 @@ class SwitchingWalk:
         _require_count("draws", draws, 200, 100_000)
         if max_sweeps is not None:
             _require_count("max_sweeps", max_sweeps, draws, 10**9)
-        setting = Setting.of(self, fixes)
+        setting, rng = Setting.of(self, fixes), np.random.default_rng(seed)
         parameters = Parameters.arrange(self, setting)
         problem = Problem(
             setting.nodes,
@@ -105,8 +110,9 @@ class SwitchingWalk:
             partial(parameters.start, problem, setting.typical_steps),
             partial(judge, setting, parameters),
             Effort(chains, draws, max_sweeps),
-            np.random.default_rng(seed),
+            rng,
         )
+        add_shared_error(setting, parameters.layout, kept, rng)
         if not convergence.converged:
             warnings.warn(str(convergence), MovestateWarning, stacklevel=2)
         return Posterior(self, setting, parameters, kept, convergence)

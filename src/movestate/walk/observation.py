@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from movestate.arrays import Floats
 from movestate.kernels.compiling import part
 from movestate.walk.algebra import apply, dot, log_product, stretched, symmetric_at, with_axes
@@ -36,7 +34,7 @@ def gather_evidence(fixes: Observations, weights: Floats, first: int, last: int,
         for k in range(evidence.shape[1]):
             evidence[t, k] = 0.0
     for j in range(fixes.first_of_node[first], fixes.first_of_node[last + 1]):
-        t, share, target = np.uint64(fixes.node[j]), fixes.share[j], scratch.targets[j]
+        t, share, target = fixes.node[j], fixes.share[j], scratch.targets[j]
         for k in range(3):
             entry = weights[j] * scratch.precisions[j, k]
             evidence[t, k] += entry

@@ -8,7 +8,7 @@ import pandas as pd
 
 from movestate.arrays import Floats, Integers
 from movestate.kernels.transitions import transition_matrices
-from movestate.walk.problem import FLAT, LOG_HALF_NORMAL, ARCSINE_BETA, NORMAL, Chain, Layout, Problem
+from movestate.walk.problem import ARCSINE_BETA, FLAT, LOG_HALF_NORMAL, NORMAL, Chain, Layout, Problem
 
 if TYPE_CHECKING:
     from movestate.walk.model import SwitchingWalk

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from movestate.arrays import Floats, Integers
-from movestate.walk.fixes import coordinate_columns
+from movestate.tracks.coordinates import axes_of
+from movestate.tracks.geodesy import wrap_longitude
 from movestate.walk.intervals import Intervals
 from movestate.walk.setting import Setting
 
@@ -48,8 +49,8 @@ def tabulate_paths(setting: Setting, paths: Floats, states: Integers) -> pd.Data
 
 
 def coordinates(setting: Setting, points: Floats) -> dict[str, Floats]:
-    x, y = coordinate_columns(setting.table)
-    return {x: setting.guide.surface.wrap(points.real), y: points.imag}
+    x, y = axes_of(setting.table)
+    return {x: wrap_longitude(points.real) if setting.geographic else points.real, y: points.imag}
 
 
 def state_column(setting: Setting, states: Integers) -> pd.arrays.IntegerArray:
@@ -72,7 +73,7 @@ def _positions(setting: Setting, paths: Floats, nodes: Integers, intervals: Inte
     points = surface.place(centre[:, None], deviations)
     x, y = intervals.summarise(points.real), intervals.summarise(points.imag)
     summaries = {name: coordinates(setting, x[name] + 1j * y[name]) for name in ("median", "lower", "upper")}
-    for axis in coordinate_columns(setting.table):
+    for axis in axes_of(setting.table):
         columns |= {f"{axis}_{name}": summary[axis] for name, summary in summaries.items()}
     return columns
 

@@ -9,9 +9,10 @@ import pandas as pd
 
 from movestate.arrays import Integers
 from movestate.errors import ModelError
+from movestate.tracks.intervals import format_interval
+from movestate.tracks.wording import counted
 from movestate.walk import export
 from movestate.walk.convergence import Convergence, diagnose, examine
-from movestate.walk.fixes import describe
 from movestate.walk.intervals import Intervals
 from movestate.walk.parameters import Parameters, flatten
 from movestate.walk.paths import summarise_paths, tabulate_paths
@@ -129,11 +130,10 @@ class Posterior:
         return f"<div><p><strong>{escape(self._title())}</strong></p>{sentences}{table}</div>"
 
     def _title(self) -> str:
-        grid, n_states = self._setting.grid, self.model.n_states
+        grid = self._setting.grid
         return (
-            f"Switching walk with {n_states} state{'s' * (n_states > 1)}: {grid.n_nodes:,} positions, one every "
-            f"{describe(self.interval)}, from {len(grid.rows):,} fixes of {len(grid.tracks):,} "
-            f"animal{'s' * (len(grid.tracks) > 1)}"
+            f"Switching walk with {counted(self.model.n_states, 'state')}: {grid.n_nodes:,} positions, one every "
+            f"{format_interval(self.interval)}, from {len(grid.rows):,} fixes of {counted(len(grid.tracks), 'animal')}"
         )
 
     def _shown(self) -> pd.DataFrame:

@@ -9,8 +9,10 @@ import pandas as pd
 from movestate.arrays import Floats
 from movestate.errors import DataError
 from movestate.formula import Design, Formula
+from movestate.tracks.coordinates import axes_of
+from movestate.tracks.intervals import format_interval, parse_interval
 from movestate.walk.fix_errors import FixErrors
-from movestate.walk.fixes import clean, coordinate_columns, describe, numbers, points_of
+from movestate.walk.fixes import clean, complex_points, numbers
 from movestate.walk.grid import Grid, suggest_interval
 from movestate.walk.guide import Globe, Guide, Plane
 from movestate.walk.problem import Nodes, Observations, Switching
@@ -37,13 +39,15 @@ class Setting:
     @classmethod
     def of(cls, model: "SwitchingWalk", fixes: pd.DataFrame) -> "Setting":
         table, usable, notes = clean(fixes)
-        interval = suggest_interval(table) if model.interval is None else pd.Timedelta(model.interval)
+        interval = suggest_interval(table) if model.interval is None else parse_interval(model.interval)
         if model.interval is None:
-            notes.append(f"The interval of {describe(interval)} was chosen from the times of the fixes.")
-        grid = Grid.over(table[usable], interval, None if model.max_gap is None else pd.Timedelta(model.max_gap))
+            notes.append(f"The interval of {format_interval(interval)} was chosen from the times of the fixes.")
+        grid = Grid.over(
+            table[usable], interval, None if model.max_gap is None else parse_interval(model.max_gap, "max_gap")
+        )
         used = table.loc[grid.rows]
-        points = points_of(used)
-        guide = Guide.through(Globe() if "lon" in coordinate_columns(used) else Plane(), grid, points)
+        points = complex_points(used)
+        guide = Guide.through(Globe() if "lon" in axes_of(used) else Plane(), grid, points)
         typical_steps, noise_scales = _step_sizes(used, grid, guide)
         if model.noise_prior is not None:
             noise_scales = np.full(len(noise_scales), float(model.noise_prior))
@@ -75,14 +79,14 @@ def _step_sizes(fixes: pd.DataFrame, grid: Grid, guide: Guide) -> tuple[Floats, 
     Distances between fixes are scaled to one interval as a walk without persistence would scale them. That walk
     needs the most noise to cover a distance, and the errors of the fixes only add to it.
     """
-    points, follows = points_of(fixes), np.diff(grid.segment_of_fix) == 0
+    points, follows = complex_points(fixes), np.diff(grid.segment_of_fix) == 0
     intervals = np.maximum(np.diff(grid.node + grid.share), 1)
     lengths = (np.abs(guide.surface.offset(points[:-1], points[1:])) / np.sqrt(intervals))[follows]
     track = grid.track_of_segment[grid.segment_of_fix]
-    by_track = pd.Series(np.where(lengths > 0, lengths, np.nan) ** 2).groupby(track[1:][follows])
     # An animal that never seems to move may still have moved by as much as its fixes are off.
-    error = pd.Series(numbers(fixes, "x_scale") ** 2).groupby(track).median()
-    typical, mean = (np.sqrt(squares.fillna(error).to_numpy()) for squares in (by_track.median(), by_track.mean()))
+    errors = np.nan_to_num(np.minimum(numbers(fixes, "x_scale"), numbers(fixes, "y_scale")))[1:][follows]
+    squares = pd.Series(lengths**2 + errors**2).replace(0, np.nan).groupby(track[1:][follows])
+    typical, mean = np.sqrt(squares.median().to_numpy()), np.sqrt(squares.mean().to_numpy())
     if not np.all(typical > 0):
         still = grid.tracks[np.argmin(typical > 0)]
         raise DataError(f"All fixes of animal {still} are at one place and state no error: there is no walk to fit.")

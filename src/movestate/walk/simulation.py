@@ -1,4 +1,4 @@
-"""New fixes from the model."""
+"""Draws from the model rather than the posterior: new fixes, and the error that no fix reveals."""
 
 import numpy as np
 import pandas as pd
@@ -7,9 +7,34 @@ from movestate.arrays import Floats, Integers
 from movestate.kernels.paths import simulate_path
 from movestate.walk.parameters import natural_values
 from movestate.walk.paths import coordinates, state_column
-from movestate.walk.problem import Layout
+from movestate.walk.problem import Draws, Layout
 from movestate.walk.setting import Setting
 from movestate.walk.sweep import error_sizes, switching_matrices
+
+
+def add_shared_error(setting: Setting, layout: Layout, draws: Draws, rng: np.random.Generator) -> None:
+    """Shift each drawn path of each segment, in place, by an error that all its Argos fixes have in common.
+
+    A segment's first position has a flat prior, so Argos fixes say nothing about such an error and its posterior is
+    its prior. Other kinds of fix do, so its variance falls with their share.
+    """
+    if "scatter" in setting.errors.names:
+        scatter = natural_values(layout, draws.values)[..., layout.sizes_at + setting.errors.names.index("scatter")]
+        for chain, draw in np.ndindex(scatter.shape):
+            shifts = scatter[chain, draw] * _unit_shared_errors(setting, rng)
+            draws.paths[chain, draw] += shifts[setting.grid.segment_of_node] / setting.guide.east
+
+
+def _unit_shared_errors(setting: Setting, rng: np.random.Generator) -> Floats:
+    segment = setting.grid.segment_of_fix
+    share = np.bincount(segment, setting.errors.argos) / np.bincount(segment)
+    return _student(np.sqrt(np.column_stack([share, share])), setting.observations.df, rng)
+
+
+def _student(scales: Floats, df: float, rng: np.random.Generator) -> Floats:
+    """Bivariate t errors, from scales[errors, 2]."""
+    normal: Floats = (scales * rng.standard_normal(scales.shape)) @ [1, 1j]
+    return normal / np.sqrt(rng.chisquare(df, len(normal)) / df) if np.isfinite(df) else normal
 
 
 def simulate_fixes(
@@ -58,11 +83,9 @@ def _walk(
 
 def _observe(setting: Setting, sizes: Floats, true: Floats, rng: np.random.Generator) -> Floats:
     surface, errors, observations = setting.guide.surface, setting.errors, setting.observations
-    sizes, df = sizes[observations.size_of], observations.df
-    scales = np.hypot(sizes[:, :2] * errors.lengths, sizes[:, 2:3])
-    error = (scales * rng.standard_normal(scales.shape)) @ [1, 1j]
-    if np.isfinite(df):
-        error /= np.sqrt(rng.chisquare(df, len(error)) / df)
+    sizes = sizes[observations.size_of]
+    error = _student(np.hypot(sizes[:, :2] * errors.lengths, sizes[:, 2:3]), observations.df, rng)
+    true = surface.place(true, sizes[:, 2] * _unit_shared_errors(setting, rng)[setting.grid.segment_of_fix])
     fixes, before = surface.place(true, error * errors.major_axis), errors.fix_before(setting.grid)
     waiting = sizes[:, 3] > 0
     while waiting.any():

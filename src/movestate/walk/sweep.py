@@ -15,11 +15,14 @@ from movestate.kernels.compiling import kernel, part
 from movestate.kernels.filtering import forecast_segment
 from movestate.kernels.paths import sample_path
 from movestate.kernels.transitions import transition_matrices
-from movestate.walk.algebra import apply, dot, stretched, with_axes
+from movestate.walk.algebra import apply, dot, with_axes
 from movestate.walk.integration import Stretch, draw_path, integrate_path
-from movestate.walk.observation import gather_evidence, size_fixes, squared_error
 from movestate.walk.metropolis import count_steps, log_prior, natural, propose, settle
+from movestate.walk.observation import gather_evidence, size_fixes, squared_error
 from movestate.walk.problem import Chain, Draws, Layout, Problem, Scratch, Switching
+
+
+SHARE = 0.5
 
 
 @kernel
@@ -38,7 +41,10 @@ def run_sweeps(
         rate, row = schedule[0][sweep], schedule[1][sweep]
         for block in range(len(layout.governed)):
             _update_block(problem, chain, scratch, block, rate, rng)
-        _update_path(problem, chain, scratch, rng)
+        if layout.n_states > 1 and rng.random() < SHARE:
+            _update_spells(problem, chain, scratch, rng)
+        else:
+            _update_path(problem, chain, scratch, rng)
         _update_weights(problem, chain, scratch, 0, len(nodes.east) - 1, rng)
         if layout.n_states > 1:
             _score_states(problem, chain, scratch.density)
@@ -85,7 +91,7 @@ def _log_posterior(problem: Problem, chain: Chain, scratch: Scratch, block: int)
     if stop > layout.sizes_at:
         total += _size_errors(problem, chain, scratch)
     for segment in range(layout.governed[block, 0], layout.governed[block, 1]):
-        total += integrate_path(nodes, _whole(problem, chain.values, segment), chain.states, scratch)
+        total += integrate_path(nodes, _whole(problem, chain.values, segment), chain, scratch)
     return total
 
 
@@ -126,16 +132,69 @@ def _update_path(problem: Problem, chain: Chain, scratch: Scratch, rng: np.rando
     for segment in range(len(nodes.bounds) - 1):
         whole = _whole(problem, chain.values, segment)
         start, first, _, end, motion = whole
-        integrate_path(nodes, whole, chain.states, scratch)
+        integrate_path(nodes, whole, chain, scratch)
         while knot < len(knots) and knots[knot, 0] <= end:
             tangled = Stretch(start, knots[knot, 0], knots[knot, 1], end, motion)
             draw_path(nodes, Stretch(start, first, tangled.last, end, motion), markov, chain, scratch.beliefs, rng)
             for _ in range(knots[knot, 2]):
                 _update_weights(problem, chain, scratch, tangled.first, tangled.last, rng)
-                integrate_path(nodes, tangled, chain.states, scratch)
+                integrate_path(nodes, tangled, chain, scratch)
                 draw_path(nodes, tangled, markov, chain, scratch.beliefs, rng)
             first, knot = tangled.last + 1, knot + 1
         draw_path(nodes, Stretch(start, first, end, end, motion), markov, chain, scratch.beliefs, rng)
+
+
+@part
+def _update_spells(problem: Problem, chain: Chain, scratch: Scratch, rng: np.random.Generator) -> None:
+    """Draw the path in stretches, first offering each new states from the Markov chain alone.
+
+    Where fixes are few a drawn path pins the states far more than the data do, and whole spells of one state could
+    otherwise only come and go a node at a time.
+    """
+    nodes, states, density = problem.nodes, chain.states, scratch.density
+    matrices = switching_matrices(problem.layout, problem.switching, chain.values)
+    length = int(4 * 128 ** rng.random())
+    phase = int(length * rng.random())
+    # Each stretch keeps its last state, so the offers are independent and their prior cancels.
+    for t in range(len(states)):
+        for state in range(len(density)):
+            density[state, t] = t % length != phase or state == states[t]
+    offered = np.empty_like(states)
+    _draw_states(problem, matrices, density, offered, rng)
+    for segment in range(len(nodes.bounds) - 1):
+        whole = _whole(problem, chain.values, segment)
+        start, first, _, end, motion = whole
+        integrate_path(nodes, whole, chain, scratch)
+        while first <= end:
+            stretch = Stretch(start, first, min(first + (phase - first) % length, end), end, motion)
+            if _exchange(states, offered, stretch):
+                proposed = integrate_path(nodes, stretch, chain, scratch)
+                _exchange(states, offered, stretch)
+                if math.log(rng.random()) < proposed - integrate_path(nodes, stretch, chain, scratch):
+                    _exchange(states, offered, stretch)
+                    integrate_path(nodes, stretch, chain, scratch)
+            draw_path(nodes, stretch, (matrices[:0], problem.switching.matrix_of_node), chain, scratch.beliefs, rng)
+            first = stretch.last + 1
+
+
+@part
+def _exchange(states: Integers, offered: Integers, stretch: Stretch) -> bool:
+    """Returns whether they differ."""
+    differ = False
+    for t in range(stretch.first, stretch.last + 1):
+        differ |= states[t] != offered[t]
+        states[t], offered[t] = offered[t], states[t]
+    return differ
+
+
+@part
+def _draw_states(
+    problem: Problem, matrices: Floats, density: Floats, states: Integers, rng: np.random.Generator
+) -> None:
+    uniforms = np.empty(len(states))
+    for t in range(len(uniforms)):
+        uniforms[t] = rng.random()
+    sample_path(density, matrices, problem.switching.matrix_of_node, matrices[-1, 0], uniforms, states)
 
 
 @part
@@ -154,6 +213,7 @@ def _update_weights(
 def _score_states(problem: Problem, chain: Chain, density: Floats) -> None:
     """The density of each step in each state, relative to the best state."""
     nodes, layout = problem.nodes, problem.layout
+    density.fill(1.0)
     for segment in range(len(nodes.bounds) - 1):
         motion = _whole(problem, chain.values, segment).motion
         for t in range(nodes.bounds[segment] + 2, nodes.bounds[segment + 1]):
@@ -179,10 +239,7 @@ def _update_switching(problem: Problem, chain: Chain, density: Floats, rate: flo
         if settle(chain, start, move, proposed - current + correction, rate, rng):
             current = proposed
     matrices = switching_matrices(problem.layout, problem.switching, chain.values)
-    uniforms = np.empty(len(chain.states))
-    for t in range(len(uniforms)):
-        uniforms[t] = rng.random()
-    sample_path(density, matrices, problem.switching.matrix_of_node, matrices[-1, 0], uniforms, chain.states)
+    _draw_states(problem, matrices, density, chain.states, rng)
 
 
 @part

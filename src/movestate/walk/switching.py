@@ -6,6 +6,8 @@ import pandas as pd
 from movestate.arrays import Floats
 from movestate.errors import ModelError
 from movestate.formula import Design, Formula, covariate_table
+from movestate.tracks.geodesy import solar_hour
+from movestate.tracks.times import epoch_seconds
 from movestate.walk.grid import Grid
 from movestate.walk.guide import Globe, Guide
 from movestate.walk.problem import Switching
@@ -38,7 +40,7 @@ def _at_nodes(columns: list[str], fixes: pd.DataFrame, grid: Grid, guide: Guide)
     """Clock covariates are computed at each node. Others are those of the nearest fix that has a value."""
     nodes = grid.keys()
     if isinstance(guide.surface, Globe) and "solar_hour" in columns:
-        nodes["solar_hour"] = solar_hour(nodes["time"], guide.points.real)
+        nodes["solar_hour"] = solar_hour(epoch_seconds(nodes["time"]), guide.points.real)
     clock = grid.node - 1 + grid.share
     for column in fixes.columns.intersection(columns).difference(nodes.columns):
         known = pd.DataFrame({"segment": grid.segment_of_fix, "clock": clock, "value": fixes[column].array})

@@ -6,7 +6,7 @@ from movestate.arrays import Floats, Integers
 from movestate.walk.convergence import batch_shares
 from movestate.walk.problem import Draws, Problem, Tuning
 
-_SLOW = 4  # stored draws that are worth no more than one independent draw
+_SLOW = 5  # stored draws that are worth no more than one independent draw
 _MARGIN = 3  # nodes on each side that move with a slow one
 _MOST_REPEATS = 200
 _KNOT_WORK = 3  # passes over the whole grid
@@ -35,7 +35,7 @@ def _knots(problem: Problem, paths: Floats) -> Integers:
     repeats = np.zeros(len(slowness))
     for first, last, count in problem.tuning.knots:
         repeats[first : last + 1] = count
-    repeats = np.where(slowness > _SLOW, (repeats + 1) * slowness / 2, repeats)
+    repeats = np.where(slowness > _SLOW, (repeats + 1) * slowness / 3, repeats)
     inside = repeats > 0
     for _ in range(_MARGIN):
         inside = inside | np.roll(inside, 1) | np.roll(inside, -1)
