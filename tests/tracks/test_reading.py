@@ -160,6 +160,19 @@ def test_errors_are_chosen_row_by_row(file, tmp_path):
     assert "x_scale" not in ms.read_tracks(file("lon,lat,quality\n1,2,3\n1,2,2"))
 
 
+def test_argos_fixes_among_gps_fixes_make_no_steps():
+    sensors = ["gps", "gps", "argos-doppler-shift", "gps", "gps"]
+    table = pd.DataFrame({"sensor-type": sensors, "argos:lc": [None, None, "1", None, None], "lat": 50})
+    found = ms.inspect(table.assign(timestamp=pd.date_range("2021", periods=5), lon=np.arange(5) / 10))
+    assert (found.kind, found.left_out.row.tolist(), found.steps.step.count()) == ("gps", [3], 2)
+
+
+def test_movebank_times_stay_utc_and_lookalike_names_are_pointed_out(file):
+    path = file(SAVED["movebank"].replace("\n7", "\nZOË"))
+    with pytest.warns(ms.MovestateWarning, match="'ZOË', 'Zoë'.*not applied"):
+        assert ms.read_tracks(path, timezone="Europe/Oslo").time.tolist() == TIMES.tolist()
+
+
 def test_text_stays_text(tmp_path):
     names = ["=1+1", "@a", "-b", "-1", "<script>"]
     write_csv(pd.DataFrame({"=id": names, "time": TIMES[0], "n": -1}), tmp_path / "out.csv")

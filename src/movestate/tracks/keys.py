@@ -119,7 +119,9 @@ def read_times(
 ) -> pd.Series:
     """UTC times from the columns that `find_times` chose."""
     written = _joined(table, columns)
-    zone = _zone(columns[0], options.get("timezone"), account)
+    is_movebank = name_key(columns[0]) == "timestamp" and "locationlong" in map(name_key, table)
+    is_utc = is_movebank or _zone_word(columns[0]) == "utc"
+    zone = _zone(columns[0], is_utc, options.get("timezone"), account)
     is_lotek = name_key(columns[0]) == "gmttime"
     times = parse_times(
         written,
@@ -140,7 +142,7 @@ def read_times(
         raise DataError(
             f"Column {columns[0]!r} is in local time. Name the zone, as in {option('timezone', 'Europe/Oslo')}."
         )
-    if zone is None and _zone_word(columns[0]) is None and not _has_offsets(written):
+    if zone is None and not is_utc and not _has_offsets(written):
         account.remarks.append(f"Times were taken as UTC. If they are local, give {option('timezone', 'ZONE')}.")
     elif zone is not None:
         account.remarks.append(f"Times with no offset were converted from {zone} to UTC.")
@@ -154,11 +156,11 @@ def _has_offsets(written: pd.Series) -> bool:
     return bool(re.search(r":\d\d(?:[.,]\d+)?\s*(?:Z|UTC|GMT|[-+]\d)", str(first.iloc[0]).upper()))
 
 
-def _zone(column: str, asked: str | None, account: Account) -> str | None:
+def _zone(column: str, is_utc: bool, asked: str | None, account: Account) -> str | None:
     """The time zone, which a heading such as `Time (GMT+2)` or `UTC_date` settles."""
     if offset := re.search(r"(?:UTC|GMT)\s*[-+]\d{1,2}(?::?\d\d)?", column, re.IGNORECASE):
         return asked or offset[0]
-    if asked and _zone_word(column) == "utc" and str(asked).upper() != "UTC":
+    if asked and is_utc and str(asked).upper() != "UTC":
         account.cautions.append(f"The time zone {asked} was not applied, because column {column!r} is in UTC.")
         return None
     return asked

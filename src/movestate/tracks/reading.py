@@ -116,6 +116,10 @@ def _keys(sheet: Sheet, options: ReadOptions, account: Account, needs_animal: bo
         keys["id"] = as_text(table[animal])
         account.recognised["id"] = animal
         used.append(animal)
+        names = pd.Series(keys["id"].dropna().unique(), dtype="string")
+        folded = names.str.normalize("NFKC").str.casefold()
+        if len(alike := names[folded.duplicated(keep=False)]):
+            account.cautions.append(f"{listed(alike)} were kept as different animals, though spelled much alike.")
     elif needs_animal:
         keys["id"] = as_text(pd.Series(sheet.animal, table.index))
         account.remarks.append("No column names the animal, so each file or table is one animal.")
