@@ -116,7 +116,8 @@ class Family:
         if LOCATION not in self.links.values():
             return {}
         y = self.read(columns)
-        return {"centre": float(np.nanmean(y)), "unit": float(np.nanstd(y)) or 1.0}
+        y = y[np.isfinite(y)]
+        return {"centre": float(y.mean()), "unit": float(y.std()) or 1.0}
 
     def unit(self, parameter: int) -> float:
         """A large change in the numbered parameter, on its link scale."""

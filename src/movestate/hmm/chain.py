@@ -68,7 +68,7 @@ class Chain:
         """[B, N], for a start that is not stationary."""
         if self.fixed_initial is not None:
             return np.tile(self.fixed_initial, (len(theta), 1))
-        logits = np.c_[np.zeros(len(theta)), theta[:, self.initial.span]]
+        logits = np.concatenate([np.zeros((len(theta), 1)), theta[:, self.initial.span]], axis=1)
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 

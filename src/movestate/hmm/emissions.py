@@ -111,7 +111,7 @@ class StatisticTerms(RowTerms):
     def __init__(self, emission: Emission, series: Series) -> None:
         super().__init__(emission, series)
         self.statistics = np.array([self.observed, *self.family.statistics(self.y)], dtype=float)
-        self.statistics[:, ~self.observed] = 0
+        self.statistics[:, np.flatnonzero(~self.observed)] = 0
         del self.y
 
     def add_log_density(self, parameters: list[Floats], log_density: Floats) -> None:

@@ -20,6 +20,9 @@ from movestate.kernels.smoothing import forward_backward
 
 # Rows in one pass: enough to hide the overhead, and few enough to stay in the processor's cache.
 BATCH_ROWS = 50_000
+# Once it has freed one large block, the GNU allocator reuses smaller ones, instead of asking the system for fresh
+# pages at every evaluation, which costs as much as the arithmetic.
+np.empty(30 << 20, dtype=np.uint8)
 
 
 class Evaluation(NamedTuple):

@@ -82,6 +82,7 @@ class Table:
         self.order, self.bounds = _chain_order(self.given)
         """Row k of `frame` is row order[k] of `given`. It is None where the two are the same."""
         self.frame = self.given if self.order is None else self.given.iloc[self.order]
+        self._columns: dict[Any, pd.DataFrame] = {}
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -96,7 +97,9 @@ class Table:
                 have = ", ".join(map(str, self.frame.columns))
                 hint = " Steps and turns come from make_steps(tracks)." if column in ("step", "angle") else ""
                 raise DataError(f"The data have no column {column!r}. They have {have}.{hint}")
-        return self.frame[stream_columns(stream)]
+        if stream not in self._columns:
+            self._columns[stream] = self.frame[stream_columns(stream)]
+        return self._columns[stream]
 
     def series(self, model: HMM, families: Mapping[str, Family]) -> Series:
         """The model's streams, checked against the families that were adapted to them."""
@@ -170,6 +173,8 @@ def _times(frame: pd.DataFrame) -> Floats | None:
 
 
 def _chain_order(frame: pd.DataFrame) -> tuple[Integers | None, Integers]:
+    if not any(key in frame for key in KEYS):
+        return None, np.array([0, len(frame)])
     group = np.zeros(len(frame), dtype=np.int64)
     for key in ("id", "segment"):
         if key in frame:

@@ -5,13 +5,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from movestate.arrays import Floats, Integers
-from movestate.kernels.compiling import kernel
+from movestate.kernels.compiling import kernel, part
 
 CLIMBING, CONVERGED, STUCK = 0, 1, 2
 # No coordinate moves further in one step, so a probability cannot leap to where its gradient has vanished.
 _LONGEST_STEP = 2.0
-# A climber has converged when a step is expected to gain less than this, plus a share of the value.
-_TOLERANCE, _RELATIVE_TOLERANCE = 1e-8, 1e-11
+# A climber has converged when a step is expected to gain less than a share of the value, within these limits.
+_TOLERANCE, _LEAST_TOLERANCE, _MOST_TOLERANCE = 1e-10, 1e-8, 1e-4
 _MAX_FAILURES = 12
 # Keeps the metric steady where the data say almost nothing about a coordinate.
 _RIDGE = 0.1
@@ -56,7 +56,7 @@ def advance(climbers: Climbers, active: Integers, value: Floats, gradient: Float
         for i in range(len(step)):
             step[i] = trial[i] - theta[i]
         slope, gain = _dot(climbers.gradient[b], step), value[a] - climbers.value[b]
-        tolerance = _TOLERANCE + _RELATIVE_TOLERANCE * abs(value[a])
+        tolerance = min(max(_TOLERANCE * abs(value[a]), _LEAST_TOLERANCE), _MOST_TOLERANCE)
         finite = np.isfinite(value[a] + _dot(gradient[a], gradient[a]))
         if finite and gain >= 1e-4 * slope - 0.1 * tolerance:
             _accept(climbers, b, step, value[a], gradient[a])
@@ -78,7 +78,7 @@ def advance(climbers: Climbers, active: Integers, value: Floats, gradient: Float
     return still[:n_still]
 
 
-@kernel
+@part
 def _accept(climbers: Climbers, b: int, step: Floats, value: float, gradient: Floats) -> None:
     before, after = _dot(climbers.gradient[b], step), _dot(gradient, step)
     if before - after > 0.01 * before > 0:
@@ -98,7 +98,7 @@ def _accept(climbers: Climbers, b: int, step: Floats, value: float, gradient: Fl
         climbers.theta[b, i], climbers.gradient[b, i] = climbers.trial[b, i], gradient[i]
 
 
-@kernel
+@part
 def _propose(climbers: Climbers, b: int, step: Floats, tolerance: float) -> None:
     gradient, factor, moves, changes = (
         climbers.gradient[b],
@@ -133,7 +133,7 @@ def _propose(climbers: Climbers, b: int, step: Floats, tolerance: float) -> None
             climbers.n_moves[b] = 0
 
 
-@kernel
+@part
 def _factorise(information: Floats, gradient: Floats, factor: Floats) -> None:
     """Cholesky, with a diagonal added that keeps the base step of each coordinate within bounds."""
     for i in range(len(factor)):
@@ -143,7 +143,7 @@ def _factorise(information: Floats, gradient: Floats, factor: Floats) -> None:
         factor[i, i] = np.sqrt(max(information[i, i] - _dot(factor[i, :i], factor[i, :i]), 0.0) + damping)
 
 
-@kernel
+@part
 def _solve(factor: Floats, vector: Floats) -> None:
     for i in range(len(vector)):
         vector[i] = (vector[i] - _dot(factor[i, :i], vector[:i])) / factor[i, i]
@@ -152,7 +152,7 @@ def _solve(factor: Floats, vector: Floats) -> None:
         _add_multiple(vector[:i], -vector[i], factor[i, :i])
 
 
-@kernel
+@part
 def _dot(left: Floats, right: Floats) -> float:
     total = 0.0
     for i in range(len(left)):
@@ -160,7 +160,7 @@ def _dot(left: Floats, right: Floats) -> float:
     return total
 
 
-@kernel
+@part
 def _add_multiple(total: Floats, multiple: float, vector: Floats) -> None:
     for i in range(len(total)):
         total[i] += multiple * vector[i]

@@ -11,19 +11,17 @@ from numba.extending import register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reordered sums and fused multiplies let loops vectorise. Unlike full fastmath, they respect NaN and infinity.
-_SAFE_FASTMATH = {"reassoc", "contract", "nsz"}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function of arrays. Where the package is read-only, Numba caches in the user's folder."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": _SAFE_FASTMATH}
-    return cast(Function, njit(**options)(function))
+    return cast(Function, njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
 def part(function: Function) -> Function:
     """Compile a function only as a part of the kernels that call it, which takes far less time."""
-    options = {"error_model": "numpy", "fastmath": _SAFE_FASTMATH, "no_cfunc_wrapper": True}
-    return cast(Function, register_jitable(**options)(function))
+    return cast(Function, register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function))
 
 
 class _Announcer(event.Listener):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from movestate.arrays import Floats, Integers
-from movestate.kernels.compiling import kernel
+from movestate.kernels.compiling import kernel, part
 from movestate.kernels.filtering import forecast_segment
 from movestate.kernels.machine import registers
 
@@ -93,7 +93,7 @@ def simulate_path(
     return path
 
 
-@kernel
+@part
 def _choose(weights: Floats, uniform: float) -> int:
     total = 0.0
     for weight in weights:

@@ -6,7 +6,7 @@ Vectors are rescaled only when they grow small, which keeps division off the pat
 import numpy as np
 
 from movestate.arrays import Floats, Integers
-from movestate.kernels.compiling import kernel
+from movestate.kernels.compiling import kernel, part
 from movestate.kernels.machine import exponentiate, registers
 from movestate.kernels.products import TILE
 
@@ -70,7 +70,7 @@ def scale_densities(density: Floats) -> float:
     return log_factor
 
 
-@kernel
+@part
 def _forward(
     states: tuple[int, ...],
     density: Floats,
@@ -111,7 +111,7 @@ def _forward(
     return log_likelihood
 
 
-@kernel
+@part
 def _backward(
     states: tuple[int, ...],
     density: Floats,
@@ -121,38 +121,69 @@ def _backward(
     forward: Floats,
     slopes: Floats,
 ) -> Floats:
-    """Turn `forward` into smoothed probabilities. Returns [S, N]: each segment's likelihood by first state."""
-    n_states = len(states)
-    backward, ahead, weight = registers(states), registers(states), registers(states)
-    firsts = np.empty((len(bounds) - 1, n_states))
-    for s in range(len(bounds) - 1):
-        last, u = bounds[s + 1] - 1, np.uint64(0)
-        for j in range(n_states):
-            backward[j], ahead[j] = 1.0, 0.0
-        for row in range(last, bounds[s] - 1, -1):
-            t = np.uint64(row)
-            total = 0.0
-            for i in range(n_states):
-                weight[i] = forward[i, t]
-                total += weight[i] * backward[i]
-            inverse = 1.0 / total
-            for i in range(n_states):
-                weight[i] *= inverse
-                forward[i, t] = weight[i] * backward[i]
-                for j in range(n_states):
-                    slopes[u, i, j] += weight[i] * ahead[j]
-            size = 0.0
+    """Turn `forward` into smoothed probabilities. Returns [S, N]: each segment's likelihood by first state.
+
+    Only the recursion itself goes row by row. The rest is done a tile at a time, several rows at once.
+    """
+    n_states, s = len(states), len(bounds) - 2
+    backward, ahead = registers(states), registers(states)
+    firsts, backwards, aheads = np.empty((s + 1, n_states)), np.empty((n_states, TILE)), np.empty((n_states, TILE))
+    scratch = np.empty(TILE)
+    for j in range(n_states):
+        backward[j], ahead[j] = 1.0, 0.0
+    for start in range((density.shape[1] - 1) // TILE * TILE, -1, -TILE):
+        for row in range(min(start + TILE, density.shape[1]) - 1, start - 1, -1):
+            t, place, size = np.uint64(row), np.uint64(row - start), 0.0
             for j in range(n_states):
+                backwards[j, place], aheads[j, place] = backward[j], ahead[j]
                 ahead[j] = density[j, t] * backward[j]
                 size += ahead[j]
-            if size < _RESCALE_BELOW:
+            # A loop, because the compiler would turn a single test into arithmetic that every row waits for.
+            while 0 < size < _RESCALE_BELOW:
+                size *= 1 / _RESCALE_BELOW
                 for j in range(n_states):
-                    ahead[j] /= size
-            u = np.uint64(matrix_of_row[t])
-            for i in range(n_states):
-                backward[i] = 0.0
+                    ahead[j] *= 1 / _RESCALE_BELOW
+            if row == bounds[s]:
                 for j in range(n_states):
-                    backward[i] += matrices[u, i, j] * ahead[j]
-        for j in range(n_states):
-            firsts[s, j] = ahead[j]
+                    firsts[s, j], backward[j], ahead[j] = ahead[j], 1.0, 0.0
+                s -= 1
+            else:
+                u = np.uint64(matrix_of_row[t])
+                for i in range(n_states):
+                    backward[i] = 0.0
+                    for j in range(n_states):
+                        backward[i] += matrices[u, i, j] * ahead[j]
+        _finish_tile(start, forward, backwards, aheads, matrix_of_row, slopes, scratch)
     return firsts
+
+
+@part
+def _finish_tile(
+    start: int, forward: Floats, backwards: Floats, aheads: Floats, matrix_of_row: Integers, slopes: Floats, scale: Floats
+) -> None:
+    """`aheads` holds the likelihood of the rows after each one, by the next state; `backwards`, by its own."""
+    size = min(TILE, forward.shape[1] - start)
+    for t in range(size):
+        scale[t] = 0.0
+    for i in range(len(forward)):
+        weight, backward = forward[i, start:], backwards[i]
+        for t in range(size):
+            scale[t] += weight[t] * backward[t]
+    for t in range(size):
+        scale[t] = 1.0 / scale[t]
+    following = matrix_of_row[start + 1 : start + 1 + size]
+    for i in range(len(forward)):
+        weight, backward = forward[i, start:], backwards[i]
+        for t in range(size):
+            weight[t] *= scale[t]
+        for j in range(len(forward)):
+            ahead, total = aheads[j], 0.0
+            if len(slopes) == 1:
+                for t in range(size):
+                    total += weight[t] * ahead[t]
+                slopes[0, i, j] += total
+            else:
+                for t in range(len(following)):
+                    slopes[np.uint64(following[t]), i, j] += weight[t] * ahead[t]
+        for t in range(size):
+            weight[t] *= backward[t]

@@ -6,7 +6,7 @@ Logits are against staying, and hold the off-diagonal entries in row order: 1→
 import numpy as np
 
 from movestate.arrays import Floats, Integers
-from movestate.kernels.compiling import kernel
+from movestate.kernels.compiling import kernel, part
 from movestate.kernels.machine import exponentiate
 from movestate.kernels.products import TILE
 
@@ -32,7 +32,7 @@ def batch_of_matrices(logits: Floats, n_states: int) -> Floats:
     return matrices
 
 
-@kernel
+@part
 def _fill_matrices(logits: Floats, matrices: Floats) -> None:
     n_matrices, n_states = matrices.shape[:2]
     odds = np.empty((n_states, min(TILE, n_matrices)))
@@ -126,7 +126,7 @@ def add_stationary_slopes(
                     slopes[b, chosen[c], i, j] += distributions[b, c, i] * (potential[j] - potential[i])
 
 
-@kernel
+@part
 def _reduce_states(matrix: Floats, reduced: Floats) -> None:
     """Eliminate the states from the last down, leaving each one's chance of exit on the diagonal.
 
