@@ -36,7 +36,9 @@ def movement_start(n_states):
         "angle_mean": [1.5, 0.0, 0.0],
         "angle_concentration": [1.0, 1.5, 3.0],
     }
-    return {name: values[:n_states] for name, values in start.items()} | {"transition_matrix": sticky_matrix(n_states, 0.8)}
+    return {name: values[:n_states] for name, values in start.items()} | {
+        "transition_matrix": sticky_matrix(n_states, 0.8)
+    }
 
 
 def fit_with_errors(model, table, start=None):
@@ -59,7 +61,9 @@ def one_start(peer, n_rows, covariate, seed):
     work = f"3 states, {n_rows:,} rows{', a covariate' if covariate else ''}"
     ours = timed(lambda: fit_with_errors(model, table, start))
     # With a covariate moveHMM has no stationary start, and estimates one.
-    gap = likelihood_gap(ours.result.log_likelihood, theirs["log_likelihood"], 3 if peer == "moveHMM" and covariate else 0.05)
+    gap = likelihood_gap(
+        ours.result.log_likelihood, theirs["log_likelihood"], 3 if peer == "moveHMM" and covariate else 0.05
+    )
     report(f"One start: {work}", peer, theirs["seconds"], ours.seconds, gap)
     if n_rows >= 100_000 and not covariate:
         ours = timed(lambda: fit_with_errors(model, table), 3)

@@ -1,6 +1,6 @@
 """movestate beside each peer that is installed, on the same data and start, and on one core.
 
-    python benchmarks/run.py [python] [r] [--data FOLDER]
+python benchmarks/run.py [python] [r] [--data FOLDER]
 """
 
 import argparse

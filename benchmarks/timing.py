@@ -30,7 +30,8 @@ def timed(work, repeats=5):
 
 
 def report(work, peer, theirs, ours, agreement):
-    print(f"| {work} | {peer} | {theirs:.3g} | {ours:.3g} | {theirs / ours:,.{1 if theirs < 100 * ours else 0}f} | {agreement} |", flush=True)
+    ratio = f"{theirs / ours:,.{1 if theirs < 100 * ours else 0}f}"
+    print(f"| {work} | {peer} | {theirs:.3g} | {ours:.3g} | {ratio} | {agreement} |", flush=True)
 
 
 def likelihood_gap(ours, theirs, allowed=0.05):

@@ -40,7 +40,13 @@ def test_columns_are_those_that_r_would_give(formula, names):
 
 def test_coefficients_come_back_in_the_users_units():
     design = Design.learn("~ x + I(-dist.water^2) + class + cycle(hour, period=24)", TABLE)
-    y = 3 + 0.02 * TABLE["x"] - 5 * TABLE["dist.water"] ** 2 + 7 * (TABLE["class"] == "c") + np.sin(np.pi * TABLE["hour"] / 12)
+    y = (
+        3
+        + 0.02 * TABLE["x"]
+        - 5 * TABLE["dist.water"] ** 2
+        + 7 * (TABLE["class"] == "c")
+        + np.sin(np.pi * TABLE["hour"] / 12)
+    )
     working = np.linalg.lstsq(design.matrix(TABLE), y)[0]
     assert_allclose(design.to_user_units @ working, [3, 0.02, 5, 0, 7, 0, 1], atol=1e-7)
 

@@ -66,7 +66,9 @@ def test_a_known_smooth_is_recovered_within_its_band():
 def test_a_random_effect_on_a_normal_mean_is_the_reml_estimate_of_a_balanced_design():
     rng = np.random.default_rng(0)
     y = rng.normal(50, 6, (15, 1)) + rng.normal(0, 10, (15, 40))
-    fit = ms.HMM({"y": ms.Normal(mean="~ (1 | id)", sd=10)}, 1).fit(pd.DataFrame({"y": y.ravel(), "id": np.repeat(range(15), 40)}))
+    fit = ms.HMM({"y": ms.Normal(mean="~ (1 | id)", sd=10)}, 1).fit(
+        pd.DataFrame({"y": y.ravel(), "id": np.repeat(range(15), 40)})
+    )
     variance = y.mean(axis=1).var(ddof=1) - 100 / 40
     shrunk = (y.mean(axis=1) - y.mean()) * variance / (variance + 100 / 40)
     assert pick(fit.parameters(), "mean: sd of re(id)", 1).estimate == pytest.approx(np.sqrt(variance), rel=0.01)
@@ -76,7 +78,10 @@ def test_a_random_effect_on_a_normal_mean_is_the_reml_estimate_of_a_balanced_des
 
 def test_random_effects_on_transitions_are_recovered_and_saved(tmp_path):
     effects = np.random.default_rng(0).normal(0, 0.7, 20)
-    animals = [track(500, two_state_matrices(np.full(500, e - 2), -1.5), k).assign(id=f"a{k:02}") for k, e in enumerate(effects)]
+    animals = [
+        track(500, two_state_matrices(np.full(500, e - 2), -1.5), k).assign(id=f"a{k:02}")
+        for k, e in enumerate(effects)
+    ]
     table = pd.concat(animals, ignore_index=True)
     fit = ms.HMM(MOVEMENT, transitions="~ (1 | id)").fit(table, starts=2)
     varied, alike = (pick(fit.parameters(), f"{move}: sd of re(id)").iloc[0] for move in ("1 -> 2", "2 -> 1"))

@@ -61,7 +61,9 @@ def test_units_of_steps_and_covariates_change_no_state():
     metres, kilometres = model.fit(table), model.fit(table.assign(step=table["step"] / 1000, x=1e5 + 100 * table["x"]))
     assert_allclose(kilometres.decode()["p1"], metres.decode()["p1"], atol=1e-4)
     slope = ("transition", "1 -> 2: x", 1)
-    assert 100 * kilometres.values()["coefficients"][slope] == pytest.approx(metres.values()["coefficients"][slope], abs=1e-4)
+    assert 100 * kilometres.values()["coefficients"][slope] == pytest.approx(
+        metres.values()["coefficients"][slope], abs=1e-4
+    )
 
 
 def test_normal_values_far_from_zero_lose_nothing():

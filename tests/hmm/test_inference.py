@@ -95,7 +95,9 @@ def test_profile_interval_of_a_poisson_rate_is_the_likelihood_ratio_interval():
     def excess(rate):
         return 2 * np.sum(stats.poisson.logpmf(y, 0.5) - stats.poisson.logpmf(y, rate)) - stats.chi2.ppf(0.95, 1)
 
-    assert [found.lower, found.upper] == pytest.approx([optimize.brentq(excess, *b) for b in ((0.01, 0.5), (0.5, 9))], rel=1e-3)
+    assert [found.lower, found.upper] == pytest.approx(
+        [optimize.brentq(excess, *b) for b in ((0.01, 0.5), (0.5, 9))], rel=1e-3
+    )
 
 
 def test_profile_limits_are_where_a_constrained_fit_has_fallen_by_1_92():
@@ -104,7 +106,10 @@ def test_profile_limits_are_where_a_constrained_fit_has_fallen_by_1_92():
     profile = fit.parameters(method="profile")
     for end in ("lower", "upper"):
         rate, leave = pick(profile, "rate", 2)[end], pick(profile, "1 -> 2", 1)[end]
-        for model in (ms.HMM({"count": ms.Poisson(rate=[None, rate])}), ms.HMM(COUNTS, transitions=[[1 - leave, leave], None])):
+        for model in (
+            ms.HMM({"count": ms.Poisson(rate=[None, rate])}),
+            ms.HMM(COUNTS, transitions=[[1 - leave, leave], None]),
+        ):
             assert fit.log_likelihood - model.fit(table, init=fit).log_likelihood == pytest.approx(1.9207, abs=0.01)
 
 
@@ -119,7 +124,9 @@ def test_bootstrap_agrees_with_the_delta_method_on_ample_data():
 
 def test_an_interval_for_any_function():
     fit = ms.HMM(COUNTS).fit(counts())
-    found = fit.interval(lambda v: {"stay": 1 / v["transition_matrix"][0, 1], "rate": v["count"]["rate"][1]}, scale="log")
+    found = fit.interval(
+        lambda v: {"stay": 1 / v["transition_matrix"][0, 1], "rate": v["count"]["rate"][1]}, scale="log"
+    )
     assert found.loc["stay", "se"] == pytest.approx(pick(fit.parameters(), "dwell_time", 1).se, rel=1e-3)
     assert found.loc["rate", "lower"] == pytest.approx(pick(fit.parameters(), "rate", 2).lower)
 
@@ -162,7 +169,9 @@ def test_time_budget_counts_bouts_exactly_when_states_are_certain():
     for (animal, state), rows in table.groupby(["id", "truth"]):
         bouts = np.count_nonzero(np.diff(rows.index) != 1) + 1
         expected = [len(rows) / 200, bouts, bouts, len(rows) / bouts]
-        assert budget.loc[(animal, state), ["share", "bouts", "bouts_upper", "bout_length"]].tolist() == pytest.approx(expected)
+        assert budget.loc[(animal, state), ["share", "bouts", "bouts_upper", "bout_length"]].tolist() == pytest.approx(
+            expected
+        )
 
 
 def test_time_budget_intervals_cover_the_true_share():
@@ -203,3 +212,16 @@ def test_damaged_models_get_a_clear_error(fit, tmp_path, monkeypatch, change, me
     with pytest.raises(ms.ModelError, match=message):
         ms.load(path)
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_states_that_the_data_cannot_tell_apart_may_share_their_probability_in_any_way(tmp_path):
+    table = counts(300, (2, 30))
+    ms.HMM(COUNTS, 3).fit(table).save(tmp_path / "model.json")
+    fit = ms.load(tmp_path / "model.json")
+    decoded, (first, second, *_) = fit.decode(table, level=0.95), fit.twins
+    together = decoded[f"p{first + 1}"] + decoded[f"p{second + 1}"]
+    assert fit.twins.gain == pytest.approx(fit.log_likelihood - ms.HMM(COUNTS).fit(table).log_likelihood, abs=1e-4)
+    assert (decoded[f"p{first + 1}_lower"] == 0).all()
+    assert (decoded[f"p{first + 1}_upper"] >= together - 1e-12).all()
+    assert decoded[f"p{first + 1}_upper"][together < 1e-6].max() < 0.01
+    assert "cannot be told apart" in repr(fit)

@@ -94,7 +94,9 @@ def test_conventions_against_a_plain_forward_algorithm():
         forward = None
         for row in rows.itertuples():
             up, down = special.expit([coefficient[k] + coefficient[k + 1] * row.x for k in (0, 2)])
-            before = np.array([down, up]) / (up + down) if forward is None else forward @ [[1 - up, up], [down, 1 - down]]
+            before = (
+                np.array([down, up]) / (up + down) if forward is None else forward @ [[1 - up, up], [down, 1 - down]]
+            )
             positive = stats.gamma.pdf(row.step, (step["mean"] / step["sd"]) ** 2, scale=step["sd"] ** 2 / step["mean"])
             density = step["zero_mass"] if row.step == 0 else (1 - step["zero_mass"]) * positive
             density = density * stats.vonmises.pdf(row.angle, angle["concentration"], angle["mean"])

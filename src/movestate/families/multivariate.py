@@ -64,12 +64,12 @@ class MultivariateNormal(Family):
 
     def cdf(self, y: Floats, *parameters: Any) -> Floats:
         """The marginal CDF of each column, [columns, ..., rows]."""
-        return np.moveaxis(special.ndtr(self._standardise(y, parameters)[0]), -1, 0)
+        return np.asarray(np.moveaxis(special.ndtr(self._standardise(y, parameters)[0]), -1, 0))
 
     def sample(self, rng: np.random.Generator, *parameters: Any) -> Floats:
         mean, sd, correlation = self._split(parameters)
         noise = np.einsum("...ij,...j->...i", np.linalg.cholesky(correlation), rng.normal(size=mean.shape))
-        return np.moveaxis(mean + sd * noise, -1, 0)
+        return np.asarray(np.moveaxis(mean + sd * noise, -1, 0))
 
     def estimate(self, y: Floats, weights: Floats) -> Sequence[Floats]:
         filled = np.where(np.isnan(y), np.nan_to_num(np.nanmean(y, axis=1, keepdims=True)), y)

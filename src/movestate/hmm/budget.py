@@ -12,6 +12,7 @@ from movestate.hmm.curvature import Curvature
 from movestate.hmm.decoding import forecasts, smooth
 from movestate.hmm.likelihood import Likelihood
 from movestate.hmm.series import Table
+from movestate.hmm.twins import Twins
 from movestate.jobs import run_jobs
 from movestate.kernels.paths import sample_backwards
 from movestate.kernels.products import sum_by_group
@@ -45,7 +46,7 @@ class Budget(NamedTuple):
         opens[table.bounds[:-1]] = True
         return cls(likelihood, theta, curvature, groups, group_of_row, opens)
 
-    def table(self, level: float, draws: int, seed: int | None) -> pd.DataFrame:
+    def table(self, level: float, draws: int, seed: int | None, twins: Twins | None) -> pd.DataFrame:
         n_states, n_groups = self.likelihood.structure.n_states, len(self.groups)
         expected = sum_by_group(smooth(self.likelihood.terms(self.theta)), self.group_of_row, n_groups).T.ravel()
         sizes = np.repeat(np.bincount(self.group_of_row), n_states)
@@ -53,7 +54,7 @@ class Budget(NamedTuple):
         rows, bouts = np.stack(run_jobs(Budget._tally, self, seeds, "Drawing paths"), axis=1)
         # A state that no path visits has bouts of length 0.
         lengths = np.where(bouts > 0, rows / np.maximum(bouts, 1), np.where(bouts.any(axis=0), np.nan, 0))
-        columns = {"state": np.tile(np.arange(n_states) + 1, n_groups), "rows": sizes}
+        columns: dict[str, Floats] = {"state": np.tile(np.arange(n_states) + 1, n_groups), "rows": sizes}
         for name, estimate, drawn in (
             ("share", expected / sizes, rows / sizes),
             ("bouts", bouts.mean(axis=0), bouts),
@@ -65,6 +66,8 @@ class Budget(NamedTuple):
                 f"{name}_lower": np.minimum(lower, estimate),
                 f"{name}_upper": np.maximum(upper, estimate),
             }
+        if twins:
+            twins.widen(columns["share_lower"], columns["share_upper"], n_states, level)
         labels = self.groups.iloc[np.repeat(np.arange(n_groups), n_states)].reset_index(drop=True)
         return pd.concat([labels, pd.DataFrame(columns)], axis=1)
 

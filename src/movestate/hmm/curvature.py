@@ -91,7 +91,7 @@ def _edges(objective: Penalised, theta: Floats, directions: Floats) -> Floats:
     top = objective(theta[None]).value
 
     def fall(moves: Floats) -> Floats:
-        return np.nan_to_num(top - objective(theta + moves).value, nan=np.inf)
+        return np.asarray(np.nan_to_num(top - objective(theta + moves).value, nan=np.inf))
 
     ahead, behind = (fall(side * _FAR * directions) > EDGE_FALL for side in (1, -1))
     if (one_sided := ahead != behind).any():

@@ -27,6 +27,7 @@ from movestate.hmm.provenance import Sampling, fingerprint
 from movestate.hmm.residuals import residual_table
 from movestate.hmm.series import Table
 from movestate.hmm.structure import Structure
+from movestate.hmm.twins import Twins, closest_twins
 
 METHODS = ("delta", "wald", "bootstrap", "profile")
 
@@ -193,6 +194,8 @@ class Fit:
         if level is not None:
             odds = Quantities(decoding.odds, LOGIT, max(1, BATCH_ROWS // 4 // len(decoding.table)))
             intervals = self.intervals(odds, level, method)
+            if method != "wald" and self.twins:
+                self.twins.widen(intervals.lower, intervals.upper, self.n_states, level)
         return decoding.frame(self.theta, list(every if states is None else states), intervals)
 
     def time_budget(
@@ -213,7 +216,7 @@ class Fit:
         if not 20 <= draws <= simulation.MAX_REPLICATES:
             raise MovestateError(f"draws must be from 20 to {simulation.MAX_REPLICATES:,}, not {draws}.")
         columns = [by] if isinstance(by, str) else list(by or ())
-        return Budget.of(*self.scored(data), self.theta, self.curvature, columns).table(level, draws, seed)
+        return Budget.of(*self.scored(data), self.theta, self.curvature, columns).table(level, draws, seed, self.twins)
 
     def residuals(self, data: Any = None, *, seed: int | None = 0) -> pd.DataFrame:
         """One-step pseudo-residuals of each stream: independent standard normals if the model is right."""
@@ -291,6 +294,10 @@ class Fit:
     @cached_property
     def curvature(self) -> Curvature:
         return Curvature.at(self.objective, self.theta)
+
+    @cached_property
+    def twins(self) -> Twins | None:
+        return closest_twins(self.scored(None)[1], self.theta, self.log_likelihood)
 
     @cached_property
     def sampling(self) -> Sampling:

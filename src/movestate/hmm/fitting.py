@@ -63,9 +63,7 @@ def fit_likelihood(
     if smaller and not structure.penalised and (not best or best.value < smaller.log_likelihood - SAME_OPTIMUM):
         # The smaller fit is itself a point of this model, with one state there twice.
         twice = split_starts(smaller.structure, smaller.theta, structure, 1, rng)[0]
-        best = Optimum(
-            structure.relabel(twice, structure.state_order(twice)), smaller.log_likelihood, 1, smaller.converged
-        )
+        best = Optimum(structure.canonical(twice), smaller.log_likelihood, 1, smaller.converged)
         optima = sorted([best, *optima], key=lambda optimum: -np.nan_to_num(optimum.value, nan=-np.inf))
     if best is None:
         reasons = "; ".join(list(dict.fromkeys(str(optimum.fault) for optimum in optima))[:3])
@@ -81,8 +79,7 @@ def _finish(objective: Penalised, table: Table, best: Optimum, optima: pd.DataFr
     quadratic = None
     if structure.penalised:
         theta, precision, converged = tune_penalties(objective, theta)
-        order = structure.state_order(theta)
-        theta, precision = structure.relabel(theta, order), structure.relabel(precision, order)
+        theta, precision = structure.canonical(theta), structure.relabel(precision, structure.state_order(theta))
         value = float(likelihood(theta[None]).value[0])
         quadratic = Quadratic.at(likelihood, theta, precision)
         n_parameters = float(quadratic.degrees_of_freedom(precision).sum())

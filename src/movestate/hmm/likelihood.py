@@ -56,7 +56,7 @@ class Likelihood:
         if len(batches) == 1:
             return self._evaluate((theta, information))
         parts = run_jobs(Likelihood._evaluate, self, [(batch, information) for batch in batches], local=True)
-        return Evaluation(*(None if field[0] is None else np.concatenate(field) for field in zip(*parts, strict=True)))
+        return _combine(parts, np.concatenate)
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers make the statistics again, which is quicker than sending them."""
@@ -81,7 +81,7 @@ class Likelihood:
         check_interrupt()
         if self._shards:
             parts = run_jobs(lambda _, shard: shard._evaluate(request), None, self._shards, local=True)
-            return Evaluation(*(None if field[0] is None else sum(field) for field in zip(*parts, strict=True)))
+            return _combine(parts, sum)
         theta, curvature = request
         gradient = np.zeros(theta.shape)
         information = np.zeros((*theta.shape, theta.shape[1])) if curvature else None
@@ -144,3 +144,8 @@ class Likelihood:
         for shard in shards:
             shard._shards = []
         return shards
+
+
+def _combine(parts: list[Evaluation], join: Any) -> Evaluation:
+    values, gradients, informations = zip(*parts, strict=True)
+    return Evaluation(join(values), join(gradients), None if informations[0] is None else join(informations))

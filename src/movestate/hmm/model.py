@@ -76,6 +76,12 @@ class HMM:
         """The columns that any formula reads."""
         return list(dict.fromkeys(column for formula in self.formulas() for column in formula.columns))
 
+    def is_resizable(self) -> bool:
+        """Whether it singles out no state, and so means the same with any number of them."""
+        settings = [setting for family in self.streams.values() for setting in family.settings.values()]
+        by_state = any(np.ndim(value) for value in settings) or len(self.forbidden) or self.known_states is not None
+        return isinstance(self.transitions, str) and isinstance(self.initial, str) and not by_state
+
     def _check_fixed_rows(self, rows: Sequence[Sequence[float] | None]) -> None:
         if rows is None or len(rows) != self.n_states:
             raise ModelError(f"transitions must be a formula, or a matrix with {self.n_states} rows.")

@@ -42,9 +42,9 @@ class Predictors:
         self.units = np.asarray(units, dtype=float)
         self._scale = np.broadcast_to(self.units[:, None], self.free.shape)[self.free]
         self._pairs = np.flatnonzero(self.free[:, :, None, :, None] & self.free[:, None, :, None, :])
-        g, k, m, c, d = np.unravel_index(self._pairs, (*fixed.shape, len(designs), width, width))
-        self._pair_places = self.index[g, k, c], self.index[g, m, d]
-        self._pair_scale = self.units[k] * self.units[m]
+        state, first, second, c, d = np.unravel_index(self._pairs, (*fixed.shape, len(designs), width, width))
+        self._pair_places = self.index[state, first, c], self.index[state, second, d]
+        self._pair_scale = self.units[first] * self.units[second]
 
     def distinct_rows(self, covariates: pd.DataFrame) -> tuple[Floats, Integers]:
         """The basis [C, U] at each distinct row of the covariates, and which of them each row has."""

@@ -48,7 +48,7 @@ def profile_intervals(
     edges = np.vstack([theta, theta + curvature.edges_at(z)])
     reaches = quantities.linked(edges) - centre
     limits = []
-    for q in np.flatnonzero(np.isin(delta.kind, (REGULAR, BOUNDARY))):
+    for q in np.flatnonzero(np.isin(delta.kind, (REGULAR, BOUNDARY))).tolist():
         if delta.kind[q] == BOUNDARY or (sd := float(np.linalg.norm(slopes[:, q]))) == 0:
             edge = np.argmax(np.abs(reaches[:, q]))
             limits.append(_Limit(q, int(np.sign(reaches[edge, q])), edges[edge], 1.0))
@@ -91,8 +91,7 @@ def _find(problem: _Problem, limits: list[_Limit]) -> Floats:
         onwards = target[active] - miss * scale[active] * 1.5**move
         target[active] = np.where(np.isfinite(far - near), between, onwards)
         unbounded = np.isinf(far) & (near - origin[active] > _UNBOUNDED * np.maximum(scale[active], 1))
-        ends[active[unbounded]] *= 0
-        ends[active[unbounded]] += side[active[unbounded]] * np.inf
+        ends[active[unbounded]] = side[active[unbounded]] * np.inf
         active = active[(np.abs(miss) > 1e-3) & ~unbounded]
         if len(active) == 0:
             break
@@ -113,7 +112,7 @@ class _Spring(NamedTuple):
         def objective(points: Floats, which: Integers, information: bool) -> Evaluation:
             value, gradient, metric = self.roots.evaluate(self.problem.objective, points, information)
             nearby = points[:, None] + _STEP * np.eye(points.shape[1] + 1, points.shape[1], -1)
-            values = self._values(self.roots.theta(np.vstack(nearby)), members[which])
+            values = self._values(self.roots.theta(nearby.reshape(-1, points.shape[1])), members[which])
             slope, stretch = (values[:, 1:] - values[:, :1]) / _STEP, values[:, 0] - target[which]
             stiffness = self.stiffness[members[which]]
             if information:

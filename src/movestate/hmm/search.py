@@ -131,5 +131,5 @@ def _judge(likelihood: Likelihood, optimum: Optimum) -> tuple[Floats, str | None
     if optimum.value == -np.inf:
         return optimum.theta, "impossible: the data have no probability at this start"
     with np.errstate(all="ignore"):
-        theta = likelihood.structure.relabel(optimum.theta, likelihood.structure.state_order(optimum.theta))
+        theta = likelihood.structure.canonical(optimum.theta)
         return theta, fault_in(likelihood, theta)

@@ -20,7 +20,7 @@ def fault_in(likelihood: Likelihood, theta: Floats) -> str | None:
     """Why the optimum at theta [P] is rejected, or None if it is sound."""
     structure, series = likelihood.structure, likelihood.series
     smoothed = likelihood.smoothed(theta)
-    for state in np.flatnonzero(~(np.einsum("nt,t->n", smoothed, series.observed) >= _EMPTY_BELOW_ROWS)):
+    for state in np.flatnonzero(~(np.einsum("nt,t->n", smoothed, series.observed) >= _EMPTY_BELOW_ROWS)).tolist():
         return f"empty: no row belongs to state {state + 1}"
     for emission in structure.emissions:
         if emission.family.discrete or not emission.predictors.free[:, -1].any():

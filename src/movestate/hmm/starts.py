@@ -34,6 +34,13 @@ def diverse_starts(structure: Structure, series: Series, count: int, rng: np.ran
     return theta
 
 
+def guessed_start(structure: Structure, series: Series, probabilities: Floats) -> Floats:
+    """[1, P] from the state probabilities [N, T] of every row."""
+    theta = _estimate(structure, series, series, probabilities[None])
+    structure.chain.store_matrices(_moves(probabilities[None]), theta)
+    return theta
+
+
 def split_starts(smaller: Structure, theta: Floats, larger: Structure, count: int, rng: np.random.Generator) -> Floats:
     """[count, P] for a model with one more state, made by dividing a state of the smaller fit in two.
 
@@ -137,7 +144,7 @@ def _moving_mean(values: Floats, window: int) -> Floats:
 def _cut(values: Floats, n_states: int, rng: np.random.Generator, *, even: bool) -> Floats:
     shares = np.full(n_states, 1 / n_states) if even else rng.dirichlet(np.full(n_states, 1.5))
     rank = np.argsort(np.argsort(values + 1e-6 * rng.random(len(values)))) / len(values)
-    return np.searchsorted(np.cumsum(shares)[:-1], rank, "right") == np.arange(n_states)[:, None]
+    return np.asarray(np.searchsorted(np.cumsum(shares)[:-1], rank, "right") == np.arange(n_states)[:, None])
 
 
 def _cluster(features: Floats, n_states: int, rng: np.random.Generator) -> Floats:
@@ -170,12 +177,15 @@ def _estimate(structure: Structure, series: Series, sample: Series, guesses: Flo
     return theta
 
 
+def _moves(guesses: Floats) -> Floats:
+    moves = guesses[:, :, :-1] @ guesses[:, :, 1:].transpose(0, 2, 1) + 1
+    return np.asarray(moves / moves.sum(axis=-1, keepdims=True))
+
+
 def _matrices(guesses: Floats, rng: np.random.Generator) -> Floats:
     """The guessed states' own moves, mixed with staying and with moves at random."""
     count, n_states, _ = guesses.shape
-    moves = guesses[:, :, :-1] @ guesses[:, :, 1:].transpose(0, 2, 1) + 1
-    moves /= moves.sum(axis=-1, keepdims=True)
     wild = rng.dirichlet(np.full(n_states, 0.5), (count, n_states))
     stay, stray = rng.choice([0, 0.5, 0.9], (count, 1, 1)), rng.choice([0, 0, 0.7], (count, 1, 1))
     stay[0], stray[0] = 0.5, 0
-    return np.asarray(stay * np.eye(n_states) + (1 - stay) * (stray * wild + (1 - stray) * moves))
+    return np.asarray(stay * np.eye(n_states) + (1 - stay) * (stray * wild + (1 - stray) * _moves(guesses)))

@@ -20,6 +20,7 @@ from movestate.hmm.model import HMM, stream_columns, stream_name
 from movestate.hmm.penalties import Quadratic
 from movestate.hmm.provenance import Sampling
 from movestate.hmm.structure import Learnt, Structure
+from movestate.hmm.twins import Twins
 
 FORMAT = "movestate model"
 FORMAT_VERSION = 1
@@ -53,6 +54,7 @@ def save(fit: Fit, path: str | PathLike[str]) -> None:
         "theta": fit.theta,
         "precision": fit.precision,
         "curvature": vars(fit.curvature),
+        "twins": fit.twins and fit.twins._asdict(),
         "quadratic": fit.quadratic and vars(fit.quadratic),
     }
     text = json.dumps(saved, default=lambda array: array.tolist(), indent=1)
@@ -106,5 +108,6 @@ def _rebuild(saved: dict[str, Any]) -> Fit:
     )
     fit = Fit(structure, theta, precision, outcome, quadratic)
     fit.curvature = Curvature(**{name: rows(values) for name, values in saved["curvature"].items()})
+    fit.twins = saved["twins"] and Twins(**saved["twins"])
     fit.sampling, fit.fingerprint = Sampling(**saved["sampling"]), saved["fingerprint"]
     return fit

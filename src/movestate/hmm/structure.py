@@ -10,8 +10,9 @@ import pandas as pd
 
 from movestate.arrays import Floats, Integers
 from movestate.errors import DataError, ModelError
-from movestate.families import Bernoulli, Categorical, Family
+from movestate.families import ANGLE, Bernoulli, Categorical, Family
 from movestate.families.base import POINT_MASSES
+from movestate.families.links import wrap
 from movestate.formula import Design
 from movestate.formula.design import Penalty
 from movestate.hmm.chain import Chain
@@ -132,6 +133,14 @@ class Structure:
             if self.can_relabel(order):
                 return order
         return np.arange(self.n_states)
+
+    def canonical(self, theta: Floats) -> Floats:
+        """The same model with its states in order and its mean directions in (-π, π]."""
+        theta = self.relabel(theta, self.state_order(theta))
+        for emission in self.emissions:
+            places = emission.predictors.index[:, [link == ANGLE for link in emission.links], 0]
+            theta[places[places >= 0]] = wrap(theta[places[places >= 0]])
+        return theta
 
     def can_relabel(self, order: Integers) -> bool:
         """Whether the model stays the same when state `order[i]` becomes state i."""

@@ -39,6 +39,12 @@ def remarks(fit: "Fit") -> list[str]:
         for column in structure.model.covariates():
             if column in fit.table.frame and (n := (fit.table.frame[column].isna() & fit.fitted.series.observed).sum()):
                 found.append(f"{column} is missing on {n:,} observed rows, which take the animal's last value.")
+    if fit.twins and fit.twins.inseparable(0.95):
+        found.append(
+            f"States {fit.twins.first + 1} and {fit.twins.second + 1} cannot be told apart: merging them costs only "
+            f"{max(fit.twins.gain, 0):.1f} in log-likelihood. The intervals of their probabilities and shares of time "
+            "therefore allow any division between them, and those of their parameters hold only if both are real."
+        )
     best = fit.optima["status"].to_list().index("best")
     if higher := fit.optima["status"].iloc[:best].str.match("collapsed|empty").sum():
         found.append(f"Rejected for a collapsed or empty state: {higher} higher optima, listed in `optima`.")
@@ -60,7 +66,8 @@ def heading(fit: "Fit") -> list[str]:
     starts = fit.optima["starts"]
     return [
         f"{fit.n_states}-state HMM of {fit.n_observations:,} rows: {specification(fit)}",
-        f"Log-likelihood {fit.log_likelihood:.2f}, {fit.n_parameters:.4g} parameters, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}",
+        f"Log-likelihood {fit.log_likelihood:.2f}, {fit.n_parameters:.4g} parameters, "
+        f"AIC {fit.aic:.2f}, BIC {fit.bic:.2f}",
         f"{'Converged' if fit.converged else 'NOT converged'}; "
         f"{starts[fit.optima['status'] == 'best'].sum()} of {starts.sum()} starts reached this optimum",
     ]
@@ -82,7 +89,7 @@ def overview(fit: "Fit") -> pd.DataFrame:
 def as_text(fit: "Fit") -> str:
     notes = [fill(note, 110) for note in fit.notes()]
     return "\n".join(
-        [*heading(fit), "", "Estimates (95% intervals)", overview(fit).to_string(), *([""] + notes if notes else [])]
+        [*heading(fit), "", "Estimates (95% intervals)", overview(fit).to_string(), *(["", *notes] if notes else [])]
     )
 
 

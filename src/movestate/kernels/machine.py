@@ -1,15 +1,19 @@
 """Two things that Numba lacks and the recursions' speed depends on."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import carray, types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, register_jitable
+from numba.np.numpy_support import carray
 
 from movestate.arrays import Floats
 from movestate.kernels.compiling import kernel
+
+# Callers leave out an intrinsic's first argument, which its annotations cannot say.
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 _LOG_2 = math.log(2)
 _SERIES = tuple(1 / math.factorial(order) for order in range(12))
@@ -29,7 +33,7 @@ def _stack_memory(typing_context: Any, states: Any) -> Any:
     return types.CPointer(types.float64)(states), generate
 
 
-@register_jitable(inline="always")
+@extending.register_jitable(inline="always")
 def registers(states: tuple[int, ...]) -> Floats:
     """A vector over states that lives on the stack, from where the compiler lifts it into registers."""
     vector: Floats = carray(_stack_memory(states), len(states))

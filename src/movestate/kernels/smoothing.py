@@ -159,7 +159,13 @@ def _backward(
 
 @part
 def _finish_tile(
-    start: int, forward: Floats, backwards: Floats, aheads: Floats, matrix_of_row: Integers, slopes: Floats, scale: Floats
+    start: int,
+    forward: Floats,
+    backwards: Floats,
+    aheads: Floats,
+    matrix_of_row: Integers,
+    slopes: Floats,
+    scale: Floats,
 ) -> None:
     """`aheads` holds the likelihood of the rows after each one, by the next state; `backwards`, by its own."""
     size = min(TILE, forward.shape[1] - start)
