@@ -123,7 +123,7 @@ class Inspection:
 
     def __repr__(self) -> str:
         parts = ["\n".join(self._heading())]
-        for title, table in self._tables().items():
+        for title, table in self.tables().items():
             parts.append(f"{title}\n{table.to_string(index=False, max_rows=_MOST_ROWS_SHOWN)}")
         if self.notes:
             parts.append("\n- ".join(["Notes", *self.notes]))
@@ -131,7 +131,7 @@ class Inspection:
 
     def _repr_html_(self) -> str:
         parts = [f"<p>{escape(line)}</p>" for line in self._heading()]
-        for title, table in self._tables().items():
+        for title, table in self.tables().items():
             parts.append(f"<h4>{title}</h4>{table.to_html(index=False, max_rows=_MOST_ROWS_SHOWN)}")
         notes = "".join(f"<li>{escape(note)}</li>" for note in self.notes)
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}<ul>{notes}</ul></div>'
@@ -147,7 +147,7 @@ class Inspection:
             lines.append(f"A fit would use {counted(self.steps['step'].count(), 'step')}{every}, in {self.step_unit}.")
         return lines
 
-    def _tables(self) -> dict[str, pd.DataFrame]:
+    def tables(self) -> dict[str, pd.DataFrame]:
         tables = {"Animals": self.animals, "Intervals": self.intervals, "Implausible jumps": self.jumps}
         return {title: table.map(_readable) for title, table in tables.items() if len(table)}
 

@@ -62,6 +62,7 @@ def geojson(track: pd.DataFrame, path: str | Path | None) -> dict[str, Any]:
     features = [
         _feature("MultiLineString", _cut_at_dateline(positions[rows]), records[rows[0]], ["id", "segment"])
         for rows in track.groupby(["id", "segment"], observed=True).indices.values()
+        if len(rows) > 1
     ]
     features += [_feature("Point", [row["lon"], row["lat"]], row, list(row)) for row in records]
     collection = {"type": "FeatureCollection", "features": features}

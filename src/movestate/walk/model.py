@@ -42,7 +42,7 @@ class SwitchingWalk:
     df
         Degrees of freedom of the errors. Fewer forgive outliers more; `math.inf` gives normal errors.
     max_gap
-        A longer gap between fixes splits a track. By default, 250 intervals.
+        A longer gap between fixes splits a track. By default, 120 intervals.
     noise_prior
         The scale of the half-normal prior of the noise, in km or the unit of x and y. By default from the data.
     persistence_prior
@@ -115,7 +115,7 @@ class SwitchingWalk:
         add_shared_error(setting, parameters.layout, kept, rng)
         if not convergence.converged:
             warnings.warn(str(convergence), MovestateWarning, stacklevel=2)
-        return Posterior(self, setting, parameters, kept, convergence)
+        return Posterior(self, setting, parameters, kept, convergence, seed)
 
 
 def _require_count(name: str, value: object, least: int, most: int) -> None:

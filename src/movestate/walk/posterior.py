@@ -46,8 +46,9 @@ class Posterior:
         parameters: Parameters,
         draws: Draws,
         verdict: Convergence,
+        seed: int | None,
     ) -> None:
-        self.model, self.convergence = model, verdict
+        self.model, self.convergence, self.seed = model, verdict, seed
         self.interval: pd.Timedelta = setting.grid.interval
         self.distance_unit = "km" if setting.geographic else "units"
         self.speed_unit = "m/s" if setting.geographic else "units/s"
