@@ -1,0 +1,114 @@
+"""The work of `movestate fit` and `movestate decode`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from movestate import jobs, tracks
+from movestate.cli import parsing
+from movestate.cli.options import SEED, Workers
+from movestate.cli.terminal import heard, note, say
+from movestate.errors import DataError, MovestateError
+from movestate.hmm import HMM, Fit, compare_states, load
+from movestate.plot.sources import decoded_with_data
+from movestate.report import write_geojson, write_report
+from movestate.tracks import Inspection, write_csv
+from movestate.tracks.intervals import format_interval, round_interval
+from movestate.tracks.wording import counted, listed
+
+_LEVEL = 0.95
+_MOVEMENT = {"step": "step:gamma", "angle": "angle:vonmises"}
+
+
+@dataclass
+class Request:
+    """The options that describe the model, as they were typed."""
+
+    states: str = "1-4"
+    streams: Sequence[str] = ()
+    transitions: str = "~ 1"
+    initial: str = "stationary"
+    forbid: Sequence[str] = ()
+    known_states: str | None = None
+    seed: int = SEED
+    geojson: bool = False
+
+    def model(self) -> HMM:
+        sizes, initial = parsing.sizes(self.states), parsing.initial(self.initial)
+        if sizes[0] < 2 and (self.forbid or self.known_states or not isinstance(initial, str)):
+            raise MovestateError("These options number the states, so say how many there are, as in --states 3.")
+        return HMM(
+            parsing.streams(self.streams or list(_MOVEMENT.values())),
+            sizes[-1],
+            transitions=self.transitions,
+            initial=initial,
+            forbidden=parsing.moves(self.forbid),
+            known_states=self.known_states,
+        )
+
+
+def fit(
+    files: Sequence[Path], out: Path, request: Request, options: dict[str, Any], workers: Workers, command: str
+) -> None:
+    model = request.model()
+    with jobs.workers(workers.cores, scheduler=workers.scheduler):
+        found, data = _read(files, options, request.geojson)
+        if not request.streams and not set(_MOVEMENT) <= set(data):
+            raise DataError(
+                f"No coordinates, nor `step` and `angle`, were found among {listed(data, 40)}. Name the coordinates "
+                "with --x COLUMN --y COLUMN, or what to model with --stream COLUMN:FAMILY, such as count:poisson."
+            )
+        choice = compare_states(model, data, parsing.sizes(request.states), seed=request.seed)
+        say(f"\n{choice!r}\n\n{choice.best!r}" if len(choice.table) > 1 else f"\n{choice.best!r}")
+        decoded = _write_states(choice.best, None, found, out, geojson=request.geojson)
+        write_csv(choice.best.parameters(_LEVEL), out / "parameters.csv")
+        write_csv(choice.table, out / "comparison.csv")
+        choice.best.save(out / "model.json")
+        for size, each in choice.fits.items() if len(choice.fits) > 1 else ():
+            each.save(out / f"model-{counted(size, 'state').replace(' ', '-')}.json")
+        title = ", ".join(file.name for file in files)
+        write_report(
+            choice, out / "report.html", title=title, inspection=found, notes=heard, command=command, table=decoded
+        )
+
+
+def decode(
+    model: Path, files: Sequence[Path], out: Path, options: dict[str, Any], *, past_only: bool, geojson: bool
+) -> None:
+    fitted = load(model)
+    seconds, coordinates = fitted.sampling
+    interval = format_interval(round_interval(seconds)) if seconds and coordinates else None
+    found, data = _read(files, options | {"interval": interval}, geojson)
+    decoded = _write_states(fitted, data, found, out, geojson=geojson, past_only=past_only)
+    shares = decoded["state"].value_counts(normalize=True).sort_index()
+    say("Rows decoded as " + ", ".join(f"state {state}: {share:.0%}" for state, share in shares.items()))
+
+
+def _read(files: Sequence[Path], options: dict[str, Any], geojson: bool) -> tuple[Inspection, pd.DataFrame]:
+    found = tracks.inspect(list(files), **options)
+    if found.steps is None or found.kind == "argos":
+        what = "Motus detections" if found.kind == "motus" else "fixes with large errors, as from Argos"
+        raise DataError(f"These are {what}, whose steps and turns would be mostly noise. Use `movestate track`.")
+    if geojson and "lon" not in found.steps:
+        raise DataError("--geojson needs longitude and latitude. For projected coordinates, give --crs.")
+    every = f", one every {format_interval(found.interval)}" if found.interval else ""
+    animals = f" of {counted(found.steps['id'].nunique(), 'animal')}" if "id" in found.steps else ""
+    say(f"Using {counted(len(found.steps), 'row')}{animals}{every}.")
+    for alert in found.alerts:
+        note(alert)
+    return found, found.steps
+
+
+def _write_states(
+    fitted: Fit, data: Any, found: Inspection, out: Path, *, geojson: bool, past_only: bool = False
+) -> pd.DataFrame:
+    decoded = decoded_with_data(fitted, data, level=_LEVEL, past_only=past_only)
+    write_csv(decoded, out / "states.csv")
+    if len(found.left_out):
+        write_csv(found.left_out, out / "left_out.csv")
+    if geojson:
+        write_geojson(decoded, out / "states.geojson")
+    return decoded

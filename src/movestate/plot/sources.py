@@ -1,0 +1,91 @@
+"""The rows that maps, timelines and reports are drawn from."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from movestate.arrays import Booleans, Floats
+from movestate.errors import MovestateError
+from movestate.hmm import Fit
+from movestate.hmm.model import stream_columns
+from movestate.hmm.series import Table
+
+
+def as_fit(source: Any) -> Fit:
+    """A fit, or the recommended one of a comparison."""
+    fit = source.fits[source.recommended] if hasattr(source, "fits") else source
+    if not isinstance(fit, Fit):
+        raise MovestateError(f"This needs a fit or a comparison of fits, not {type(source).__name__}.")
+    return fit
+
+
+def modelled_columns(fit: Fit) -> list[str]:
+    return [column for stream in fit.model.streams for column in stream_columns(stream)]
+
+
+def first_stream(fit: Fit, table: pd.DataFrame) -> Floats:
+    """The values of the first modelled column, with categories as their places in `first_levels`."""
+    stream = next(iter(fit.model.streams))
+    columns = [f"{name}_given" if f"{name}_given" in table else name for name in stream_columns(stream)]
+    return np.asarray(np.atleast_2d(fit.structure.emissions[0].family.read(table[columns]))[0])
+
+
+def first_levels(fit: Fit) -> list[Any] | None:
+    return fit.structure.emissions[0].family.learnt.get("levels")
+
+
+def decoded_with_data(fit: Fit, data: Any = None, **options: Any) -> pd.DataFrame:
+    """`fit.decode`, with the streams and covariates of each row before its states."""
+    decoded = fit.decode(data, **options)
+    given = (fit.data if data is None else Table(data).given).iloc[options.get("rows", slice(None))]
+    first = decoded.columns.get_loc("state")
+    wanted = dict.fromkeys(["row", *modelled_columns(fit), *fit.model.covariates(), fit.model.known_states])
+    beside = given[[column for column in wanted if column in given and column not in decoded.columns[:first]]]
+    beside = beside.rename(columns={column: f"{column}_given" for column in decoded.columns})
+    return pd.concat([decoded.iloc[:, :first], beside, decoded.iloc[:, first:]], axis=1)
+
+
+def in_order(table: pd.DataFrame) -> tuple[pd.DataFrame, Booleans]:
+    """The rows by animal, segment and time, and which of them begin a segment."""
+    ordered = Table(table)
+    begins = np.zeros(len(ordered), dtype=bool)
+    begins[ordered.bounds[:-1]] = True
+    return ordered.frame, begins
+
+
+def rows_of(table: pd.DataFrame, animals: Any) -> Booleans:
+    """The rows of one animal or of several. A number finds an animal whose name is that number."""
+    names = table["id"].astype(str) if "id" in table else pd.Series("", table.index)
+    wanted = [str(name) for name in np.atleast_1d(animals)]
+    known = list(names.unique())
+    for name in wanted:
+        if name not in known:
+            raise MovestateError(f"There is no animal {name!r}. The first are: {', '.join(known[:10]) or 'none'}.")
+    return np.asarray(names.isin(wanted))
+
+
+def coordinates_of(table: pd.DataFrame) -> tuple[str, str] | None:
+    return next((pair for pair in (("lon", "lat"), ("x", "y")) if set(pair) <= set(table)), None)
+
+
+def central_meridian(longitudes: Any) -> float:
+    return float(np.angle(np.nansum(np.exp(1j * np.radians(floats(longitudes)))), deg=True))
+
+
+def around(meridian: float, longitudes: Any) -> Floats:
+    """Longitudes within half a turn of a meridian, so that a track across 180° stays in one piece."""
+    return (floats(longitudes) - meridian + 180) % 360 - 180 + meridian
+
+
+def floats(column: Any) -> Floats:
+    return np.asarray(pd.Series(column).to_numpy(float, na_value=np.nan))
+
+
+def is_skewed(values: Floats) -> bool:
+    """Whether the short values would be lost against the axis on a linear scale."""
+    positive = values[values > 0]
+    if len(positive) == 0 or (values < 0).any():
+        return False
+    short, long = np.quantile(positive, [0.25, 0.99])
+    return bool(long > 40 * short)

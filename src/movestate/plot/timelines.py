@@ -1,0 +1,189 @@
+"""States, and how sure they are, along time."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+
+from movestate.arrays import Booleans, Floats
+from movestate.errors import MovestateError
+from movestate.hmm import Fit
+from movestate.plot.labels import Units, label, shorten
+from movestate.plot.sources import (
+    as_fit,
+    decoded_with_data,
+    first_levels,
+    first_stream,
+    floats,
+    in_order,
+    is_skewed,
+    modelled_columns,
+    rows_of,
+)
+from movestate.plot.style import DENSE, GREY, INK, PALE, Plot, add_legend, colour, panels, plain_ticks, styled
+from movestate.walk import Posterior
+
+Window = tuple[Any, Any]
+"""The first and last time to show, or row numbers from 1 where the data have no times. `None` leaves an end open."""
+
+
+@styled
+def probabilities(
+    fit: Any, animal: Any = None, window: Window = (None, None), *, level: float = 0.95, units: Units = None
+) -> Plot:
+    """Each state's probability with its band, under the first stream coloured by the most probable path.
+
+    animal: whose rows to show. By default, the first animal's.
+    window: the first and last time, as in `("2008-04-01", "2008-04-08")`, or row numbers where there are no times.
+    """
+    fit = as_fit(fit)
+    line = Timeline(_decoded(fit, animal, window, level))
+    figure, (top, *axes) = line.panels([1.9] + [1] * fit.n_states)
+    _draw_stream(top, line, fit, "state", units)
+    for state, ax in enumerate(axes, start=1):
+        line.band(ax, f"p{state}", colour(state))
+        ax.set(ylabel=f"P(state {state})", ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
+    add_legend(figure, range(1, fit.n_states + 1), {f"{100 * level:g}% interval": {"color": PALE, "linewidth": 6}})
+    return figure
+
+
+@styled
+def states(
+    fit: Any, animal: Any = None, window: Window = (None, None), *, level: float = 0.95, units: Units = None
+) -> Plot:
+    """The first stream coloured by each row's most probable state, over that state's probability and interval.
+
+    `animal` and `window` are as for `probabilities`.
+    """
+    fit = as_fit(fit)
+    line = Timeline(_decoded(fit, animal, window, level))
+    figure, (top, bottom) = line.panels([1.9, 1.6])
+    _draw_stream(top, line, fit, "most_probable", units)
+    limits = line.table["p_max_lower"], line.table["p_max_upper"]
+    colours = [colour(state) for state in line.table["most_probable"]]
+    bottom.vlines(line.times, *limits, colors=colours, linewidth=0.9, alpha=0.45, rasterized=line.dense)
+    line.dots(bottom, floats(line.table["p_max"]), "most_probable")
+    bottom.set(ylabel=f"P(that state),\n{100 * level:g}% interval", ylim=(0, 1.04))
+    add_legend(figure, range(1, fit.n_states + 1))
+    return figure
+
+
+@styled
+def speed(posterior: Posterior, animal: Any = None, window: Window = (None, None), *, level: float = 0.95) -> Plot:
+    """A walk's speed with its band, over the probability of each state.
+
+    `animal` and `window` are as for `probabilities`.
+    """
+    if not isinstance(posterior, Posterior):
+        raise MovestateError("plot.speed shows the posterior of a walk. For an HMM, use plot.states.")
+    table = posterior.track(level)
+    return speed_of(table[_rows_shown(table, animal, window)], posterior, level)
+
+
+@styled
+def speed_of(track: pd.DataFrame, posterior: Posterior, level: float) -> Plot:
+    """`speed`, from one animal's rows of a track that is already at hand."""
+    line, every = Timeline(track), range(1, posterior.model.n_states + 1)
+    figure, axes = line.panels([1.9, 1.1][: len(every)])
+    line.band(axes[0], "speed", INK)
+    axes[0].set(ylabel=f"Speed ({posterior.speed_unit})", ylim=(0, None))
+    if len(every) > 1:
+        shares = [line.broken(line.table[f"p{state}"]) for state in every]
+        colours = [colour(state) for state in every]
+        axes[1].stackplot(line.broken(line.times), *shares, colors=colours, linewidth=0, rasterized=line.dense)
+        axes[1].set(ylabel="P(state)", ylim=(0, 1), yticks=[0, 0.5, 1])
+    add_legend(figure, every if len(every) > 1 else (), {f"{100 * level:g}% interval": {"color": PALE, "linewidth": 6}})
+    return figure
+
+
+class Timeline:
+    """One animal's rows in order, with lines broken between its segments."""
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.table, begins = in_order(table)
+        self.breaks = np.flatnonzero(begins)[1:]
+        self.dense = len(table) > DENSE
+        clock = clock_of(self.table)
+        self.dated = pd.api.types.is_datetime64_any_dtype(clock)
+        self.times = date2num(clock.to_numpy("datetime64[us]")) if self.dated else floats(clock)
+        self.time_label = time_label(clock)
+
+    def panels(self, heights: list[float]) -> tuple[Plot, list[Any]]:
+        height = 0.7 * float(np.mean(heights))
+        figure, axes = panels(self.table, len(heights), 1, height + 0.1, sharex=True, height_ratios=heights)
+        axes[0].set_title(shorten(self.table["id"].iloc[0], 60) if "id" in self.table else "")
+        axes[-1].set_xlabel(self.time_label)
+        for ax in axes:
+            ax.margins(x=0.005)
+        if self.dated:
+            locator = AutoDateLocator(maxticks=9)
+            axes[-1].xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+        figure.align_ylabels()
+        return figure, axes
+
+    def broken(self, values: Any) -> Floats:
+        return np.insert(floats(values), self.breaks, np.nan)
+
+    def band(self, ax: Any, column: str, shade: str) -> None:
+        times, lower, upper = map(self.broken, (self.times, *(self.table[f"{column}_{e}"] for e in ("lower", "upper"))))
+        ax.fill_between(times, lower, upper, color=shade, alpha=0.25, linewidth=0, rasterized=self.dense)
+        ax.plot(times, self.broken(self.table[column]), color=shade, linewidth=0.9, rasterized=self.dense)
+
+    def dots(self, ax: Any, values: Floats, by: str) -> None:
+        size = 3 if self.dense else 6
+        for state, rows in self.table.groupby(by).indices.items():
+            style = {"color": colour(state), "markersize": size, "markeredgewidth": 0, "rasterized": self.dense}
+            ax.plot(self.times[rows], values[rows], ".", **style)
+
+
+def clock_of(table: pd.DataFrame) -> pd.Series:
+    """The rows' times, or else their `row` numbers."""
+    if has_times(table):
+        return table["time"]
+    return table["row"] if "row" in table else pd.Series(np.arange(len(table)) + 1, table.index, name="row")
+
+
+def time_label(clock: pd.Series) -> str:
+    return "Time (UTC)" if clock.dtype.kind == "M" else str(clock.name).capitalize()
+
+
+def has_times(table: pd.DataFrame) -> bool:
+    return "time" in table and table["time"].dtype.kind in "Mfiu"
+
+
+def _decoded(fit: Fit, animal: Any, window: Window, level: float) -> pd.DataFrame:
+    rows = _rows_shown(fit.data, animal, window)
+    decoded = decoded_with_data(fit, level=level, rows=rows)
+    return decoded if has_times(decoded) else decoded.assign(row=clock_of(fit.data).to_numpy()[rows])
+
+
+def _rows_shown(table: pd.DataFrame, animal: Any, window: Window) -> Booleans:
+    clock = clock_of(table)
+    if animal is None and "id" in table:
+        animal = table["id"].iloc[0]
+    rows = np.ones(len(table), dtype=bool) if animal is None else rows_of(table, animal)
+    span = f"{clock[rows].min()} to {clock[rows].max()}"
+    if clock.dtype.kind == "M":
+        clock = pd.to_datetime(clock, utc=True)
+        window = tuple(end and pd.to_datetime(end, utc=True) for end in window)
+    start, end = window
+    rows = rows & np.asarray(
+        clock.between(clock.min() if start is None else start, clock.max() if end is None else end)
+    )
+    if not rows.any():
+        raise MovestateError(f"No row lies in the window. This animal's run from {span}.")
+    return rows
+
+
+def _draw_stream(ax: Any, line: Timeline, fit: Fit, by: str, units: Units) -> None:
+    column = modelled_columns(fit)[0]
+    values, levels = first_stream(fit, line.table), first_levels(fit)
+    ax.plot(line.broken(line.times), line.broken(values), color=GREY, linewidth=0.4, alpha=0.6, rasterized=line.dense)
+    line.dots(ax, values, by)
+    ax.set_ylabel(label(column, fit.data, units).replace(" (", "\n("))
+    if levels:
+        ax.set_yticks(range(len(levels)), [shorten(level, 12) for level in levels])
+    elif is_skewed(values) and not (values == 0).any():
+        ax.set_yscale("log")
+        plain_ticks(ax.yaxis)
