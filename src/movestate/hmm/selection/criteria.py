@@ -3,9 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from movestate.arrays import Floats, Integers
-from movestate.hmm.fit import Fit
-from movestate.hmm.likelihood import Terms
+from movestate.arrays import Floats
 from movestate.hmm.selection.held_out import Folds
 from movestate.hmm.selection.states import States
 
@@ -21,7 +19,7 @@ def criteria_table(
     """A size without a sound fit has an empty row."""
     best_scores = max(scores.values(), key=lambda each: np.nan_to_num(each.sum(), nan=-np.inf))
     rows = [
-        _of_fit(states[n].fit, states[n].path) | _of_scores(folds, scores[n], best_scores)
+        _of_fit(states[n]) | _of_scores(folds, scores[n], best_scores)
         if n in states
         else {"n_optima": 0, "converged": False}
         for n in sizes
@@ -38,11 +36,11 @@ def preferred_sizes(table: pd.DataFrame) -> dict[str, int]:
     return {name: int(table["n_states"][loss.idxmin()]) for name, loss in losses.items() if np.isfinite(loss).any()}
 
 
-def _of_fit(fit: Fit, path: Integers) -> dict[str, float]:
+def _of_fit(states: States) -> dict[str, float]:
+    fit = states.fit
     status, starts = fit.optima["status"], fit.optima["starts"]
-    with_path = _log_probability(fit.scored(None)[1].terms(fit.theta), path)
     return {name: getattr(fit, name) for name in ("n_parameters", "log_likelihood", "aic", "bic", "converged")} | {
-        "icl": fit.bic + 2 * (fit.log_likelihood - with_path),
+        "icl": fit.bic + 2 * (fit.log_likelihood - states.path_log_probability),
         "n_optima": int(status.isin(["best", "sound"]).sum()),
         "share_best": starts[status == "best"].sum() / starts.sum(),
     }
@@ -56,11 +54,3 @@ def _of_scores(folds: Folds, scores: Floats, best: Floats) -> dict[str, float]:
         "delta_held_out": (best - scores).sum(),
         "delta_held_out_se": folds.standard_error(best - scores),
     }
-
-
-def _log_probability(terms: Terms, path: Integers) -> float:
-    """Of the data and this path together."""
-    firsts = terms.bounds[:-1]
-    arrivals = terms.matrices[terms.matrix_of_row, np.roll(path, 1), path]
-    arrivals[firsts] = terms.initial[np.arange(len(firsts)), path[firsts]]
-    return float(np.log(arrivals).sum() + np.take_along_axis(terms.log_density, path[None], 0).sum())

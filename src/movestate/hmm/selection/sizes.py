@@ -31,14 +31,15 @@ def checked_sizes(model: HMM, n_states: int | Iterable[int]) -> list[int]:
 
 
 def fit_sizes(model: HMM, table: Table, sizes: list[int], seed: int | None) -> tuple[dict[int, Fit], dict[int, str]]:
-    """The fit of each size, and the reason for each that has none.
+    """The fit of each size up to the largest, and the reason for each that has none.
 
-    Sizes that were skipped are fitted too, since only the size just below guarantees a rising likelihood.
+    None is skipped, since only the size just below guarantees a rising likelihood and shows what a state adds.
     """
-    structure, series = Structure.learn(replace(model, n_states=sizes[0]), table)
+    smallest = sizes[0] if _pins(model) else 1
+    structure, series = Structure.learn(replace(model, n_states=smallest), table)
     fits: dict[int, Fit] = {}
     failures: dict[int, str] = {}
-    for n in range(sizes[0], sizes[-1] + 1):
+    for n in range(smallest, sizes[-1] + 1):
         try:
             likelihood = Likelihood(structure.resized(n), series)
             fits[n] = fit_likelihood(likelihood, table, seed=seed, smaller=fits.get(n - 1))
@@ -46,7 +47,7 @@ def fit_sizes(model: HMM, table: Table, sizes: list[int], seed: int | None) -> t
             failures[n] = str(error)
     if not fits.keys() & sizes:
         raise ModelError(failures[sizes[0]])
-    return {n: fits[n] for n in sizes if n in fits}, {n: failures[n] for n in sizes if n in failures}
+    return fits, failures
 
 
 def _pins(model: HMM) -> list[str]:

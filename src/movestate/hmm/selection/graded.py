@@ -1,0 +1,115 @@
+"""The rival to an extra state: the same states as before, each of which varies by degree.
+
+One hidden level moves every state's parameters, each along its own slope. A level that never changes stands for
+differences between animals, a slow one for drift or a cycle, and a fleeting one for heavy tails.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from movestate.arrays import Floats
+from movestate.hmm.chain import ChainTerms
+from movestate.hmm.fit import Fit
+from movestate.hmm.likelihood import Evaluation
+from movestate.hmm.selection.levels import LEVELS, N_LEVELS, level_matrix, smooth_with_levels
+from movestate.hmm.series import Series
+from movestate.jobs import check_interrupt
+from movestate.kernels.ascent import Climbers, advance
+from movestate.kernels.smoothing import scale_densities
+
+_MAX_ROUNDS = 80
+# Only comparisons of BIC rest on the result, so the climb ends once five rounds gain less than this.
+_PATIENCE, _LEAST_GAIN = 5, 0.2
+_START_PERSISTENCE = 2.5
+_START_SLOPE = 0.5
+# A probability that the plain fit put at 0 could not come back from further out.
+_LARGEST_LOGIT = 6.0
+
+
+class Graded(NamedTuple):
+    n_states: int
+    log_likelihood: float
+    n_parameters: float
+    persistence: float
+    """The level's autocorrelation from one row to the next."""
+
+
+def fit_graded(fit: Fit, series: Series) -> Graded:
+    """Climb from the plain fit, on these rows."""
+    objective = GradedLikelihood(fit, series)
+    climbers, active, values = Climbers.at(objective.start()[None], 20), np.arange(1), []
+    while len(active) and len(values) < _MAX_ROUNDS:
+        check_interrupt()
+        value, gradient, information = objective(climbers.trial[0])
+        active = advance(climbers, active, value, gradient, information)
+        values.append(climbers.value[0])
+        if len(values) > _PATIENCE and values[-1] - values[-1 - _PATIENCE] < _LEAST_GAIN:
+            break
+    point = climbers.theta[0]
+    unpenalised = values[-1] + objective.precision @ point**2 / 2
+    return Graded(
+        fit.n_states, float(unpenalised), fit.n_parameters + len(point) - len(fit.theta), float(expit(point[-1]))
+    )
+
+
+class GradedLikelihood:
+    """A point holds theta, the slopes of the emissions' intercepts, and the logit of the level's persistence."""
+
+    def __init__(self, fit: Fit, series: Series) -> None:
+        self.fit, self.series, structure = fit, series, fit.structure
+        self.emissions = [emission.on(series) for emission in structure.emissions]
+        self.chain = ChainTerms(structure.chain, series)
+        intercepts = np.concatenate([emission.predictors.index[..., 0].ravel() for emission in structure.emissions])
+        self.sloped = intercepts[intercepts >= 0]
+        self.precision = np.r_[fit.precision, np.zeros(len(self.sloped) + 1)]
+        identity = np.eye(structure.size)
+        moved = np.c_[identity[:, self.sloped], np.zeros(structure.size)]
+        self.by_level = np.array([np.c_[identity, level * moved] for level in LEVELS])
+        """[K, P, size of a point]: from a point to the theta of each level."""
+
+    def start(self) -> Floats:
+        """The first parameter of each state varies by a share of what one row tells of it."""
+        structure = self.fit.structure
+        point = np.r_[self.fit.theta, np.zeros(len(self.sloped)), _START_PERSISTENCE]
+        for places in structure.odds:
+            point[places] = np.clip(point[places], -_LARGEST_LOGIT, _LARGEST_LOGIT)
+        information = self(point).information[0, self.sloped][:, self.sloped]
+        rows = np.maximum(self.rows_of_state, 1)
+        leading = next((e.predictors.index[..., 0] for e in structure.emissions if e.predictors.free.any()), [])
+        for state, places in enumerate(leading):
+            for k in np.flatnonzero(np.isin(self.sloped, places))[:1]:
+                variance = np.linalg.pinv(information / rows[state], hermitian=True)[:, k]
+                point[structure.size : -1] += _START_SLOPE * variance / np.sqrt(variance[k] + 1e-12)
+        return np.asarray(point)
+
+    @np.errstate(all="ignore")
+    def __call__(self, point: Floats) -> Evaluation:
+        thetas, chain, persistence = self.by_level @ point, self.chain, expit(point[-1])
+        density = np.zeros((N_LEVELS, self.fit.n_states, len(self.series)))
+        parameters = [terms.emission.parameters(thetas, terms.basis) for terms in self.emissions]
+        for terms, own in zip(self.emissions, parameters, strict=True):
+            terms.add_log_density(own, density)
+        log_factor = scale_densities(density.reshape(-1, len(self.series)))
+        (matrices, initial), moves = chain.probabilities(thetas[:1]), level_matrix(persistence)
+        by_segment = initial[0, chain.initial_of_segment]
+        value, smoothed, slopes, segment_slopes, move_slopes = smooth_with_levels(
+            density, matrices[0], chain.matrix_of_row, by_segment, self.series.bounds, moves
+        )
+        self.rows_of_state = smoothed.sum(axis=(0, 2))
+
+        gradients, informations = np.zeros(thetas.shape), np.zeros((*thetas.shape, thetas.shape[1]))
+        start_slopes = np.zeros(initial.shape)
+        np.add.at(start_slopes[0], chain.initial_of_segment, segment_slopes)
+        chain.add_derivatives((matrices, initial), (slopes[None], start_slopes), gradients[:1], informations[:1])
+        for terms, own in zip(self.emissions, parameters, strict=True):
+            scores, weights = terms.derivatives(own, smoothed, True)
+            terms.emission.predictors.add_gradient(scores, terms.basis, gradients)
+            terms.emission.predictors.add_information(weights, terms.basis, informations)
+        gradient = np.einsum("kp,kpq->q", gradients, self.by_level) - self.precision * point
+        information = (self.by_level.mT @ informations @ self.by_level).sum(axis=0) + np.diag(self.precision)
+        change = (level_matrix(expit(point[-1] + 1e-6)) - moves) / 1e-6
+        gradient[-1], information[-1, -1] = np.sum(move_slopes * change), np.sum(move_slopes * change**2 / moves)
+        value += log_factor - self.precision @ point**2 / 2
+        return Evaluation(np.array([value]), gradient[None], information[None])

@@ -1,0 +1,128 @@
+"""The case for a recommendation, and its limits, in plain sentences."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from movestate.hmm.selection.criteria import preferred_sizes
+from movestate.hmm.selection.extra_states import count_of_states
+from movestate.hmm.selection.held_out import Folds
+from movestate.hmm.selection.rule import Verdict
+
+# A difference in BIC below this is usually read as short of decisive.
+_CLOSE = 10.0
+_ROWS_PER_PARAMETER = 20
+_REMEDIES = {
+    "outliers": "screening the outliers",
+    "shape": "a family with heavier tails",
+    "timing": "a covariate such as time of day on the transitions",
+    "animals": "a random effect of the animal",
+    "degree": "a covariate or random effect on the means",
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    recommended: int
+    verdicts: dict[int, Verdict]
+    criteria: pd.DataFrame
+    extra_states: pd.DataFrame
+    folds: Folds
+    failures: dict[int, str]
+
+    def reasons(self) -> list[str]:
+        return [
+            self._conclusion(),
+            *self.doubts(),
+            *self._on_criteria(),
+            *self.extra_states["sentence"],
+            *self._on_limits(),
+            "Biology has the last word: a state is a statistical pattern until it is checked against what the "
+            "animals were doing. Look at the fits on either side, and prefer the size whose states you can name.",
+        ]
+
+    def doubts(self) -> list[str]:
+        """What could make the recommended fit mislead."""
+        verdict = self.verdicts[self.recommended]
+        found = verdict.states.fit.doubts()
+        if verdict.redundancies and self.recommended <= self._behaviours:
+            state = verdict.redundancies[0]
+            holder = next(n for n, each in self.verdicts.items() if each.behaviours >= self.recommended)
+            found.append(
+                f"Do not read the {self.recommended}-state fit as {self.recommended} behaviours: it spends state "
+                f"{state.state + 1} on something else. The behaviours first appear in the {holder}-state fit. "
+                f"Decode with that one, or fit again with {_REMEDIES[state.cause]}.".replace(
+                    "with screening", "after screening"
+                )
+            )
+        return found
+
+    @property
+    def _behaviours(self) -> int:
+        return self.verdicts[max(self.verdicts)].behaviours
+
+    def _conclusion(self) -> str:
+        n, found = self.recommended, self._behaviours
+        opening = f"{count_of_states(n)} {'is' if n == 1 else 'are'} recommended"
+        if len(self.criteria) == 1:
+            doubt = f", but the data show evidence of only {found}" if found < n else ""
+            return f"Only the {n}-state model was asked for, so it is recommended by default{doubt}."
+        if found != n:
+            return f"{opening} as the nearest of the sizes at hand, but the evidence points to {found}."
+        if n == 1:
+            return f"{opening}: no larger model shows a second state that is distinct enough to be a behaviour."
+        rest = ", and no larger model adds another" if n < max(self.verdicts) else ""
+        return f"{opening}: the data show {n} states that are distinct enough to be behaviours{rest}."
+
+    def _on_criteria(self) -> list[str]:
+        preferred = preferred_sizes(self.criteria)
+        if len(self.criteria) == 1:
+            return []
+        if set(preferred.values()) == {self.recommended}:
+            return [f"The criteria agree: {_listed(list(preferred))} all choose {count_of_states(self.recommended)}."]
+        camps = {n: [name for name in preferred if preferred[name] == n] for n in sorted(set(preferred.values()))}
+        votes = "; ".join(f"{_listed(names)} choose{'s' * (len(names) == 1)} {n}" for n, names in camps.items())
+        sentences = [f"The criteria disagree{' with this' * (len(camps) == 1)}: {votes}."]
+        if preferred["BIC"] > self.recommended:
+            sentences[0] += (
+                " A better fit need not mean another behaviour, since extra states also soak up whatever the model "
+                "leaves out."
+            )
+        row = self.criteria.set_index("n_states").loc[self.recommended]
+        if row["delta_held_out"] > 0:
+            clear = row["delta_held_out"] > 2 * row["delta_held_out_se"]
+            sentences.append(
+                f"On held-out {'animals' if self.folds.by_animal else 'blocks of rows'}, the "
+                f"{preferred['held-out likelihood']}-state model scores {row['delta_held_out']:,.1f} higher in "
+                f"log-likelihood (standard error {row['delta_held_out_se']:,.1f}), "
+                + ("so prefer it if the aim is prediction." if clear else "which may be chance.")
+            )
+        return sentences
+
+    def _on_limits(self) -> list[str]:
+        largest, extra = max(self.verdicts), self.extra_states
+        fit, sentences = self.verdicts[self.recommended].states.fit, []
+        winners = [name for name, n in preferred_sizes(self.criteria).items() if n == largest]
+        if len(self.criteria) > 1 and self.recommended == largest:
+            sentences.append(
+                f"The largest size tried wins, so the data may hold more than {largest} states: try larger sizes. "
+                "If they keep winning, behaviour probably varies along a continuum, and the number is yours to choose."
+            )
+        elif len(self.criteria) > 1 and "BIC" in winners:
+            sentences.append(f"The largest size tried wins on {_listed(winners)}, which may go on adding states.")
+        near = extra[extra["n_states"].isin([self.recommended, self.recommended + 1]) & (extra["lead"].abs() < _CLOSE)]
+        for n, lead in zip(near["n_states"], near["lead"], strict=True):
+            sentences.append(f"The call between {n - 1} and {n} states is close: the margin is only {abs(lead):.1f}.")
+        if remedies := [_REMEDIES[c] for c in extra.loc[extra["bic_gain"] > 0, "cause"].unique() if c in _REMEDIES]:
+            sentences.append(f"In place of more states, consider {_listed(remedies, 'or')}.")
+        if fit.n_observations < _ROWS_PER_PARAMETER * fit.n_parameters * (1 + 1 / fit.n_states):
+            sentences.append(f"With only {fit.n_observations:,} rows, a rare or subtle further state could be missed.")
+        if unsettled := [str(n) for n, v in self.verdicts.items() if not v.states.fit.converged and n != fit.n_states]:
+            sentences.append(
+                f"The search did not converge with {_listed(unsettled)} states, so those criteria are rough."
+            )
+        return sentences + [f"The {n}-state model is left out. {why}" for n, why in self.failures.items()]
+
+
+def _listed(items: list[str], conjunction: str = "and") -> str:
+    return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
