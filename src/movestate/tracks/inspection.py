@@ -42,6 +42,8 @@ class Inspection:
     steps: pd.DataFrame | None = None
     interval: pd.Timedelta | None = None
     _fixes: Fixes | None = None
+    rows: pd.Index | None = None
+    """Where there are no times to join by, the number of each row of `steps` among its file's data rows."""
 
     @property
     def step_unit(self) -> str | None:
@@ -179,10 +181,14 @@ def inspect(source: Any, interval: Any = None, **options: Unpack[Options]) -> In
                 "An interval applies to tracks, but no coordinates were recognised. "
                 f"Name them with {option('x', 'COLUMN')} and {option('y', 'COLUMN')}."
             )
-        return Inspection("series", account, steps=series_from(sheets, options, account).reset_index(drop=True))
+        series = series_from(sheets, options, account)
+        rows = None if "time" in series else series.index + 1
+        return Inspection("series", account, steps=series.reset_index(drop=True), rows=rows)
     tracks = tracks_from(sheets, options, account)
     result = Inspection("argos" if needs_walk(tracks) else "gps", account, tracks.reset_index(drop=True))
     if result.kind == "gps" or interval is not None:
         result._fixes = Fixes.screened(tracks, options, account)
         result.steps, result.interval = result._fixes.steps(interval, account)
+        if "time" not in tracks:
+            result.rows = tracks.index[tracks["id"].isin(result.steps["id"].unique())] + 1
     return result
