@@ -138,7 +138,7 @@ def test_six_states_on_a_near_constant_series_are_refused():
 
 
 def test_running_out_of_iterations_is_not_convergence(monkeypatch):
-    monkeypatch.setattr(ascent, "MAX_ROUNDS", 3)
+    monkeypatch.setattr(ascent, "MAX_ROUNDS", 1)
     with pytest.warns(ms.MovestateWarning, match="did not converge"):
         fit = ms.HMM(MOVEMENT).fit(track(), starts=1)
     assert not fit.converged

@@ -14,7 +14,7 @@ from movestate.hmm.likelihood import Evaluation, Likelihood
 from movestate.hmm.structure import Structure
 from movestate.kernels.ascent import CONVERGED, Climbers, advance
 
-MAX_ROUNDS = 1000
+MAX_ROUNDS = 150
 _MEMORY = 40
 # The length of a set of roots. With it, the optimiser's longest step changes a probability by about a third.
 _RADIUS = 6.0
@@ -56,14 +56,20 @@ def maximise(objective: Penalised, starts: Floats) -> Ends:
     """Take each of the starts [B, P] to a maximum. One at which the objective is not finite ends at -inf."""
     roots = Roots(objective.likelihood.structure)
     ends = climb(lambda points, _, information: roots.evaluate(objective, points, information), roots.of(starts))
-    return ends._replace(theta=roots.theta(ends.theta))
+    theta, value, converged = roots.theta(ends.theta), ends.value, ends.converged
+    # Where no animal ever leaves a state, a stationary start hangs on ratios of vanishing probabilities.
+    # Those are smooth in logits but not in roots.
+    if (unfinished := ~converged & np.isfinite(value)).any():
+        ends = climb(lambda points, _, information: objective(points, information), theta[unfinished], 4 * MAX_ROUNDS)
+        theta[unfinished], value[unfinished], converged[unfinished] = ends
+    return Ends(theta, value, converged)
 
 
-def climb(objective: Objective, starts: Floats) -> Ends:
+def climb(objective: Objective, starts: Floats, rounds: int | None = None) -> Ends:
     climbers = Climbers.at(starts, _MEMORY)
     active = np.arange(len(starts))
     no_information = np.empty((0, 0, 0))
-    for turn in range(MAX_ROUNDS):
+    for turn in range(rounds or MAX_ROUNDS):
         # The metric soon settles, and then costs more than it saves.
         refresh = turn < 6 or turn % 3 == 0
         value, gradient, information = objective(climbers.trial[active], active, refresh)

@@ -1,8 +1,7 @@
 """The search for the best sound optimum, from many starts."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from movestate.jobs import run_jobs
 SAME_OPTIMUM = 1e-3
 """Ends whose log-likelihoods differ by less than this are one optimum, whatever their labels."""
 _SCREENING_ROWS = 8000
+_SAMPLES = 3
 _GROWTH = 12
 _FINALISTS = 4
 _MAX_ROUNDS = 4
@@ -29,6 +29,8 @@ class Optimum:
     starts: int
     converged: bool
     fault: str | None = None
+    successor: "Optimum | None" = None
+    """Where it went on to, if it was found on a sample of the rows."""
 
 
 def search(
@@ -37,15 +39,19 @@ def search(
     """The distinct ends, highest first. Unless `starts` is given, it goes on until the best is confirmed."""
     n_states, n_rows = objective.likelihood.structure.n_states, len(objective.likelihood.series)
     count = starts or _round_size(n_states, n_rows)
-    stages = [_Stage(objective)] if count <= _FINALISTS else _stages(objective, rng)
+    samples, heats = ([_Stage(objective)], []) if count <= _FINALISTS else _stages(objective, rng)
     for _ in range(1 if starts or n_states == 1 else _MAX_ROUNDS):
-        stages[0].run(draw_starts(count))
-        for earlier, later in pairwise(stages):
-            later.take_finalists(earlier)
-        optima = stages[-1].tally()
+        drawn = draw_starts(count)
+        for k, sample in enumerate(samples):
+            sample.run(drawn[k :: len(samples)])
+        for heat in heats:
+            heat.take_finalists()
+        optima = sorted((heats or samples)[-1].optima, key=lambda optimum: -optimum.value)
         if (best := best_sound(optima)) and best.converged and best.starts >= _CONFIRMATIONS:
             break
-    return optima + [optimum for stage in stages[:-1] for optimum in stage.left_behind()]
+    if outrun := [optimum for heat in heats for optimum in heat.candidates() if optimum.successor is None]:
+        optima.append(Optimum(outrun[0].theta, np.nan, sum(optimum.starts for optimum in outrun), False, OUTRUN))
+    return optima
 
 
 def best_sound(optima: list[Optimum]) -> Optimum | None:
@@ -59,24 +65,36 @@ def _round_size(n_states: int, n_rows: int) -> int:
     return 1 if n_states == 1 else min(n_states - 1, 4) * (24 if n_rows <= 2000 else 12)
 
 
-def _stages(objective: Penalised, rng: np.random.Generator) -> list["_Stage"]:
-    """Samples of growing size, and then all the rows."""
-    likelihood, stages, size = objective.likelihood, [], _SCREENING_ROWS
-    while 2 * size <= len(likelihood.series):
-        sample = Likelihood(likelihood.structure, likelihood.series.sample(size, rng))
-        stages.append(_Stage(Penalised(sample, objective.precision)))
+def _stages(objective: Penalised, rng: np.random.Generator) -> tuple[list["_Stage"], list["_Stage"]]:
+    """The stages that take the starts, and the ever larger ones that follow them, the last of all the rows.
+
+    The starts are shared among several samples, because one alone can lack an optimum that the whole has.
+    """
+    structure, series = objective.likelihood.structure, objective.likelihood.series
+
+    def on_sample(size: int) -> Penalised:
+        return Penalised(Likelihood(structure, series.sample(size, rng)), objective.precision)
+
+    if len(series) < _SAMPLES * _SCREENING_ROWS:
+        return [_Stage(objective)], []
+    samples = [_Stage(on_sample(_SCREENING_ROWS)) for _ in range(_SAMPLES)]
+    heats: list[_Stage] = []
+    size = _GROWTH * _SCREENING_ROWS
+    while 2 * size <= len(series):
+        heats.append(_Stage(on_sample(size), heats[-1:] or samples))
         size *= _GROWTH
-    return [*stages, _Stage(objective)]
+    return samples, [*heats, _Stage(objective, heats[-1:] or samples)]
 
 
 class _Stage:
-    """The optima found on one sample of the rows. Those of an earlier stage pass on their counts of starts."""
+    """The optima found on one set of rows. Those of earlier stages pass on their counts of starts."""
 
-    def __init__(self, objective: Penalised) -> None:
-        self.objective = objective
+    def __init__(self, objective: Penalised, earlier: Sequence["_Stage"] = ()) -> None:
+        self.objective, self.earlier = objective, earlier
         self.optima: list[Optimum] = []
-        self.successors: dict[int, Optimum] = {}
-        self.earlier: _Stage | None = None
+
+    def __len__(self) -> int:
+        return len(self.objective.likelihood.series)
 
     def run(self, starts: Floats) -> list[Optimum]:
         """Climb from the starts, and return the optimum that each reached."""
@@ -91,32 +109,28 @@ class _Stage:
             optimum.theta, optimum.fault = verdict
         return reached
 
-    def take_finalists(self, earlier: "_Stage") -> None:
-        """Carry on from the earlier stage's optima that do best on these rows.
+    def candidates(self) -> list[Optimum]:
+        return [optimum for stage in self.earlier for optimum in stage.optima]
 
-        Sound ones come first, but a rejected one also goes on: with more rows its state may prove real.
+    def take_finalists(self) -> None:
+        """Carry on from the optima of each earlier stage that do best on these rows.
+
+        Sound ones come first, but a rejected one can also go on: with more rows its state may prove real.
         """
-        self.earlier, candidates = earlier, earlier.optima
-        values = np.nan_to_num(self.objective(np.array([c.theta for c in candidates])).value, nan=-np.inf)
-        ranked = np.argsort(-values, kind="stable").tolist()
-        sound = [k for k in ranked if candidates[k].fault is None][:_FINALISTS]
-        wanted = sound + [k for k in ranked if candidates[k].fault is not None][: max(1, _FINALISTS - len(sound))]
-        if new := [k for k in wanted if k not in earlier.successors]:
-            earlier.successors |= zip(new, self.run(np.array([candidates[k].theta for k in new])), strict=True)
-
-    def tally(self) -> list[Optimum]:
-        if self.earlier is not None:
-            self.earlier.tally()
-            for optimum in self.optima:
-                optimum.starts = 0
-            for k, successor in self.earlier.successors.items():
-                successor.starts += self.earlier.optima[k].starts
-        return sorted(self.optima, key=lambda optimum: -optimum.value)
-
-    def left_behind(self) -> list[Optimum]:
-        dropped = [optimum for k, optimum in enumerate(self.optima) if k not in self.successors]
-        starts = sum(optimum.starts for optimum in dropped)
-        return [replace(first, value=np.nan, starts=starts, converged=False, fault=OUTRUN) for first in dropped[:1]]
+        finalists, places = [], max(2, _FINALISTS // len(self.earlier))
+        for stage in self.earlier:
+            values = np.nan_to_num(self.objective(np.array([each.theta for each in stage.optima])).value, nan=-np.inf)
+            # More rows lift an optimum by about half this. One that trails by several times as much is out.
+            lift = self.objective.likelihood.structure.size * len(self) / len(stage)
+            leader = max((v for v, each in zip(values, stage.optima, strict=True) if not each.fault), default=-np.inf)
+            ranked = [stage.optima[k] for k in np.argsort(-values, kind="stable") if values[k] >= leader - 3 * lift]
+            chosen = sorted(ranked, key=lambda each: each.fault is not None and each is not ranked[0])[:places]
+            finalists += [each for each in chosen if each.successor is None]
+        if finalists:
+            for finalist, end in zip(finalists, self.run(np.array([each.theta for each in finalists])), strict=True):
+                finalist.successor = end
+        for optimum in self.optima:
+            optimum.starts = sum(each.starts for each in self.candidates() if each.successor is optimum)
 
     def _record(self, theta: Floats, value: float, converged: bool) -> Optimum:
         for optimum in self.optima:
