@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import logsumexp, softmax
 
-from movestate.kernels.filtering import forecast, log_odds, weigh_by_future
+from movestate.kernels.filtering import fill_log_odds, forecast, weigh_by_future
 from movestate.kernels.machine import exponentiate, unrolled
 from movestate.kernels.paths import sample_path, viterbi
 from movestate.kernels.smoothing import forward_backward, scale_densities
@@ -89,7 +89,8 @@ def test_log_odds_hold_far_beyond_the_range_of_probabilities(chain, past_only):
     prior = forecast(density, chain.matrices, chain.matrix_of_row, chain.initial, chain.bounds)
     if not past_only:
         weigh_by_future(density, chain.matrices, chain.matrix_of_row, chain.bounds, prior)
-    odds = log_odds(prior, density, chain.log_density, np.arange(len(prior)))
+    odds = np.empty(prior.shape)
+    fill_log_odds(prior, density, chain.log_density, np.arange(len(prior)), odds)
     for row, state in np.ndindex(odds.shape):
         segment = np.searchsorted(chain.bounds, row, "right") - 1
         rows, paths, joint = chain.paths(segment, row + 1 if past_only else None)

@@ -12,7 +12,7 @@ from movestate.errors import DataError, MovestateError
 from movestate.hmm.intervals import Intervals
 from movestate.hmm.likelihood import Likelihood, Terms
 from movestate.hmm.series import KEYS, Table
-from movestate.kernels.filtering import forecast, log_odds, weigh_by_future
+from movestate.kernels.filtering import fill_log_odds, forecast, weigh_by_future
 from movestate.kernels.machine import unrolled
 from movestate.kernels.paths import viterbi
 from movestate.kernels.smoothing import forward_backward, scale_densities
@@ -55,14 +55,14 @@ class StateOdds:
     past_only: bool
 
     def __call__(self, theta: Floats) -> Floats:
-        return np.stack([self._at(each).ravel() for each in theta])
-
-    def _at(self, theta: Floats) -> Floats:
-        terms = self.likelihood.terms(theta)
-        prior, density = forecasts(terms)
-        if not self.past_only:
-            weigh_by_future(density, terms.matrices, terms.matrix_of_row, terms.bounds, prior)
-        return log_odds(prior, density, terms.log_density, self.rows)
+        odds = np.empty((len(theta), len(self.rows), self.likelihood.structure.n_states))
+        for each, own in zip(theta, odds, strict=True):
+            terms = self.likelihood.terms(each)
+            prior, density = forecasts(terms)
+            if not self.past_only:
+                weigh_by_future(density, terms.matrices, terms.matrix_of_row, terms.bounds, prior)
+            fill_log_odds(prior, density, terms.log_density, self.rows, own)
+        return odds.reshape(len(theta), -1)
 
 
 @dataclass

@@ -12,6 +12,7 @@ from movestate.errors import MovestateError
 from movestate.families import Link
 from movestate.hmm.curvature import Curvature
 from movestate.jobs import iterate_jobs
+from movestate.kernels.products import add_squared_change
 
 NOTES = np.array(["", "fixed", "on the boundary", "not identified"], dtype=object)
 REGULAR, FIXED, BOUNDARY, UNIDENTIFIED = range(4)
@@ -40,7 +41,7 @@ class Quantities:
 
     def _quietly(self, thetas: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            return self.linked(thetas)
+            return np.ascontiguousarray(self.linked(thetas))
 
 
 class Intervals(NamedTuple):
@@ -136,7 +137,6 @@ def percentile_intervals(quantities: Quantities, replicates: Floats, delta: Inte
 def _root_sum_of_squares(values: Iterator[Floats], count: int, centre: Floats) -> Floats:
     total = np.zeros(len(centre))
     for _ in range(count):
-        change = next(values) - centre
-        total += change * change
+        add_squared_change(next(values), centre, total)
     # A value at infinity, such as the logit of a forbidden move, does not vary.
     return np.where(np.isinf(centre), 0, np.sqrt(total))

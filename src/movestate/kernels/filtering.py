@@ -71,10 +71,10 @@ def weigh_by_future(
 
 
 @kernel
-def log_odds(prior: Floats, density: Floats, log_density: Floats, rows: Integers) -> Floats:
-    """Log-odds [len(rows), N] of each state against the rest, given `prior` [T, N] and the row's own density."""
+def fill_log_odds(prior: Floats, density: Floats, log_density: Floats, rows: Integers, odds: Floats) -> None:
+    """Each state's log-odds [len(rows), N] against the rest, given `prior` [T, N] and the row's own density."""
     n_states = len(density)
-    odds, weight = np.empty((len(rows), n_states)), np.empty(n_states)
+    weight = np.empty(n_states)
     for r, t in enumerate(rows):
         smallest = 1.0
         for j in range(n_states):
@@ -94,4 +94,3 @@ def log_odds(prior: Floats, density: Floats, log_density: Floats, rows: Integers
                 for j in range(n_states):
                     log_rest = np.logaddexp(log_rest, weight[j]) if j != i else log_rest
                 odds[r, i] = weight[i] - log_rest
-    return odds

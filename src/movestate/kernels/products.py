@@ -62,3 +62,10 @@ def sum_by_group(values: Floats, group_of_row: Integers, n_groups: int) -> Float
         for t in range(len(group_of_row)):
             sums[m, group_of_row[t]] += values[m, t]
     return sums
+
+
+@kernel
+def add_squared_change(values: Floats, centre: Floats, total: Floats) -> None:
+    """total += (values - centre)², in one pass over memory."""
+    for i in range(len(total)):
+        total[i] += (values[i] - centre[i]) ** 2
