@@ -22,7 +22,8 @@ def covariate_table(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame
     for column in columns:
         if (empty := table[column].isna().to_numpy()).any():
             whose = f" for the animal {frame['id'].to_numpy()[empty][0]!r}" if "id" in frame else ""
-            raise DataError(f"The covariate {column!r} has no value at all{whose}.")
+            advice = " Leave out the covariate, or the animal (--exclude ANIMAL)." if whose else ""
+            raise DataError(f"The covariate {column!r} has no value at all{whose}.{advice}")
     return table
 
 
