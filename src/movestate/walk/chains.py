@@ -16,7 +16,7 @@ from movestate.walk.tuning import tune
 # Work is counted in sweeps × (nodes + fixes), never in seconds, so that a seed gives one result.
 _WORK_OF_BURST = 200_000
 _WORK_OF_BLOCK = 3_000_000
-_WORK_OF_CHAIN = 300_000_000
+_WORK_OF_CHAIN = 150_000_000
 _STORED_POSITIONS = 100_000_000  # nine bytes each
 _SEARCH = 200  # sweeps to find the posterior,
 _PILOT = 200  # then to learn its shape; both are discarded
@@ -53,7 +53,7 @@ def sample(
     """Double the chains' length until `judge` is content, keeping evenly spaced draws of all of it."""
     n_nodes, size = len(problem.nodes.east), _size(problem)
     length = min(effort.draws, _STORED_POSITIONS // (n_nodes * effort.chains)) // 2 * 2
-    max_sweeps = effort.max_sweeps or min(max(_WORK_OF_CHAIN // size, 4000), 512_000)
+    max_sweeps = effort.max_sweeps or min(max(_WORK_OF_CHAIN // size, 8000), 512_000)
     thinning = max(1, min(_FIRST_SWEEPS, max_sweeps) // length)
     runners = [_Runner(start(own), own) for own in rng.spawn(effort.chains)]
     draws = _empty_draws(problem, (effort.chains, _PILOT // 2))

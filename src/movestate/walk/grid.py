@@ -13,7 +13,7 @@ from movestate.tracks.wording import counted, listed, option
 from movestate.walk.fixes import clean
 
 MAX_NODES = 250_000
-GAP_INTERVALS = 250
+GAP_INTERVALS = 120
 _FEWEST = 3  # nodes, and times with a fix: two steps are the least that can persist
 _ROUND_SECONDS = np.concatenate(
     [

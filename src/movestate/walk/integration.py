@@ -6,7 +6,8 @@ share w of the step sees p + w v. What the fixes from that step onwards say abou
     exp(constant + p·for_p + v·for_v − p·(pp p) / 2 − p·(pv v) − v·(vv v) / 2)
 
 This is a banded Cholesky factorisation written in steps rather than positions, which loses no digits in long gaps.
-Constants that depend on no parameter are left out.
+Constants that depend on no parameter are left out. A row of beliefs holds pp, pv and vv as xx, xy and yy, then
+for_p and for_v, and last the yx entry of pv, which unlike that of the evidence is not symmetric.
 """
 
 import math
@@ -33,7 +34,8 @@ from movestate.walk.algebra import (
     transposed,
     with_axes,
 )
-from movestate.walk.problem import Chain, Nodes, Scratch
+from movestate.walk.metropolis import natural
+from movestate.walk.problem import Chain, Nodes, Problem, Scratch
 
 
 class Stretch(NamedTuple):
@@ -44,6 +46,18 @@ class Stretch(NamedTuple):
     last: int
     end: int  # the segment's last node
     motion: Floats  # the persistence of each state, then the precisions of the noise east and north
+
+
+@part
+def whole_segment(problem: Problem, values: Floats, segment: int) -> Stretch:
+    layout = problem.layout
+    motion = np.empty(layout.n_states + 2)
+    for state in range(layout.n_states):
+        motion[state] = natural(layout, values, layout.persistence_at[segment] + state)
+    for axis in range(2):
+        motion[layout.n_states + axis] = 1 / natural(layout, values, layout.noise_at[segment] + axis) ** 2
+    start, end = problem.nodes.bounds[segment], problem.nodes.bounds[segment + 1] - 1
+    return Stretch(start, start + 1, end, end, motion)
 
 
 @part

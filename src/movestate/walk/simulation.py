@@ -9,7 +9,8 @@ from movestate.walk.parameters import natural_values
 from movestate.walk.paths import coordinates, state_column
 from movestate.walk.problem import Draws, Layout
 from movestate.walk.setting import Setting
-from movestate.walk.sweep import error_sizes, switching_matrices
+from movestate.walk.state_moves import switching_matrices
+from movestate.walk.sweep import error_sizes
 
 
 def add_shared_error(setting: Setting, layout: Layout, draws: Draws, rng: np.random.Generator) -> None:
