@@ -12,6 +12,7 @@ from movestate import __version__
 from movestate.cli.folder import results_folder
 from movestate.cli.options import (
     SEED,
+    Exclude,
     Files,
     GeoJson,
     Output,
@@ -23,6 +24,7 @@ from movestate.cli.options import (
     text_option,
     with_groups,
 )
+from movestate.cli.source import Source
 from movestate.cli.terminal import listening, say
 from movestate.errors import MovestateError
 
@@ -70,9 +72,9 @@ def demo(
     with results_folder(Output(out, overwrite=(out / EXAMPLE).exists()), []) as draft:
         from movestate.cli import example, fitting
 
-        source = example.write_tracks(draft / EXAMPLE, seed)
+        path = example.write_tracks(draft / EXAMPLE, seed)
         request = fitting.Request(transitions=example.TRANSITIONS, seed=seed)
-        fitting.fit([source], draft, request, {}, workers, context.obj)
+        fitting.fit(Source([path]), draft, request, workers, context.obj)
 
 
 @app.command()
@@ -98,6 +100,7 @@ def fit(
     forbid: Annotated[list[str] | None, text_option("FROM:TO", "A move that never happens, such as 1:3.")] = None,
     known_states: Annotated[str | None, text_option("COLUMN", "A column with the state of some rows.")] = None,
     interval: Interval = None,
+    exclude: Exclude = None,
     geojson: GeoJson = False,
     seed: Seed = SEED,
     reading: Reading,
@@ -109,8 +112,8 @@ def fit(
         from movestate.cli import fitting
 
         request = fitting.Request(states, stream or (), transitions, initial, forbid or (), known_states, seed, geojson)
-        options = {"interval": interval} | reading.given() | stepping.given()
-        fitting.fit(files, draft, request, options, workers, context.obj)
+        source = Source(files, {"interval": interval} | reading.given() | stepping.given(), exclude or ())
+        fitting.fit(source, draft, request, workers, context.obj)
 
 
 @app.command()
@@ -121,6 +124,7 @@ def decode(
     *,
     output: Output,
     past_only: Annotated[bool, Option("--past-only", help="Use no later row, as for a live feed.")] = False,
+    exclude: Exclude = None,
     geojson: GeoJson = False,
     reading: Reading,
     stepping: Stepping,
@@ -129,7 +133,8 @@ def decode(
     with results_folder(output, [model, *files]) as draft:
         from movestate.cli import fitting
 
-        fitting.decode(model, files, draft, reading.given() | stepping.given(), past_only=past_only, geojson=geojson)
+        source = Source(files, reading.given() | stepping.given(), exclude or ())
+        fitting.decode(model, source, draft, past_only=past_only, geojson=geojson)
 
 
 @app.command()
@@ -151,6 +156,7 @@ def track(
         str, Option(metavar="KM", help="For Motus: one range, or ranges by type such as yagi-5=10,yagi-6=12.")
     ] = "12",
     max_sweeps: Annotated[int | None, text_option("N", "When each chain gives up on converging.")] = None,
+    exclude: Exclude = None,
     seed: Seed = SEED,
     reading: Reading,
     workers: Workers,
@@ -164,13 +170,11 @@ def track(
             states, interval, transitions=transitions, shared_persistence=shared_persistence, df=df, max_gap=max_gap
         )
         request = tracking.Request(model, antenna_range, max_sweeps, seed)
-        tracking.track(files, draft, request, reading.given(), workers, context.obj)
+        tracking.track(Source(files, reading.given(), exclude or ()), draft, request, workers, context.obj)
 
 
 @app.command()
 @with_groups
 def inspect(files: Files, *, interval: Interval = None, reading: Reading, stepping: Stepping) -> None:
     """Show what a file holds, and what a fit would use of it."""
-    from movestate import tracks
-
-    say(str(tracks.inspect(files, interval, **reading.given(), **stepping.given())))
+    say(str(Source(files, reading.given() | stepping.given()).inspect(interval=interval)))

@@ -7,16 +7,17 @@ from typing import Any
 
 import pandas as pd
 
-from movestate import jobs, tracks
+from movestate import jobs
 from movestate.cli import parsing
 from movestate.cli.options import SEED, Workers
+from movestate.cli.source import Source
 from movestate.cli.terminal import heard, note, say
 from movestate.errors import DataError, MovestateError
 from movestate.hmm import HMM, Fit, compare_states, load
-from movestate.plot.sources import decoded_with_data
+from movestate.plot.sources import decoded_with_data, interval_of
 from movestate.report import write_geojson, write_report
 from movestate.tracks import Inspection, write_csv
-from movestate.tracks.intervals import format_interval, round_interval
+from movestate.tracks.intervals import format_interval, parse_interval
 from movestate.tracks.wording import counted, listed
 
 _LEVEL = 0.95
@@ -50,12 +51,11 @@ class Request:
         )
 
 
-def fit(
-    files: Sequence[Path], out: Path, request: Request, options: dict[str, Any], workers: Workers, command: str
-) -> None:
+def fit(source: Source, out: Path, request: Request, workers: Workers, command: str) -> None:
     model = request.model()
     with jobs.workers(workers.cores, scheduler=workers.scheduler):
-        found, data = _read(files, options, request.geojson)
+        found = source.inspect()
+        data = _usable(source, found, request.geojson)
         if not request.streams and not set(_MOVEMENT) <= set(data):
             raise DataError(
                 f"No coordinates, nor `step` and `angle`, were found among {listed(data, 40)}. Name the coordinates "
@@ -69,37 +69,45 @@ def fit(
         choice.best.save(out / "model.json")
         for size, each in choice.fits.items() if len(choice.fits) > 1 else ():
             each.save(out / f"model-{counted(size, 'state').replace(' ', '-')}.json")
-        title = ", ".join(file.name for file in files)
         write_report(
-            choice, out / "report.html", title=title, inspection=found, notes=heard, command=command, table=decoded
+            choice,
+            out / "report.html",
+            title=source.title,
+            inspection=found,
+            notes=heard,
+            command=command,
+            table=decoded,
         )
 
 
-def decode(
-    model: Path, files: Sequence[Path], out: Path, options: dict[str, Any], *, past_only: bool, geojson: bool
-) -> None:
+def decode(model: Path, source: Source, out: Path, *, past_only: bool, geojson: bool) -> None:
     fitted = load(model)
-    seconds, coordinates = fitted.sampling
-    interval = format_interval(round_interval(seconds)) if seconds and coordinates else None
-    found, data = _read(files, options | {"interval": interval}, geojson)
+    found, interval = source.inspect(), interval_of(fitted)
+    if interval and found.interval and found.interval != parse_interval(interval):
+        found = source.inspect(interval=interval)
+    data = _usable(source, found, geojson)
+    if interval and "time" not in data:
+        note(f"These rows have no times, so they are taken to be {interval} apart, as the model's were.")
     decoded = _write_states(fitted, data, found, out, geojson=geojson, past_only=past_only)
     shares = decoded["state"].value_counts(normalize=True).sort_index()
     say("Rows decoded as " + ", ".join(f"state {state}: {share:.0%}" for state, share in shares.items()))
 
 
-def _read(files: Sequence[Path], options: dict[str, Any], geojson: bool) -> tuple[Inspection, pd.DataFrame]:
-    found = tracks.inspect(list(files), **options)
+def _usable(source: Source, found: Inspection, geojson: bool) -> pd.DataFrame:
+    """The table to model, once the user has been told what it holds."""
     if found.steps is None or found.kind == "argos":
         what = "Motus detections" if found.kind == "motus" else "fixes with large errors, as from Argos"
         raise DataError(f"These are {what}, whose steps and turns would be mostly noise. Use `movestate track`.")
     if geojson and "lon" not in found.steps:
         raise DataError("--geojson needs longitude and latitude. For projected coordinates, give --crs.")
-    every = f", one every {format_interval(found.interval)}" if found.interval else ""
-    animals = f" of {counted(found.steps['id'].nunique(), 'animal')}" if "id" in found.steps else ""
-    say(f"Using {counted(len(found.steps), 'row')}{animals}{every}.")
     for alert in found.alerts:
         note(alert)
-    return found, found.steps
+    data = found.steps if found.rows is None or "row" in found.steps else found.steps.assign(row=found.rows)
+    data = source.without_excluded(data)
+    every = f", one every {format_interval(found.interval)}" if found.interval else ""
+    animals = f" of {counted(data['id'].nunique(), 'animal')}" if "id" in data else ""
+    say(f"Using {counted(len(data), 'row')}{animals}{every}.")
+    return data
 
 
 def _write_states(

@@ -16,6 +16,7 @@ Seed = Annotated[int, Option(min=0, metavar="N", help="One seed gives one result
 Transitions = Annotated[
     str, Option(metavar="FORMULA", help='What switching depends on, such as "~ s(solar_hour) + temperature".')
 ]
+Exclude = Annotated[list[str] | None, Option(metavar="ANIMAL", help="An animal to leave out. Repeat it for others.")]
 GeoJson = Annotated[bool, Option("--geojson", help="Also write states.geojson, for QGIS.")]
 
 

@@ -1,13 +1,12 @@
 """The work of `movestate track`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from movestate import jobs, tracks
 from movestate.cli import parsing
 from movestate.cli.options import Workers
+from movestate.cli.source import Source
 from movestate.cli.terminal import heard, note, say
 from movestate.errors import DataError
 from movestate.report import write_geojson, write_report
@@ -25,32 +24,30 @@ class Request:
     seed: int
 
 
-def track(
-    files: Sequence[Path], out: Path, request: Request, options: dict[str, Any], workers: Workers, command: str
-) -> None:
+def track(source: Source, out: Path, request: Request, workers: Workers, command: str) -> None:
     model, ranges = request.model, parsing.antenna_range(request.antenna_range)
     with jobs.workers(workers.cores, scheduler=workers.scheduler):
-        found = tracks.inspect(list(files), **options)
+        found = source.inspect()
         fixes, receivers, notes = found.tracks, None, []
         if found.kind == "motus":
-            if options:
-                raise DataError(f"--{min(options).replace('_', '-')} does not apply to Motus detections.")
+            if source.options:
+                raise DataError(f"--{min(source.options).replace('_', '-')} does not apply to Motus detections.")
             model = replace(model, interval=model.interval or _MOTUS_INTERVAL)
-            detections = tracks.read_detections(list(files))
+            detections = tracks.read_detections(source.files)
             fixes, receivers = tracks.locate(detections, ranges, model.interval), tracks.receivers(detections)
             notes.append(
                 f"{detections['rejected'].isna().sum():,} Motus detections became {len(fixes):,} fixes, in bins of "
-                f"{model.interval}, taking the antennas' range in km to be {request.antenna_range}."
+                f"{model.interval}, with an assumed antenna range of {request.antenna_range} km."
             )
         elif fixes is None:
             raise DataError("No coordinates were recognised. Name them with --x COLUMN --y COLUMN.")
         elif found.kind == "gps":
             # The walk uses every fix, so the account of what steps would leave out does not apply.
-            fixes = tracks.read_tracks(list(files), **options)
+            fixes = tracks.read_tracks(source.files, **source.options)
         is_argos = found.kind == "argos"
         for alert in found.alerts if is_argos else notes:
             note(alert)
-        posterior = model.fit(fixes, seed=request.seed, max_sweeps=request.max_sweeps)
+        posterior = model.fit(source.without_excluded(fixes), seed=request.seed, max_sweeps=request.max_sweeps)
     say(f"\n{posterior!r}")
     table = posterior.track()
     write_csv(table, out / "track.csv")
@@ -64,7 +61,7 @@ def track(
     write_report(
         posterior,
         out / "report.html",
-        title=", ".join(file.name for file in files),
+        title=source.title,
         inspection=found if is_argos else None,
         notes=notes + heard,
         command=command,

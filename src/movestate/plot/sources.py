@@ -10,6 +10,7 @@ from movestate.errors import MovestateError
 from movestate.hmm import Fit
 from movestate.hmm.model import stream_columns
 from movestate.hmm.series import Table
+from movestate.tracks.intervals import format_interval, round_interval
 
 
 def as_fit(source: Any) -> Fit:
@@ -22,6 +23,11 @@ def as_fit(source: Any) -> Fit:
 
 def modelled_columns(fit: Fit) -> list[str]:
     return [column for stream in fit.model.streams for column in stream_columns(stream)]
+
+
+def interval_of(fit: Fit) -> str | None:
+    """The time from row to row, without the few seconds by which fixes are usually late."""
+    return format_interval(round_interval(fit.sampling.seconds, within=0.01)) if fit.sampling.seconds else None
 
 
 def first_stream(fit: Fit, table: pd.DataFrame) -> Floats:
@@ -88,4 +94,4 @@ def is_skewed(values: Floats) -> bool:
     if len(positive) == 0 or (values < 0).any():
         return False
     short, long = np.quantile(positive, [0.25, 0.99])
-    return bool(long > 40 * short)
+    return bool(long > 20 * short)

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 Arguments = ParamSpec("Arguments")
 
@@ -50,6 +50,8 @@ _STYLE: Any = {
     "axes.labelcolor": INK,
     "lines.linewidth": 1.4,
     "legend.frameon": False,
+    "figure.constrained_layout.h_pad": 0.06,
+    "figure.constrained_layout.w_pad": 0.06,
     "agg.path.chunksize": 1000,
     "timezone": "UTC",
     "savefig.dpi": 300,
@@ -120,5 +122,7 @@ def add_legend(figure: Plot, states: Iterable[int] = (), others: Mapping[str, Ma
 
 def plain_ticks(axis: Any) -> None:
     """Label a logarithmic axis 0.01, 1, 100: its usual powers of ten need mathtext."""
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    if axis.get_scale() == "log" and axis.get_view_interval()[1] < 300 * axis.get_view_interval()[0]:
+        axis.set_major_locator(LogLocator(subs=(1, 3)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}".replace("-", "−")))
     axis.set_minor_locator(NullLocator())

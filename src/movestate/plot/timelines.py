@@ -127,7 +127,9 @@ class Timeline:
 
     def band(self, ax: Any, column: str, shade: str) -> None:
         times, lower, upper = map(self.broken, (self.times, *(self.table[f"{column}_{e}"] for e in ("lower", "upper"))))
-        ax.fill_between(times, lower, upper, color=shade, alpha=0.25, linewidth=0, rasterized=self.dense)
+        ax.fill_between(
+            times, lower, upper, color=shade, alpha=0.17 if shade == INK else 0.25, linewidth=0, rasterized=self.dense
+        )
         ax.plot(times, self.broken(self.table[column]), color=shade, linewidth=0.9, rasterized=self.dense)
 
     def dots(self, ax: Any, values: Floats, by: str) -> None:

@@ -15,7 +15,7 @@ from movestate.plot.timelines import clock_of, time_label
 
 # These keep the page under 15 MB.
 _MOST_ROWS = 200_000
-_MOST_LAYER_POINTS = 100_000
+MOST_LAYER_POINTS = 150_000
 _MOST_ANIMALS = 2000
 _NO_STEP = 255
 _PROBABILITY_STEPS = 60_000
@@ -55,7 +55,10 @@ def explorer(
             each = np.array([floats(rows[f"p{state + 1}{suffix}"]) for state in range(n_states)])
             own = np.nan_to_num(each[arrays["state"].astype(int) - 1, np.arange(len(rows))])
             arrays[name] = np.round(own * _PROBABILITY_STEPS).astype("<u2")
-    shown = [{"name": shorten(names[k], 60), "index": int(k)} for k in np.unique(animal)]
+    shown = [
+        {"name": shorten(names[k], 60), "index": k, "span": np.searchsorted(animal, [k, k + 1]).tolist()}
+        for k in np.unique(animal).tolist()
+    ]
     data = {
         "animals": shown,
         "colours": STATE_COLOURS[:n_states],
@@ -90,7 +93,7 @@ def explorer(
 
 def _layer(points: pd.DataFrame, names: Any, offsets: Any) -> dict[str, Any]:
     """Points with no `id`, such as receivers, belong to every animal."""
-    points = points[:: -(-len(points) // _MOST_LAYER_POINTS)]
+    points = points[:: -(-len(points) // MOST_LAYER_POINTS)]
     arrays = offsets(points)
     if "id" in points:
         arrays["animal"] = pd.Index(names).get_indexer(points["id"].astype(str)).astype("<u2")

@@ -9,13 +9,13 @@ from movestate.arrays import Floats
 from movestate.hmm import Fit
 from movestate.hmm.model import stream_columns, stream_name
 from movestate.plot.labels import Units, name_of, unit_of
+from movestate.plot.sources import interval_of
 from movestate.report.page import Card, software
-from movestate.report.wording import duration, joined, number, percent, period
-from movestate.tracks.intervals import format_interval, round_interval
+from movestate.report.wording import duration, joined, number, percent, period, share_of_time
 from movestate.tracks.wording import counted
 
 # The least mean cosine of the turns for each description.
-_TURNING = {0.7: "Nearly straight", 0.3: "Tends to keep its heading", -0.15: "Turns freely", -1.0: "Often turns back"}
+_TURNING = {0.7: "Nearly straight", 0.2: "Tends to keep its heading", -0.2: "Turns freely", -1.0: "Often turns back"}
 _FAMILY_NAMES = {"VonMises": "von Mises", "WrappedCauchy": "wrapped Cauchy", "LogNormal": "log-normal"}
 _FAMILY_NAMES |= {"NegativeBinomial": "negative binomial", "MultivariateNormal": "multivariate normal"}
 _FAMILY_NAMES |= {name: name.lower() for name in ("Gamma", "Normal", "Exponential", "Beta", "Categorical")}
@@ -23,21 +23,28 @@ _FAMILY_NAMES |= {"StudentT": "Student t"}
 
 
 def headline(fit: Fit, sizes: list[int]) -> str:
-    if len(sizes) < 2:
-        return f"These data, as {counted(fit.n_states, 'state')}"
-    return "The data support just one state" if fit.n_states == 1 else f"The data support {fit.n_states} states"
+    states = counted(fit.n_states, "state")
+    return f"Recommended: {states}" if len(sizes) > 1 else f"A model with {states}"
 
 
 def lead(fit: Fit, sizes: list[int], sure: float) -> str:
-    choice = "The number of states was given, not chosen." if len(sizes) < 2 else f"{_tried(sizes)} states were tried."
-    certainty = f" On {percent(sure)} of the observed rows, one state has a probability of 0.9 or more."
-    return f"From {extent(fit)}. {choice}{certainty * (fit.n_states > 1)}"
+    sentences = [f"From {extent(fit)}."]
+    if len(sizes) < 2:
+        sentences.append("The number of states was given, not chosen.")
+    else:
+        largest = ", and the largest won, so there may be more" if fit.n_states == sizes[-1] else ""
+        sentences.append(f"Models with {_tried(sizes)} states were compared{largest}.")
+    if fit.n_states > 1:
+        sentences.append(
+            f"If the model is right, the state is at least 90% certain on {percent(sure)} of the observed rows."
+        )
+    return " ".join(sentences)
 
 
 def extent(fit: Fit) -> str:
     data = fit.data
     what = counted(int(data["step"].count()), "step") if "step" in fit.model.streams else None
-    interval = f" at intervals of {_interval(fit)}" if fit.sampling.seconds else ""
+    interval = f" at intervals of {interval_of(fit)}" if fit.sampling.seconds else ""
     whose = "animal" if fit.sampling.coordinates else "individual"
     animals = f" of {counted(data['id'].nunique(), whose)}" if "id" in data else ""
     return f"{what or counted(fit.n_observations, 'observation')}{animals}{interval}{period(data)}"
@@ -56,42 +63,19 @@ def cards(fit: Fit, budget: pd.DataFrame, units: Units) -> list[Card]:
                 seen = ~np.isnan(y)
                 if weights[seen].sum() > 0:
                     facts.append(_average(column, family, y[seen], weights[seen], unit_of(column, fit.data, units)))
-        share = f"{percent(row.share)} of the time"
         if fit.n_states > 1:
             seconds, length = fit.sampling.seconds, row.bout_length
             facts.append(f"Bouts average {duration(length * seconds) if seconds else number(length, 2) + ' rows'}")
-            share += f" ({percent(row.share_lower).removesuffix('%')} to {percent(row.share_upper)})"
-        found.append(Card(row.state, share, facts))
+        found.append(Card(row.state, share_of_time(row.share, row.share_lower, row.share_upper), facts))
     return found
 
 
 def methods(fit: Fit, sizes: list[int]) -> str:
-    model, sentences = fit.model, []
-    for stream, family in model.streams.items():
-        name = type(family).__name__
-        terms = [
-            f"its {key} following “{value}”" if isinstance(value, str) else f"its {key} fixed at {value}"
-            for key, value in family.settings.items()
-        ]
-        terms += [
-            f"a point mass at {m.removesuffix('_mass')}"
-            for m in fit.structure.learnt.families[stream_name(stream)].learnt["masses"]
-        ]
-        columns = joined(
-            [
-                name_of(column).lower() if column in ("step", "angle") else str(column)
-                for column in stream_columns(stream)
-            ]
-        )
-        sentences.append(
-            f"{columns} by the {_FAMILY_NAMES.get(name, name)} distribution" + f" (with {joined(terms)})" * bool(terms)
-        )
-    parts = [f"We fitted a {fit.n_states}-state hidden Markov model to {extent(fit)}, describing {joined(sentences)}."]
+    model, streams = fit.model, joined([_described(fit, stream) for stream in fit.model.streams])
+    parts = [f"We fitted a {fit.n_states}-state hidden Markov model to {extent(fit)}, describing {streams}."]
     if fit.n_states > 1:
         if fit.structure.chain.transitions.covariates:
-            parts.append(
-                f"Transition probabilities followed a multinomial logit with the formula “{model.transitions}”."
-            )
+            parts.append(f"Transitions followed a multinomial logit with the formula “{model.transitions}”.")
         elif not isinstance(model.transitions, str):
             parts.append(f"Rows of the transition matrix were fixed as {model.transitions}.")
         start = {"stationary": "the stationary distribution", "free": "one estimated distribution"}
@@ -105,14 +89,14 @@ def methods(fit: Fit, sizes: list[int]) -> str:
     starts = fit.optima["starts"]
     parts.append(
         f"The {'penalised ' * bool(fit.structure.penalised)}likelihood was maximised from "
-        f"{counted(starts.sum(), 'start')}, of which {starts[fit.optima['status'] == 'best'].sum()} reached the reported "
-        f"optimum (log-likelihood {fit.log_likelihood:.2f}, {fit.n_parameters:.4g} parameters)."
+        f"{counted(starts.sum(), 'start')}, of which {starts[fit.optima['status'] == 'best'].sum()} reached the "
+        f"reported optimum (log-likelihood {fit.log_likelihood:.2f}, {fit.n_parameters:.4g} parameters)."
     )
     if fit.structure.penalised:
         parts.append("Smoothness and random-effect variances were estimated from the data.")
     if len(sizes) > 1:
         parts.append(
-            f"We compared {_tried(sizes)} states by AIC, BIC, ICL, held-out likelihood and what each further state added."
+            f"We compared {_tried(sizes)} states by AIC, BIC, ICL, held-out likelihood and what each state added."
         )
     parts.append(
         "States were decoded by the Viterbi algorithm. Intervals are 95% delta-method intervals on the link scale; "
@@ -132,14 +116,21 @@ def python_call(fit: Fit, sizes: list[int]) -> str:
     return f"import movestate as ms\n\nmodel = ms.HMM({{{streams}}}, n_states={fit.n_states}{options})\nresult = {call}"
 
 
+def _described(fit: Fit, stream: Any) -> str:
+    family = fit.structure.learnt.families[stream_name(stream)]
+    terms = [
+        f"its {name} following “{value}”" if isinstance(value, str) else f"its {name} fixed at {value}"
+        for name, value in family.settings.items()
+    ]
+    terms += [f"a point mass at {mass.removesuffix('_mass')}" for mass in family.learnt["masses"]]
+    columns = [name_of(name).lower() if name in ("step", "angle") else str(name) for name in stream_columns(stream)]
+    name = _FAMILY_NAMES.get(type(family).__name__, type(family).__name__)
+    return f"{joined(columns)} by the {name} distribution" + (f" (with {joined(terms)})" if terms else "")
+
+
 def _tried(sizes: list[int]) -> str:
     unbroken = len(sizes) > 2 and sizes[-1] - sizes[0] == len(sizes) - 1
     return f"{sizes[0]} to {sizes[-1]}" if unbroken else joined(list(map(str, sizes)))
-
-
-def _interval(fit: Fit) -> str:
-    seconds = fit.sampling.seconds or 0
-    return format_interval(round_interval(seconds) if fit.sampling.coordinates else seconds)
 
 
 def _average(column: str, family: Any, y: Floats, weights: Floats, unit: str) -> str:

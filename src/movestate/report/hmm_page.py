@@ -164,7 +164,7 @@ def _checks(result: Any, fit: Fit) -> list[Block]:
     checks = fit.check(seed=fit.outcome.seed)
     return [
         bullets(checks.sentences),
-        figure(plot.residuals(checks), "Pseudo-residuals. If the model is right, 95% of the marks lie in the bands."),
+        figure(plot.residuals(checks), "Pseudo-residuals. The bands are pointwise 95% intervals under the model."),
         figure(plot.simulation_checks(checks), "The data against simulations from the fit. The bands hold 95%."),
         figure(plot.optima(result), "Where the search ended. The area of a mark shows how many starts reached it."),
     ]

@@ -1,28 +1,35 @@
 """The report of a switching walk."""
 
+import numpy as np
 import pandas as pd
 
+from movestate.plot.labels import shorten
 from movestate.plot.sources import floats
 from movestate.plot.timelines import speed_of
-from movestate.report.explorer import explorer
+from movestate.report.explorer import MOST_LAYER_POINTS, explorer
 from movestate.report.page import Block, Card, Origin, Page, bullets, code, figure, software, table, text
-from movestate.report.wording import number, percent, period, with_interval
+from movestate.report.wording import number, percent, period, share_of_time, with_interval
 from movestate.tracks.intervals import format_interval
 from movestate.tracks.wording import counted
 from movestate.walk import Posterior
 
 _DRAWS = 50
+_DRAWS_FOR_SHARES = 400
 _MOST_DRAWN_POSITIONS = 2_000_000
 _MOST_ANIMALS_DRAWN = 6
 _SURE = 0.9
+_CLEAR = 0.75
 
 
 def walk_page(posterior: Posterior, origin: Origin, track: pd.DataFrame | None, receivers: pd.DataFrame | None) -> Page:
     track = posterior.track() if track is None else track
     fixes, parameters, n_states = posterior.fixes(), posterior.parameters(), posterior.model.n_states
     used = fixes[fixes["weight"].notna()]
+    n_draws = max(_DRAWS, min(_DRAWS_FOR_SHARES, _MOST_DRAWN_POSITIONS // len(track)))
+    draws = posterior.draws(n_draws)
+    mapped = np.linspace(1, n_draws, max(1, min(_DRAWS, MOST_LAYER_POINTS // len(track)))).astype(int)
     layers = {
-        "draws": posterior.draws(max(1, min(_DRAWS, _MOST_DRAWN_POSITIONS // len(track)))),
+        "draws": draws[draws["draw"].isin(mapped)],
         "fixes": used[~used["outlier"]],
         "outliers": used[used["outlier"]],
         "receivers": pd.DataFrame() if receivers is None else receivers,
@@ -35,10 +42,16 @@ def walk_page(posterior: Posterior, origin: Origin, track: pd.DataFrame | None, 
         f"typically {number(spread.median(), 2)} {posterior.distance_unit}, and above "
         f"{number(spread.quantile(0.9), 2)} {posterior.distance_unit} for one in ten."
     )
-    if n_states > 1:
-        sure = track.filter(regex=r"^p\d+$").dropna().max(axis=1) >= _SURE
-        lead += f" On {percent(sure.mean())} of the steps, one state has a probability of {_SURE} or more."
     cautions = [] if posterior.converged else [str(posterior.convergence)]
+    if n_states > 1:
+        chances = track[[f"p{state + 1}" for state in range(n_states)]].dropna()
+        lead += f" The state is at least 90% certain on {percent((chances.max(axis=1) >= _SURE).mean())} of the steps."
+        cautions += [
+            f"No step is clearly in state {state} (its probability never exceeds {most:.2f}), so these data give "
+            "little support for it. Try fewer states."
+            for state, most in enumerate(chances.max(), start=1)
+            if most < _CLEAR
+        ]
     left_out = len(fixes) - len(used)
     account = f"The walk used {counted(len(used), 'fix')}" + f", and left out {left_out:,}" * bool(left_out)
     account += (
@@ -48,7 +61,7 @@ def walk_page(posterior: Posterior, origin: Origin, track: pd.DataFrame | None, 
         origin.title,
         f"Paths of {animals}" + f", in {n_states} states" * (n_states > 1),
         lead,
-        [_card(posterior, track, parameters, state) for state in range(1, n_states + 1)],
+        [_card(posterior, track, draws, parameters, state) for state in range(1, n_states + 1)],
         cautions,
         explorer(track, floats(track["speed"]), f"Speed ({posterior.speed_unit})", n_states, layers=layers),
         {
@@ -64,14 +77,16 @@ def walk_page(posterior: Posterior, origin: Origin, track: pd.DataFrame | None, 
     )
 
 
-def _card(posterior: Posterior, track: pd.DataFrame, parameters: pd.DataFrame, state: int) -> Card:
-    chance = track[f"p{state}"].dropna()
-    speed = (chance * track["speed"]).sum() / chance.sum()
+def _card(posterior: Posterior, track: pd.DataFrame, draws: pd.DataFrame, parameters: pd.DataFrame, state: int) -> Card:
+    within = draws["state"] == state
+    lower, upper = within.groupby(draws["draw"]).mean().quantile([0.025, 0.975])
+    speed = floats(draws["speed"])[within.fillna(False)]
     own = parameters[(parameters["parameter"] == "persistence") & (parameters["state"] == state).fillna(False)]
     least, most = own["estimate"].agg(["min", "max"])
     persistence = f"{least:.2f}" if len(own) == 1 else f"{least:.2f} to {most:.2f}, by animal"
-    facts = [f"Persistence {persistence}", f"Speed averages about {number(speed, 2)} {posterior.speed_unit}"]
-    return Card(state, f"{percent(chance.mean())} of the time", facts)
+    facts = [f"Persistence {persistence}"]
+    facts += [f"Speed averages {number(speed.mean(), 2)} {posterior.speed_unit}"] if len(speed) else []
+    return Card(state, share_of_time(track[f"p{state}"].mean(), lower, upper), facts)
 
 
 def _timelines(posterior: Posterior, track: pd.DataFrame) -> list[Block]:
@@ -83,7 +98,7 @@ def _timelines(posterior: Posterior, track: pd.DataFrame) -> list[Block]:
     if len(sizes) > _MOST_ANIMALS_DRAWN:
         sentence += f" These are the {_MOST_ANIMALS_DRAWN} longest tracks; the timeline above has them all."
     return [text(sentence)] + [
-        figure(speed_of(track[track["id"] == animal], posterior, 0.95), f"Speed and state of {animal}.")
+        figure(speed_of(track[track["id"] == animal], posterior, 0.95), f"Speed and state of {shorten(animal, 60)}.")
         for animal in sizes.index[:_MOST_ANIMALS_DRAWN]
     ]
 

@@ -27,6 +27,11 @@ def percent(share: float) -> str:
     return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
+def share_of_time(share: float, lower: float, upper: float) -> str:
+    interval = f" ({percent(lower).removesuffix('%')} to {percent(upper)})" if lower < upper else ""
+    return f"{percent(share)} of the time{interval}"
+
+
 def duration(seconds: float) -> str:
     unit = next((unit for unit, size in _TIME_UNITS.items() if seconds >= (2 if unit == "days" else 1) * size), "s")
     return f"{number(seconds / _TIME_UNITS[unit], 2).removesuffix('.0')} {unit}"

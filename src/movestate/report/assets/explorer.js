@@ -23,7 +23,7 @@ function range(values, [start, end]) {
 const rows = unpack(data.rows), every = [0, rows.time.length];
 const layers = Object.fromEntries(Object.entries(data.map?.layers ?? {}).map(([name, layer]) => [name, unpack(layer)]));
 const names = new Map(data.animals.map(({ index, name }) => [index, name]));
-const rowsOf = (animal) => [rows.animal.indexOf(animal), rows.animal.lastIndexOf(animal) + 1];
+const rowsOf = (animal) => data.animals.find(({ index }) => index === animal).span;
 const colourOf = (state) => data.colours[state - 1] ?? GREY;
 const wrapped = (lon) => ((lon % 360) + 540) % 360 - 180;
 
@@ -180,6 +180,11 @@ const timeline = new Viewport(byId("timeline"), {
 Object.assign(timeline, { xs: rows.time, ys: rows.height });
 const views = data.map ? [makeMap(data.map), timeline] : [timeline];
 
+const length = ([start, end]) => end - start;
+const extent = (span) => Math.hypot(length(range(rows.x, span)), length(range(rows.y, span)));
+const spans = data.animals.map(({ span }) => span);
+const longest = rows.animal[spans.reduce((a, b) => (length(b) > length(a) ? b : a))[0]];
+
 function show(view, span) {
   view.span = span;
   view.fit(range(view.xs, span), range(view.ys, span));
@@ -190,16 +195,24 @@ function showTimeline(animal) {
   show(timeline, rowsOf(animal));
 }
 
+let laidOutWidth;
+
 function reset() {
+  // A hidden frame has no room for axes.
+  if (timeline.width <= 0) return;
+  laidOutWidth = timeline.width;
   const animal = Number(byId("animal").value);
   if (data.map) show(views[0], animal < 0 ? every : rowsOf(animal));
-  showTimeline(animal < 0 ? rows.animal[0] : animal);
+  showTimeline(animal < 0 ? longest : animal);
 }
 
 if (data.map && names.size > 1) byId("animal").add(new Option("All animals", -1));
 for (const [index, name] of names) byId("animal").add(new Option(name, index));
+// Animals that live far apart would be specks on one map.
+if (!data.map || extent(every) > 4 * Math.max(...spans.map(extent))) byId("animal").value = longest;
 byId("animal").hidden = names.size < 2;
-byId("animal").onchange = byId("reset").onclick = window.onresize = reset;
+byId("animal").onchange = byId("reset").onclick = reset;
+window.onresize = () => timeline.width === laidOutWidth || reset();
 byId("in").onclick = () => views[0].zoom(2);
 byId("out").onclick = () => views[0].zoom(0.5);
 for (const box of document.querySelectorAll("#explorer input")) box.onchange = () => views[0].draw();

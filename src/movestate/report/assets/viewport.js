@@ -21,7 +21,7 @@ class Viewport {
   // `x` and `y` each have a `label`, and `ticks(low, high, count)`, which gives [place, text] pairs.
   // `aspect(y)` is the length of a unit of x in units of y. Without it, only x zooms.
   constructor(canvas, { x, y, aspect, paint, point }) {
-    Object.assign(this, { canvas, x, y, aspect, paint, pen: canvas.getContext("2d") });
+    Object.assign(this, { canvas, x, y, aspect, paint, pen: canvas.getContext("2d", { willReadFrequently: true }) });
     canvas.tabIndex = -1;
     canvas.style.outline = "none";
     canvas.addEventListener("wheel", (event) => {
