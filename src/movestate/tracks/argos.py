@@ -29,6 +29,8 @@ _PRECISE_SENSORS = "GPS|FASTLOC|^USER$|^653$"
 
 def fix_errors(table: pd.DataFrame, positions: Positions, account: Account) -> tuple[dict[str, Floats], list[str]]:
     """The error columns of a tracks table, and the columns that they replace. Empty for plain GPS."""
+    if not any(column_for(table, role) for role in ("x_scale", "semi_major", "argos_class", "quality")):
+        return {}, []
     n = len(table)
     given = [column_for(table, role) for role in ERROR_COLUMNS[:4]]
     x_given, y_given, correlation = (_numbers(table, role) for role in ERROR_COLUMNS[:3])

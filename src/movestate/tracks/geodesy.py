@@ -1,6 +1,7 @@
 """Distances, bearings and the sun, on the WGS84 ellipsoid."""
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, wraps
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,20 @@ from movestate.arrays import Floats
 
 _EARTH_RADIUS_KM = 6371.0088
 _SHORT_RADIANS = 0.002
+_BLOCK = 8192
+
+
+def _blockwise(formula: Callable[..., Floats]) -> Callable[..., Floats]:
+    """A long formula is about twice as fast on pieces that stay in the processor's cache."""
+
+    @wraps(formula)
+    def apply(*arrays: Floats) -> Floats:
+        if np.ndim(arrays[0]) != 1 or len(arrays[0]) <= _BLOCK or len(set(map(np.shape, arrays))) > 1:
+            return formula(*arrays)
+        starts = range(0, len(arrays[0]), _BLOCK)
+        return np.concatenate([formula(*(array[at : at + _BLOCK] for array in arrays)) for at in starts], axis=-1)
+
+    return apply
 
 
 @cache
@@ -41,7 +56,8 @@ def geodesics(lon: Floats, lat: Floats, to_lon: Floats, to_lat: Floats) -> tuple
     return km, departure, arrival
 
 
-def _short_geodesics(across: Floats, up: Floats, middle: Floats) -> tuple[Floats, Floats, Floats]:
+@_blockwise
+def _short_geodesics(across: Floats, up: Floats, middle: Floats) -> Floats:
     """Gauss's mid-latitude series: several times as fast as the general solution, and as exact over a few km."""
     eccentricity2 = wgs84().es / (1 - wgs84().es)
     sin, cos = np.sin(middle), np.cos(middle)
@@ -54,7 +70,7 @@ def _short_geodesics(across: Floats, up: Floats, middle: Floats) -> tuple[Floats
     north = radius / v2 * up * (1 - 3 * across2 + (1 - 2 * eta2) * along2 + 3 * (eta2 - tilt2) * up2)
     convergence = across * sin * (1 + 2 * v2 * along2 + (3 + 8 * eta2) * up2)
     direction = np.arctan2(north, east)
-    return np.sqrt(east**2 + north**2), direction + convergence / 2, direction - convergence / 2
+    return np.stack([np.sqrt(east**2 + north**2), direction + convergence / 2, direction - convergence / 2])
 
 
 def destination(lon: Floats, lat: Floats, bearing: Floats, km: Floats) -> tuple[Floats, Floats]:

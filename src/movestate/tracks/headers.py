@@ -6,14 +6,16 @@ from movestate.errors import DataError
 from movestate.tracks.cells import NO_NUMBER
 from movestate.tracks.names import RECOGNISED, name_key
 
+HEADER_LINES = 200
 _VALUE = re.compile(r"[-+−]?[.,]?\d[\d\s.,:/+\-TZEe]*")
 
 
 def find_header(rows: list[list[str]]) -> int:
     """The row with the most known names, or else the most words. Titles have fewer, and so have data."""
     cells = [[text for cell in row if (text := cell.strip()).lower() not in NO_NUMBER] for row in rows]
-    values = [sum(bool(_VALUE.fullmatch(cell)) for cell in row) for row in cells]
-    scores = [_score(row, n) for row, n in zip(cells, values, strict=True)]
+    words = [[cell for cell in row if not _VALUE.fullmatch(cell)] for row in cells]
+    values = [len(row) - len(worded) for row, worded in zip(cells, words, strict=True)]
+    scores = list(map(_score, cells, words))
     if not any(cells):
         raise DataError("The file is empty.")
     best = max(scores)
@@ -26,9 +28,9 @@ def find_header(rows: list[list[str]]) -> int:
     return at
 
 
-def _score(cells: list[str], n_values: int) -> tuple[int, int]:
-    known = len({name_key(cell) for cell in cells} & RECOGNISED)
+def _score(cells: list[str], words: list[str]) -> tuple[int, int]:
+    known = len({name_key(cell) for cell in words} & RECOGNISED)
     if known > 1:
-        return known, len(cells) - n_values
+        return known, len(words)
     is_aside = not cells or cells[0].startswith(("# ", "##", "```", "sep="))
-    return 0, -1 if is_aside else len(cells) - n_values
+    return 0, -1 if is_aside else len(words)

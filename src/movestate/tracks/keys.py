@@ -89,8 +89,9 @@ def _shape(column: pd.Series) -> str:
         is_date = unit == "%Y%m%d" or (unit == "excel" and not np.nan_to_num(numbers % 1).any())
         return "number" if unit is None else "date" if is_date else "stamp"
     # Irregular places, so that no schedule can put every sampled fix at midnight.
-    places = (np.arange(200) * 0.6180339887 % 1 * len(column)).astype(int)
-    sample = as_text(column.iloc[np.unique(places)]).dropna().str.upper()
+    is_sampled = np.zeros(len(column), bool)
+    is_sampled[(np.arange(200) * 0.6180339887 % 1 * len(column)).astype(int)] = True
+    sample = as_text(column[is_sampled]).dropna().str.upper()
     if sample.empty:
         return "other"
     if sample.str.fullmatch(rf"(?:0 DAYS )?{CLOCK}").mean() > 0.5:

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from movestate.arrays import Booleans
 from movestate.errors import DataError
 from movestate.tracks.account import Account
 from movestate.tracks.argos import ERROR_COLUMNS, fix_errors
@@ -54,7 +55,7 @@ def tracks_from(sheets: list[Sheet], options: ReadOptions, account: Account) -> 
             "The files differ in kind: all must be in degrees or all planar, and all must have times and "
             f"errors or none. Read them apart, or give {option('crs', 'CRS')} if that is the difference."
         )
-    tracks = in_order(_stacked(parts, sheets))
+    tracks = _stacked(parts, sheets)
     if tracks.empty:
         raise DataError(f"No row has a usable fix. {' '.join(account.alerts())}")
     if "id" not in account.recognised and options.get("id") is None:
@@ -67,10 +68,11 @@ def series_from(sheets: list[Sheet], options: ReadOptions, account: Account) -> 
     parts = []
     for sheet in sheets:
         keys, used = _keys(sheet, options, account, needs_animal=len(sheets) > 1)
-        parts.append(_with_keys(_led_by(keys, sheet.table.drop(columns=used), ["id", "time"]), account))
+        part = _led_by(keys, sheet.table.drop(columns=used), ["id", "time"])
+        parts.append(in_order(_with_keys(part, account)))
     if len({"time" in part and pd.api.types.is_numeric_dtype(part["time"]) for part in parts}) > 1:
         raise DataError("Some of the files have dates and others do not. Read them apart.")
-    series = in_order(_stacked(parts, sheets))
+    series = _stacked(parts, sheets)
     if series.empty:
         raise DataError(f"No row is usable. {' '.join(account.alerts())}")
     if "time" in series:
@@ -83,15 +85,17 @@ def series_from(sheets: list[Sheet], options: ReadOptions, account: Account) -> 
     return series
 
 
-def in_order(table: pd.DataFrame) -> pd.DataFrame:
-    """Rows by animal and time. Ties keep their order."""
-    keys = [table["time"].to_numpy(float if table["time"].dtype.kind != "M" else "M8[us]")] if "time" in table else []
-    if "id" in table:
-        keys.append(pd.factorize(table["id"], sort=True)[0])
-    is_sorted = np.ones(max(0, len(table) - 1), bool)
-    for key in keys:
-        is_sorted = (key[1:] > key[:-1]) | ((key[1:] == key[:-1]) & is_sorted)
-    return table if is_sorted.all() else table.take(np.lexsort(keys))
+def in_order(table: pd.DataFrame, kept: Booleans | None = None) -> pd.DataFrame:
+    """Rows by animal and time, or the `kept` ones alone: a wide table is slow to copy twice. Ties keep their order."""
+    rows = np.arange(len(table)) if kept is None else np.flatnonzero(kept)
+    animals = pd.factorize(table["id"], sort=True)[0] if "id" in table else np.zeros(len(table), int)
+    rows = rows[np.argsort(animals[rows], kind="stable")]
+    if "time" in table:
+        times = table["time"].to_numpy(float if table["time"].dtype.kind != "M" else "M8[us]")[rows]
+        animals = animals[rows]
+        if ((times[1:] < times[:-1]) & (animals[1:] == animals[:-1])).any():
+            rows = rows[np.lexsort([times, animals])]
+    return table if len(rows) == len(table) and (rows[1:] > rows[:-1]).all() else table.take(rows)
 
 
 def set_aside(table: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
@@ -198,10 +202,10 @@ def _without_failures(tracks: pd.DataFrame, account: Account) -> pd.DataFrame:
             account.cautions.append(f"{counted(int((rows & ~failed).sum()), 'row')} stayed empty: {reason}.")
         failed |= rows
     if "time" in tracks:
-        return tracks.loc[~failed] if failed.any() else tracks
+        return in_order(tracks, ~failed)
     account.remarks.append("There are no times, so each animal's rows are taken as evenly spaced and in order.")
     # With no times, only its row shows that a fix was missed.
-    return tracks.assign(**{axis: tracks[axis].mask(failed) for axis in axes})
+    return in_order(tracks.assign(**{axis: tracks[axis].mask(failed) for axis in axes}))
 
 
 def _stacked(parts: list[pd.DataFrame], sheets: list[Sheet]) -> pd.DataFrame:
@@ -211,7 +215,7 @@ def _stacked(parts: list[pd.DataFrame], sheets: list[Sheet]) -> pd.DataFrame:
             f"Two files are called {names[names.duplicated()].iloc[0]!r} and name no animal, so they would "
             "become one track. Rename the files, or add an `id` column."
         )
-    return parts[0] if len(parts) == 1 else pd.concat(parts)
+    return parts[0] if len(parts) == 1 else in_order(pd.concat(parts))
 
 
 def _refuse_mingled_animals(tracks: pd.DataFrame, account: Account) -> None:

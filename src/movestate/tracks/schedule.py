@@ -32,12 +32,14 @@ class Schedule:
 
 
 def find_schedule(seconds: Floats) -> Schedule:
-    """The commonest gap between one animal's sorted times, and any other that it keeps to for a while."""
-    gaps = np.diff(_burst_starts(np.unique(seconds)))
-    if not len(gaps):
+    """The commonest gap between one animal's rising times, and any other that it keeps to for a while."""
+    if len(seconds) < 2:
         return Schedule({}, 0)
-    usual = _commonest(gaps)
+    gaps = np.diff(_burst_starts(seconds))
+    usual, say = _commonest(gaps), min(1, len(gaps) / _FULL_SAY)
     is_usual = np.abs(gaps - usual) <= default_tolerance(usual)
+    if len(gaps) - np.count_nonzero(is_usual) < _STEADY_RUN:
+        return Schedule({usual: 1.0}, say)
     spent = {usual: gaps[is_usual].sum()}
     runs = np.r_[0, np.cumsum(np.abs(np.diff(gaps)) > 1.5 * default_tolerance(np.minimum(gaps[1:], gaps[:-1])))]
     others = gaps[(np.bincount(runs)[runs] >= _STEADY_RUN) & ~is_usual]
@@ -49,7 +51,7 @@ def find_schedule(seconds: Floats) -> Schedule:
         spent[interval] = others[near].sum()
         others = others[~near]
     total = sum(spent.values()) or 1
-    return Schedule({interval: time / total for interval, time in spent.items()}, min(1, len(gaps) / _FULL_SAY))
+    return Schedule({interval: time / total for interval, time in spent.items()}, say)
 
 
 def _burst_starts(seconds: Floats) -> Floats:
@@ -57,7 +59,7 @@ def _burst_starts(seconds: Floats) -> Floats:
     gaps = np.diff(seconds)
     if len(gaps) < 3:
         return seconds
-    is_pause = gaps > 10 * np.quantile(gaps, 0.25)
+    is_pause = gaps > 10 * np.partition(gaps, len(gaps) // 4)[len(gaps) // 4]
     pauses = gaps[is_pause]
     if len(pauses) < 3 or gaps[~is_pause].sum() > 0.1 * len(pauses) * np.median(pauses):
         return seconds

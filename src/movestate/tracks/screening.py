@@ -48,8 +48,13 @@ def find_leaps(points: Floats, seconds: Floats | None, starts: Integers) -> Leap
     """Screen each animal on its own. `starts` are their first rows; points in 3 dimensions are in km."""
     n = points.shape[1]
     leaps = Leaps(np.zeros(n, bool), np.zeros(n, bool))
+    could_leap = np.ones(n, bool)
+    if len(points) == 3 and seconds is not None:
+        could_leap[1:] = apart(points[:, 1:], points[:, :-1]) > np.maximum(
+            _SHORTEST_LEAP, _SLOWEST_LEAP * np.diff(seconds)
+        )
     for start, end in zip(starts, [*starts[1:], n], strict=True):
-        if end - start > 2:
+        if end - start > 2 and could_leap[start + 1 : end].any():
             own = _one_animal(points[:, start:end], None if seconds is None else seconds[start:end])
             leaps.spikes[start:end], leaps.jumps[start + 1 : end] = own
     return leaps

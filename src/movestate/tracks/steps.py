@@ -81,28 +81,28 @@ def needs_walk(tracks: pd.DataFrame) -> bool:
 
 @dataclass
 class Fixes:
-    """The `rows` of a tracks table that steps may use, with their animals' numbers and their times in seconds."""
+    """The `rows` of a tracks table that steps may use, with their animals' numbers, places and times in seconds."""
 
     tracks: pd.DataFrame
     rows: Integers
     animals: Integers
+    points: Floats
     seconds: Floats | None
     options: StepOptions
     jumps: Integers
 
     @classmethod
     def screened(cls, tracks: pd.DataFrame, options: StepOptions, account: Account) -> "Fixes":
-        points = points_of(tracks)
         animals = pd.factorize(tracks["id"])[0]
         seconds = epoch_seconds(tracks["time"]) if "time" in tracks else None
-        fixes = cls(tracks, np.arange(len(tracks)), animals, seconds, options, np.empty(0, int))
-        fixes._keep(~np.isnan(points[0]))
+        fixes = cls(tracks, np.arange(len(tracks)), animals, points_of(tracks), seconds, options, np.empty(0, int))
+        fixes._keep(~np.isnan(fixes.points[0]))
         if not len(fixes.rows):
             raise DataError("No row has a position.")
-        if not needs_walk(tracks):
+        if "error_model" in tracks and not needs_walk(tracks):
             fixes._drop(is_argos(tracks)[fixes.rows], "an Argos fix among GPS fixes, too rough for steps", account)
         if fixes.seconds is not None:
-            surplus, differs = surplus_fixes(points[:, fixes.rows], fixes.seconds, fixes.is_first)
+            surplus, differs = surplus_fixes(fixes.points, fixes.seconds, fixes.is_first)
             if differs.sum() > max(3, 0.3 * len(differs)):
                 raise DataError(
                     f"{counted(int(differs.sum()), 'row')} repeat an animal and time with another position. Either "
@@ -113,7 +113,7 @@ class Fixes:
             fixes._drop(copies, "a repeat of another row's time and position", account)
             reason = "a second position at one time (the one nearest the fixes before and after is kept)"
             fixes._drop(differs[~copies], reason, account)
-        leaps = find_leaps(points[:, fixes.rows], fixes.seconds, np.flatnonzero(fixes.is_first))
+        leaps = find_leaps(fixes.points, fixes.seconds, np.flatnonzero(fixes.is_first))
         suspect = leaps.jumps | leaps.spikes if options.get("keep_spikes") else leaps.jumps
         fixes.jumps = fixes.rows[suspect]
         if suspect.any():
@@ -216,10 +216,9 @@ class Fixes:
             f"Missed fixes became {counted(int(np.maximum(chain.advance - 1, 0).sum()), 'empty row')}, "
             f"and a gap over {max_gap} starts a new segment."
         )
-        ids = self.tracks["id"]
-        if lost := sorted(set(ids.unique()) - set(ids.iloc[chain.rows[chain.advance == 0]])):
+        if lost := sorted(self.schedules.keys() - set(self.tracks["id"].iloc[chain.rows[chain.advance == 0]])):
             account.cautions.append(f"No step of {name} could be made for {listed(lost)}.")
-        if chain.n_steps < 0.5 * np.maximum(chain.advance, 1).sum() - len(ids.unique()):
+        if chain.n_steps < 0.5 * np.maximum(chain.advance, 1).sum() - len(self.schedules):
             account.cautions.append(
                 f"Fewer than half the rows have a step: the fixes keep poorly to {name}. Compare intervals with "
                 "`inspect`, or use SwitchingWalk (`movestate track`), which needs no schedule."
@@ -227,7 +226,7 @@ class Fixes:
 
     def _keep(self, kept: Booleans) -> None:
         if not kept.all():
-            self.rows, self.animals = self.rows[kept], self.animals[kept]
+            self.rows, self.animals, self.points = self.rows[kept], self.animals[kept], self.points[:, kept]
             self.seconds = None if self.seconds is None else self.seconds[kept]
 
     def _drop(self, dropped: Booleans, reason: str, account: Account) -> None:

@@ -16,7 +16,8 @@ import pyarrow.compute as pc
 from movestate.errors import DataError
 from movestate.tracks.account import Account
 from movestate.tracks.cells import NO_NUMBER, for_columns, looks_plain, tidy, type_columns
-from movestate.tracks.files import Grid, open_tables
+from movestate.tracks.delimited import Grid
+from movestate.tracks.files import open_tables
 from movestate.tracks.limits import MAX_ROWS, check_limit
 from movestate.tracks.names import NAMES, column_for, columns_for, columns_named, name_key
 from movestate.tracks.wording import counted, listed
