@@ -1,8 +1,9 @@
 """A fit in words, for a terminal, a notebook or a report."""
 
+from collections.abc import Callable
 from html import escape
 from textwrap import fill
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -73,12 +74,14 @@ def heading(fit: "Fit") -> list[str]:
     ]
 
 
-def overview(fit: "Fit") -> pd.DataFrame:
+def _cell(row: Any) -> str:
+    return f"{row.estimate:.4g}" + ("" if row.note == "fixed" else f" ({row.lower:.3g}, {row.upper:.3g})")
+
+
+def overview(fit: "Fit", cell: Callable[[Any], str] = _cell) -> pd.DataFrame:
     """Estimates with 95% intervals as text, one column for each state."""
     table = fit.parameters()
-    cells = table.apply(
-        lambda r: f"{r.estimate:.4g}" + ("" if r.note == "fixed" else f" ({r.lower:.3g}, {r.upper:.3g})"), axis=1
-    )
+    cells = table.apply(cell, axis=1)
     names = table["component"].where(table["component"] != "chain", "") + " " + table["parameter"]
     names = names.str.replace(r"^transition \d+ ->", "transition to", regex=True).str.strip()
     wide = pd.DataFrame({"name": names, "state": "state " + table["state"].astype(str), "cell": cells})
