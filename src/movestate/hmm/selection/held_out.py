@@ -8,7 +8,6 @@ from scipy.special import logsumexp
 
 from movestate.arrays import Floats, Integers
 from movestate.hmm.ascent import Penalised, maximise
-from movestate.hmm.decoding import forecasts
 from movestate.hmm.fit import Fit
 from movestate.hmm.likelihood import Likelihood
 from movestate.hmm.series import Series
@@ -63,5 +62,5 @@ def _score_fold(shared: tuple[dict[int, tuple[Penalised, Floats]], Folds], task:
     (refitted,) = maximise(Penalised(training, precision), theta[None]).theta
     terms = Likelihood(whole.structure, whole.series.take(np.flatnonzero(held))).terms(refitted)
     with np.errstate(all="ignore"):
-        by_row = logsumexp(np.log(forecasts(terms)[0].T) + terms.log_density, axis=0)
+        by_row = logsumexp(np.log(terms.forecasts().T) + terms.log_density, axis=0)
     return np.bincount(folds.unit_of_row[held], by_row, len(folds.fold_of_unit))

@@ -9,9 +9,8 @@ import pandas as pd
 from scipy.special import expit
 
 from movestate.arrays import Booleans, Floats, Integers
-from movestate.hmm.decoding import most_probable_path
 from movestate.hmm.fit import Fit
-from movestate.hmm.likelihood import Terms
+from movestate.hmm.terms import Terms
 from movestate.hmm.series import Table
 
 # A stay of more rows than this offers more than one chance to change state.
@@ -45,7 +44,7 @@ class States:
     def of(cls, fit: Fit, animal_of_row: Integers) -> Self:
         likelihood = fit.scored(None)[1]
         observed, terms = likelihood.series.observed, likelihood.terms(fit.theta)
-        path, smoothed = most_probable_path(terms), likelihood.smoothed(fit.theta)
+        path, smoothed = terms.most_probable_path(), likelihood.smoothed(fit.theta)
         matrix = _average_matrix(terms, smoothed)
         smoothed *= observed
         overlap, by_animal = np.zeros((2, fit.n_states, fit.n_states))
