@@ -21,6 +21,7 @@ _STORED_POSITIONS = 100_000_000  # nine bytes each
 _SEARCH = 200  # sweeps to find the posterior,
 _PILOT = 200  # then to learn its shape; both are discarded
 _FIRST_SWEEPS = 1000
+_FAR_APART = 1.1  # in R-hat
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class _Round(NamedTuple):
 def sample(
     problem: Problem,
     start: Callable[[np.random.Generator], Chain],
-    judge: Callable[[Draws, int], Convergence],
+    judge: Callable[[Draws, int, bool], Convergence],
     effort: Effort,
     rng: np.random.Generator,
 ) -> tuple[Draws, Convergence]:
@@ -60,17 +61,22 @@ def sample(
     _run_round(problem, runners, _Round(range(-_SEARCH, _PILOT), 2, warming_up=True), draws)
     problem = problem._replace(tuning=tune(problem, draws))
     draws = _empty_draws(problem, (effort.chains, length))
-    sweeps = range(length * thinning)
+    sweeps, spent = range(length * thinning), 0
     while True:
         _run_round(problem, runners, _Round(sweeps, thinning), draws)
-        verdict = judge(draws, sweeps.stop)
-        if verdict.converged or 2 * sweeps.stop > max_sweeps:
+        spent += len(sweeps)
+        verdict = judge(draws, spent, length < effort.draws - 1)
+        # Chains that are far apart were still warming up, and their draws would taint all later ones.
+        afresh = verdict.r_hat > _FAR_APART and spent + 2 * sweeps.stop <= max_sweeps
+        if verdict.converged or spent + sweeps.stop > max_sweeps:
             return draws, verdict
         problem = problem._replace(tuning=tune(problem, draws))
         for array in (draws.values, draws.paths, draws.states):
             for chain in array:
                 chain[: length // 2] = chain[1::2]
-        sweeps, thinning = range(sweeps.stop, 2 * sweeps.stop), 2 * thinning
+        if afresh:
+            draws.weight_sums.fill(0)
+        sweeps, thinning = range(0 if afresh else sweeps.stop, 2 * sweeps.stop), 2 * thinning
 
 
 def _run_round(problem: Problem, runners: list[_Runner], whole: _Round, draws: Draws) -> None:

@@ -55,16 +55,20 @@ class Convergence:
         )
 
 
-def examine(draws: Floats, name: Callable[[int], str]) -> pd.DataFrame:
-    """Diagnose the slowest of the quantities in draws[chains, draws, quantities]."""
+def examine(draws: Floats, name: Callable[[int], str], scarce: bool = False) -> pd.DataFrame:
+    """Diagnose the slowest of the quantities in draws[chains, draws, quantities].
+
+    Draws are `scarce` if memory allowed too few for even perfect ones to meet the usual limits everywhere.
+    """
     chains, length, count = draws.shape
     chosen = _slowest(draws) if count > _EXAMINED else np.arange(count)
     table = diagnose(draws[:, :, chosen])
     table.insert(0, "quantity", [name(index) for index in chosen.tolist()])
     effective = table[["ess_bulk", "ess_tail"]].min(axis=1, skipna=False)
-    table["passed"] = (table["r_hat"] <= _highest_r_hat(chains, length, count)) & (
-        effective >= min(FEWEST_EFFECTIVE_DRAWS, chains * length / 4)
-    )
+    highest, fewest = HIGHEST_R_HAT, FEWEST_EFFECTIVE_DRAWS
+    if scarce:
+        highest, fewest = max(highest, _r_hat_by_chance(chains, length, count)), min(fewest, chains * length // 4)
+    table["passed"] = (table["r_hat"] <= highest) & (effective >= fewest)
     return table
 
 
@@ -82,13 +86,12 @@ def diagnose(draws: Floats) -> pd.DataFrame:
     )
 
 
-def _highest_r_hat(chains: int, length: int, count: int) -> float:
-    """1.01, unless so few draws of so many quantities are stored that independent draws would exceed it."""
+def _r_hat_by_chance(chains: int, length: int, count: int) -> float:
+    """What the highest of `count` quantities exceeds once in 200 times, when their draws are independent."""
     from scipy.special import chdtri
 
     freedom = 2 * chains - 1
-    by_chance = np.sqrt(1 + (chdtri(freedom, 0.005 / count) / freedom - 1) / (length // 2))
-    return max(HIGHEST_R_HAT, float(by_chance))
+    return float(np.sqrt(1 + (chdtri(freedom, 0.005 / count) / freedom - 1) / (length // 2)))
 
 
 def batch_shares(draws: Floats) -> tuple[Floats, int]:

@@ -21,6 +21,7 @@ from movestate.walk.simulation import add_shared_error
 from movestate.walk.tuning import untuned
 
 MAX_STATES = 6
+_FEWEST_DRAWS = 2000
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,11 @@ class SwitchingWalk:
         _require_count("draws", draws, 200, 100_000)
         if max_sweeps is not None:
             _require_count("max_sweeps", max_sweeps, draws, 10**9)
+        elif chains * draws < _FEWEST_DRAWS:
+            raise ModelError(
+                f"Convergence cannot be shown with under {_FEWEST_DRAWS:,} draws in all. Ask for more, "
+                "or give `max_sweeps` for a quick look."
+            )
         setting, rng = Setting.of(self, fixes), np.random.default_rng(seed)
         parameters = Parameters.arrange(self, setting)
         problem = Problem(

@@ -149,7 +149,7 @@ class Posterior:
         return export.tree(self._setting, self._variables, self._draws, _evenly(path_draws, length, length))
 
 
-def judge(setting: Setting, parameters: Parameters, draws: Draws, sweeps: int) -> Convergence:
+def judge(setting: Setting, parameters: Parameters, draws: Draws, sweeps: int, scarce: bool) -> Convergence:
     """The verdict on every parameter and on both coordinates of every position."""
     labels, values = flatten(parameters.variables(draws.values, setting))
     keys = setting.grid.keys()
@@ -162,7 +162,8 @@ def judge(setting: Setting, parameters: Parameters, draws: Draws, sweeps: int) -
         animal, _, time = keys.iloc[column // 2]
         return f"the {('east', 'north')[column % 2]} position of animal {animal} at {time:%Y-%m-%d %H:%M:%S}"
 
-    table = pd.concat([examine(values, name_parameter), examine(draws.paths.view(np.float32), name_position)])
+    positions = draws.paths.view(np.float32)
+    table = pd.concat([examine(values, name_parameter, scarce), examine(positions, name_position, scarce)])
     return Convergence(table.sort_values("r_hat", ascending=False, ignore_index=True), sweeps)
 
 
