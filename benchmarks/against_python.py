@@ -5,7 +5,6 @@ import pandas as pd
 from timing import Skipped, likelihood_gap, markov_path, report, sticky_matrix, timed
 
 import movestate as ms
-from movestate.hmm.decoding import smooth
 
 N_ROWS = 100_000
 
@@ -96,7 +95,7 @@ def dynamax(case):
         terms = case.fitting.result.fitted.terms(case.fitting.result.theta)
         inputs = array(terms.initial[0]), array(terms.matrices[0]), array(terms.log_density.T)
         theirs = timed(lambda: jax.block_until_ready(hmm.hmm_smoother(*inputs)))
-        ours = timed(lambda: smooth(terms._replace(log_density=terms.log_density.copy())))
+        ours = timed(terms.smoothed)
         gap = np.abs(ours.result.T - theirs.result.smoothed_probs).max()
         work = f"Forward-backward: {case.n_states} states, {N_ROWS:,} rows"
         report(work, "dynamax", theirs.seconds, ours.seconds, f"probabilities {gap:.0e}")

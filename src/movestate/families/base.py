@@ -41,7 +41,7 @@ class Family:
 
     def __init__(self, **settings: Setting) -> None:
         self.settings = {
-            name: value if isinstance(value, str) else np.array(value, dtype=object).tolist()
+            name: value if isinstance(value, str) else _plain(value)
             for name, value in settings.items()
             if value is not None
         }
@@ -103,9 +103,9 @@ class Family:
 
     def spread(self, *parameters: Any) -> Any:
         """A width that shrinks to 0 as a state collapses. By default, an interquartile range by simulation."""
-        shape = (200, *np.shape(parameters[0]))
-        draws = self.sample(np.random.default_rng(0), *(np.broadcast_to(p, shape) for p in parameters))
-        return np.subtract(*np.quantile(draws, [0.75, 0.25], axis=0))
+        each = np.broadcast(*parameters)
+        draws = [self.sample(np.random.default_rng(0), *(np.full(200, value) for value in one)) for one in each]
+        return np.subtract(*np.quantile(draws, [0.75, 0.25], axis=1)).reshape(each.shape)
 
     def report(self, *parameters: Any) -> dict[str, tuple[Link, Any]]:
         """The values that users see, each with the link on which its interval is made."""
@@ -198,3 +198,10 @@ def numbers_in(column: pd.Series) -> Floats:
             )
         column = numbers
     return np.array(column.to_numpy(dtype=float, na_value=np.nan))
+
+
+def _plain(value: Any) -> Any:
+    """Python's own numbers and lists, which print and save cleanly."""
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    return value.tolist() if hasattr(value, "tolist") else value

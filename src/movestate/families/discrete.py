@@ -1,6 +1,7 @@
 """Families for counts, yes-or-no values and categories."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -125,14 +126,15 @@ class Categorical(ExponentialFamily):
         return {f"odds_{level}": LOG for level in self.learnt["levels"][1:]}
 
     def learn(self, columns: pd.DataFrame) -> dict[str, Any]:
-        levels = columns.iloc[:, 0].dropna().drop_duplicates().convert_dtypes().tolist()
+        levels = [_label(level) for level in columns.iloc[:, 0].dropna().drop_duplicates().convert_dtypes().tolist()]
         if not 2 <= len(levels) <= MAX_CATEGORIES:
             raise DataError(f"Column {columns.columns[0]!r} needs 2 to {MAX_CATEGORIES} categories: {len(levels)}.")
         return {"levels": sorted(levels, key=lambda level: (isinstance(level, str), level))}
 
     def read(self, columns: pd.DataFrame) -> Floats:
         column = columns.iloc[:, 0].astype(object)
-        codes = column.map({level: code for code, level in enumerate(self.learnt["levels"])}).astype(float)
+        known = {level: code for code, level in enumerate(self.learnt["levels"])}
+        codes = column.map({value: known.get(_label(value)) for value in column.dropna().unique()}).astype(float)
         if not (new := column[codes.isna() & column.notna()]).empty:
             raise DataError(
                 f"Column {column.name!r} holds {new.iloc[0]!r} at row {new.index[0]}, a category new to the model."
@@ -175,3 +177,8 @@ class Categorical(ExponentialFamily):
 def _shares(odds: Sequence[Any]) -> list[Any]:
     total = 1 + sum(odds)
     return [value / total for value in (1, *odds)]
+
+
+def _label(value: Any) -> Any:
+    """A category as something that JSON can hold."""
+    return value if isinstance(value, str | Real) else str(value)

@@ -32,7 +32,15 @@ def learn(factor: Factor, values: pd.Series) -> Memory:
     if pd.api.types.is_datetime64_any_dtype(values):
         raise ModelError(f"{factor.label} holds dates: use solar_hour, utc_hour or day_of_year in a formula.")
     if factor.kind in ("C", "re") or (factor.kind == "plain" and not numeric):
-        levels = list(dict.fromkeys(level_names(values.drop_duplicates().sort_values())))
+        distinct = values.drop_duplicates()
+        ordered = distinct.sort_values(key=(lambda each: each.astype(str)) if values.dtype == object else None)
+        levels = list(dict.fromkeys(level_names(ordered)))
+        is_text = pd.api.types.is_string_dtype(values.dtype) and factor.kind == "plain"
+        if is_text and (is_number := pd.to_numeric(pd.Series(levels), errors="coerce").notna()).mean() > 0.5:
+            raise DataError(
+                f"{factor.label} holds numbers stored as text, such as {levels[is_number.argmin()]!r}. "
+                f"Convert the column to numbers, or write C({factor.label}) for categories."
+            )
         if not 2 <= len(levels) <= MAX_LEVELS:
             raise DataError(f"{factor.label} needs 2 to {MAX_LEVELS} levels, but has {len(levels):,}.")
         return {"levels": levels}

@@ -9,12 +9,10 @@ import pandas as pd
 from movestate.arrays import Booleans, Floats, Integers
 from movestate.errors import DataError
 from movestate.hmm.curvature import Curvature
-from movestate.hmm.decoding import forecasts, smooth
 from movestate.hmm.likelihood import Likelihood
-from movestate.hmm.series import Table
+from movestate.hmm.series import Table, side_by_side
 from movestate.hmm.twins import Twins
 from movestate.jobs import run_jobs
-from movestate.kernels.paths import sample_backwards
 from movestate.kernels.products import sum_by_group
 
 MAX_GROUPS = 100_000
@@ -35,7 +33,7 @@ class Budget(NamedTuple):
     ) -> "Budget":
         groups, group_of_row = pd.DataFrame(index=[0]), np.zeros(len(table), dtype=np.int32)
         if by:
-            grouped = table.columns_of(tuple(by)).groupby(list(by), dropna=False, observed=True)
+            grouped = table.columns_of(tuple(by)).reset_index(drop=True).groupby(list(by), dropna=False, observed=True)
             groups, group_of_row = (
                 grouped.size().index.to_frame(index=False),
                 grouped.ngroup().to_numpy(np.int32, copy=True),
@@ -48,7 +46,7 @@ class Budget(NamedTuple):
 
     def table(self, level: float, draws: int, seed: int | None, twins: Twins | None) -> pd.DataFrame:
         n_states, n_groups = self.likelihood.structure.n_states, len(self.groups)
-        expected = sum_by_group(smooth(self.likelihood.terms(self.theta)), self.group_of_row, n_groups).T.ravel()
+        expected = sum_by_group(self.likelihood.terms(self.theta).smoothed(), self.group_of_row, n_groups).T.ravel()
         sizes = np.repeat(np.bincount(self.group_of_row), n_states)
         seeds = np.random.SeedSequence(seed).spawn(draws)
         rows, bouts = np.stack(run_jobs(Budget._tally, self, seeds, "Drawing paths"), axis=1)
@@ -68,22 +66,16 @@ class Budget(NamedTuple):
             }
         if twins:
             twins.widen(columns["share_lower"], columns["share_upper"], n_states, level)
-        labels = self.groups.iloc[np.repeat(np.arange(n_groups), n_states)].reset_index(drop=True)
-        return pd.concat([labels, pd.DataFrame(columns)], axis=1)
+        return side_by_side(self.groups.iloc[np.repeat(np.arange(n_groups), n_states)], pd.DataFrame(columns))
 
     def _tally(self, seed: np.random.SeedSequence) -> Integers:
         """Rows and bouts of one drawn path, [2, groups * N]."""
         rng, n_states = np.random.default_rng(seed), self.likelihood.structure.n_states
         terms = self.likelihood.terms(self.theta + self.curvature.draw(rng))
-        predicted, density = forecasts(terms)
-        if not np.isfinite(predicted[terms.bounds[1:] - 1]).all():
+        if not np.isfinite(terms.log_density.max(axis=0)).all():
             # The draw left the parameters' joint range, as correlations can.
             terms = self.likelihood.terms(self.theta)
-            predicted, density = forecasts(terms)
-        path = np.zeros(len(predicted), dtype=np.int8)
-        sample_backwards(
-            predicted, density, terms.matrices, terms.matrix_of_row, terms.bounds, rng.random(len(path)), path
-        )
+        path = terms.drawn_path(rng.random(len(self.opens)))
         cells = self.group_of_row * n_states + path
         firsts = self.opens | (np.diff(path, prepend=path[:1]) != 0)
         return np.stack(

@@ -32,6 +32,7 @@ class Chain:
         """[N, N]: NaN where estimated, and minus infinity where forbidden."""
         reachable = np.linalg.matrix_power((self.fixed_logits != -np.inf).astype(float), n)
         self.irreducible = bool(reachable.all())
+        self.has_zeros = bool(np.isneginf(self.fixed_logits).any() or np.any(self.fixed_initial == 0))
         if self.stationary and not self.irreducible:
             raise ModelError('Some state can never be reached again, so no start is stationary: use initial="free".')
         design = design_of(model.transitions if isinstance(model.transitions, str) else "~ 1")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from movestate.arrays import Floats
 from movestate.formula import Design
 from movestate.formula.bases import level_names, period_of
 from movestate.hmm.series import Series
@@ -17,6 +18,8 @@ class Clock(NamedTuple):
     low: float
     period: float
     step: float
+    whole: bool
+    """Whether it takes only whole values."""
 
 
 def typical_values(covariates: pd.DataFrame, designs: Iterable[Design]) -> dict[str, Any]:
@@ -37,16 +40,31 @@ def typical_values(covariates: pd.DataFrame, designs: Iterable[Design]) -> dict[
 
 
 def clocks_in(series: Series, designs: Iterable[Design]) -> dict[str, Clock]:
-    """Covariates that nearly always rise by one step, and otherwise fall back by most of their range."""
-    stated = {f.columns[0]: period_of(f) for d in designs for f in d.formula.factors if period_of(f)}
+    """Covariates that only ever move forward round a cycle, whose period a formula states or their falls show."""
+    cyclic = {f.columns[0]: f for d in designs for f in d.formula.factors if period_of(f) and len(f.columns) == 1}
     clocks = {}
     for column, values in series.covariates.select_dtypes("number").items():
-        changes = np.delete(np.diff(values.to_numpy(dtype=float)), series.bounds[1:-1] - 1)
-        if len(changes) == 0 or (step := float(np.median(changes))) <= 0:
+        numbers = values.to_numpy(dtype=float)
+        changes = np.delete(np.diff(numbers), series.bounds[1:-1] - 1)
+        if not (changes > 0).any():
             continue
-        falls = -changes[changes < -step]
-        steady = np.mean(np.abs(changes - step) < step / 4) + len(falls) / len(changes)
-        period = stated.get(column) or (float(np.median(falls)) + step if len(falls) > 1 else 0.0)
-        if steady > 0.8 and period > 0.9 * (values.max() - values.min()):
-            clocks[column] = Clock(float(values.min()), period, step)
+        if factor := cyclic.get(column):
+            period = (period_of(factor) or 0) * np.ptp(numbers) / np.ptp(factor.values(series.covariates))
+        else:
+            period = _period_shown_by(changes, np.ptp(numbers))
+        advances = (changes + period / 4) % period - period / 4
+        if np.mean(advances >= 0) > 0.95 and advances.mean() > 0:
+            clocks[column] = Clock(
+                float(numbers.min()), float(period), float(advances.mean()), bool((numbers % 1 == 0).all())
+            )
     return clocks
+
+
+def _period_shown_by(changes: Floats, extent: float) -> float:
+    """A clock rises by one step, and now and then falls back. NaN for anything else."""
+    step = np.median(changes[changes > 0])
+    falls = -changes[changes < 0]
+    if len(falls) < 2 or np.mean(np.abs(changes[changes > 0] - step) < step / 4) < 0.8:
+        return np.nan
+    period = float(np.median(falls) + step)
+    return period if period > max(0.9 * extent, 2.5 * step) else np.nan

@@ -78,7 +78,7 @@ def observed_information(likelihood: Likelihood, theta: Floats) -> tuple[Floats,
     complete = np.diag(centre.information[0])
     if len(theta) == 0:
         return np.empty((0, 0)), complete
-    steps = (theta + _STEP / np.sqrt(complete + 1e-2)) - theta
+    steps = (theta + np.maximum(_STEP / np.sqrt(complete + 1e-2), 1e4 * np.spacing(np.abs(theta)))) - theta
     differences = (centre.gradient - likelihood(theta + np.diag(steps)).gradient) / steps[:, None]
     return (differences + differences.T) / 2, complete
 

@@ -8,42 +8,12 @@ import pandas as pd
 from scipy.special import expit
 
 from movestate.arrays import Floats, Integers
-from movestate.errors import DataError, MovestateError
+from movestate.errors import MovestateError
 from movestate.hmm.intervals import Intervals
-from movestate.hmm.likelihood import Likelihood, Terms
+from movestate.hmm.likelihood import Likelihood
 from movestate.hmm.series import KEYS, Table
-from movestate.kernels.filtering import fill_log_odds, forecast, weigh_by_future
-from movestate.kernels.machine import unrolled
-from movestate.kernels.paths import viterbi
-from movestate.kernels.smoothing import forward_backward, scale_densities
 
 COORDINATES = ("lon", "lat", "x", "y")
-
-
-def most_probable_path(terms: Terms) -> Integers:
-    """[T], with states from 0."""
-    log_density, matrices, matrix_of_row, initial, bounds = terms
-    with np.errstate(divide="ignore"):
-        return viterbi(
-            unrolled(len(log_density)), log_density, np.log(matrices), matrix_of_row, np.log(initial), bounds
-        )
-
-
-def smooth(terms: Terms) -> Floats:
-    """Probabilities [N, T] given all rows. It overwrites the log-densities."""
-    log_density, matrices, matrix_of_row, initial, bounds = terms
-    smoothed = np.empty((1, *log_density.shape))
-    chain = matrices[None], matrix_of_row, initial[None], np.arange(len(initial)), bounds
-    if not np.isfinite(forward_backward(unrolled(len(log_density)), log_density[None], *chain, smoothed)[0][0]):
-        raise DataError("These data are impossible under the model's forbidden moves, fixed values or known states.")
-    return np.asarray(smoothed[0])
-
-
-def forecasts(terms: Terms) -> tuple[Floats, Floats]:
-    """Probabilities [T, N] given the earlier rows, and the scaled densities [N, T] that gave them."""
-    density = terms.log_density.copy()
-    scale_densities(density)
-    return forecast(density, *terms[1:]), density
 
 
 @dataclass
@@ -57,11 +27,7 @@ class StateOdds:
     def __call__(self, theta: Floats) -> Floats:
         odds = np.empty((len(theta), len(self.rows), self.likelihood.structure.n_states))
         for each, own in zip(theta, odds, strict=True):
-            terms = self.likelihood.terms(each)
-            prior, density = forecasts(terms)
-            if not self.past_only:
-                weigh_by_future(density, terms.matrices, terms.matrix_of_row, terms.bounds, prior)
-            fill_log_odds(prior, density, terms.log_density, self.rows, own)
+            self.likelihood.terms(each).fill_log_odds(self.rows, self.past_only, own)
         return odds.reshape(len(theta), -1)
 
 
@@ -76,6 +42,7 @@ class Decoding:
 
     def __post_init__(self) -> None:
         try:
+            self.wanted = self.wanted if isinstance(self.wanted, slice) else np.atleast_1d(self.wanted)
             self.rows = self.table.positions()[self.wanted]
         except (IndexError, TypeError) as error:
             raise MovestateError(f"rows must be a slice, positions or a mask of the table's rows: {error}") from error
@@ -85,8 +52,8 @@ class Decoding:
         n_states = self.likelihood.structure.n_states
         terms = self.likelihood.terms(theta)
         in_order = self.wanted if self.table.order is None else self.rows
-        path = most_probable_path(terms)[in_order]
-        probabilities = smooth(terms)[:, in_order]
+        path = terms.most_probable_path()[in_order]
+        probabilities = terms.smoothed()[:, in_order]
         if intervals is not None:
             probabilities = intervals.estimate.reshape(-1, n_states).T
         elif self.past_only:

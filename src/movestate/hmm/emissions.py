@@ -13,10 +13,8 @@ from movestate.families.base import POINT_MASSES, Setting
 from movestate.formula import Design
 from movestate.hmm.predictors import Predictors, as_rows
 from movestate.hmm.series import Series, is_observed
+from movestate.hmm.terms import IMPOSSIBLE
 from movestate.kernels.products import add_product, inner_products, sum_by_group
-
-# Stands in for the log of a probability fixed at 0, so that multiplying it by 0 gives 0.
-_IMPOSSIBLE = -1e100
 
 
 class Emission:
@@ -116,7 +114,7 @@ class StatisticTerms(RowTerms):
 
     def add_log_density(self, parameters: list[Floats], log_density: Floats) -> None:
         coefficients = _stack(self.family.coefficients(*parameters), parameters[0].shape)
-        np.maximum(coefficients, _IMPOSSIBLE, out=coefficients)
+        np.maximum(coefficients, IMPOSSIBLE, out=coefficients)
         if self.basis.shape[1] == 1:
             add_product(as_rows(coefficients[..., 0]), self.statistics, as_rows(log_density))
         else:
@@ -140,6 +138,8 @@ def _fixed_values(setting: Setting, link: Link, n_states: int, what: str) -> Flo
     """A setting on the link scale, [N]: NaN where the parameter is to be estimated."""
     if setting is None or isinstance(setting, str):
         return np.full(n_states, np.nan)
+    if not all(value is None or isinstance(value, int | float) for value in np.array(setting, dtype=object).flat):
+        raise ModelError(f"The {what} takes one formula for all states, or numbers, not {setting}.")
     values = np.array(setting, dtype=float)
     if values.shape not in ((), (n_states,)):
         raise ModelError(f"The {what} needs one value, or one for each of the {n_states} states, not {setting}.")

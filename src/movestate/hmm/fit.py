@@ -27,6 +27,7 @@ from movestate.hmm.provenance import Sampling, fingerprint
 from movestate.hmm.residuals import residual_table
 from movestate.hmm.series import Table
 from movestate.hmm.structure import Structure
+from movestate.hmm.terms import require_possible
 from movestate.hmm.twins import Twins, closest_twins
 
 METHODS = ("delta", "wald", "bootstrap", "profile")
@@ -228,7 +229,7 @@ class Fit:
 
     def score(self, data: Any) -> float:
         """The log-likelihood of other data."""
-        return float(self.scored(data)[1](self.theta[None]).value[0])
+        return require_possible(float(self.scored(data)[1](self.theta[None]).value[0]))
 
     def simulate(self, rows: Any = None, *, seed: int | None = None) -> pd.DataFrame:
         """New states and streams, for a number of rows or on the keys and covariates of a table."""

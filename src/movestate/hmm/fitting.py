@@ -67,7 +67,11 @@ def fit_likelihood(
         optima = sorted([best, *optima], key=lambda optimum: -np.nan_to_num(optimum.value, nan=-np.inf))
     if best is None:
         reasons = "; ".join(list(dict.fromkeys(str(optimum.fault) for optimum in optima))[:3])
-        advice = "Try fewer states, or a family for counts if the values are rounded"
+        advice = (
+            "Check those"
+            if "impossible" in reasons
+            else "Try fewer states, or a family for counts if values are rounded"
+        )
         raise ModelError(f"No start gave a sound fit with {structure.n_states} states ({reasons}). {advice}.")
     return _finish(objective, table, best, _optima_table(structure, optima, best), seed)
 

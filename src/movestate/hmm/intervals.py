@@ -32,6 +32,8 @@ class Quantities:
     link: Link
     batch_size: int = 256
     """How many thetas it is worth passing at once."""
+    has_unit: Any = False
+    """Which are in the user's units even on their link scale, as coefficients are."""
 
     def at(self, thetas: Floats, description: str | None = None) -> Iterator[Floats]:
         """The values [Q] at each theta in turn."""
@@ -68,24 +70,34 @@ def delta_intervals(quantities: Quantities, theta: Floats, curvature: Curvature,
     linear in the number of quantities.
     """
     z, link = z_for(level), quantities.link
-    moves = [0 * theta, _STEP * curvature.axes, _STEP * curvature.flats, curvature.edges_at(z)]
+    # A value far from 0 has few digits to spare for a small step.
+    step = max(
+        _STEP, 1e4 * np.max(np.spacing(np.abs(theta)) / np.linalg.norm(curvature.axes, axis=0).clip(1e-4), initial=0)
+    )
+    moves = [0 * theta, step * curvature.axes, step * curvature.flats, curvature.edges_at(z)]
     values = quantities.at(theta + np.vstack(moves), "Computing intervals" if quantities.batch_size == 1 else None)
     centre = next(values)
     estimate = link.inverse(centre)
-    sd, drift = (_root_sum_of_squares(values, len(rows), centre) / _STEP for rows in moves[1:3])
+    sd, drift = (_root_sum_of_squares(values, len(rows), centre) / step for rows in moves[1:3])
     below, above, reach = np.zeros((3, len(centre)))
     for linked in values:
         shift = np.nan_to_num(link.inverse(linked) - estimate)
         below, above = np.hypot(below, np.minimum(shift, 0)), np.hypot(above, np.maximum(shift, 0))
         reach = np.where(np.abs(linked - centre) > np.abs(reach), linked - centre, reach)
-    kind = np.where(drift > _FLAT_MOVE, UNIDENTIFIED, np.where((sd == 0) & (reach == 0), FIXED, REGULAR)).astype(
-        np.int8
-    )
-    kind[np.abs(reach) > _BOUNDARY_MOVE] = BOUNDARY
+    unit: Floats | float = 1.0
+    if np.any(quantities.has_unit) and len(curvature.axes) < len(theta):
+        slopes = _root_sum_of_squares(quantities.at(theta + step * np.eye(len(theta))), len(theta), centre) / step
+        unit = np.where(quantities.has_unit, slopes, 1.0)
+    kind = np.where(drift > _FLAT_MOVE * unit, UNIDENTIFIED, REGULAR).astype(np.int8)
+    kind[np.abs(reach) > _BOUNDARY_MOVE * unit] = BOUNDARY
+    if (still := (sd == 0) & (reach == 0) & (kind == REGULAR)).any():
+        # A value that is estimated, but has rounded to its limit, differs at a theta near 0.
+        elsewhere = next(quantities.at(np.linspace(1e-6, 2e-6, len(theta))[None]))
+        kind[still] = np.where(np.isclose(elsewhere, centre, 1e-9, 0) | np.isnan(elsewhere), FIXED, UNIDENTIFIED)[still]
+    sd[(kind == BOUNDARY) & (sd > _BOUNDARY_MOVE * unit)] = 0
     sd[kind == UNIDENTIFIED] = np.inf
-    sd[(kind == BOUNDARY) & (sd > _BOUNDARY_MOVE)] = 0
     se = np.where(sd == 0, 0, link.slope(centre) * sd)
-    lower, upper = link.inverse(centre - z * sd), link.inverse(centre + z * sd)
+    lower, upper = (link.inverse(np.where(sd == np.inf, 0, centre) + side * z * sd) for side in (-1, 1))
     if len(curvature.edges):
         least, most = (link.inverse(np.full(len(centre), end)) for end in (-np.inf, np.inf))
         lower = np.where(below > 0, np.maximum(estimate - np.hypot(estimate - lower, below), least), lower)

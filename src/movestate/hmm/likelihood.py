@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from movestate.arrays import Floats, Integers
+from movestate.arrays import Floats
 from movestate.hmm.chain import ChainTerms
 from movestate.hmm.emissions import RowTerms
 from movestate.hmm.series import Series
 from movestate.hmm.structure import Structure
+from movestate.hmm.terms import LogTerms, Terms, is_possible
 from movestate.jobs import check_interrupt, run_jobs
 from movestate.kernels.machine import unrolled
 from movestate.kernels.smoothing import forward_backward
@@ -32,16 +33,6 @@ class Evaluation(NamedTuple):
     """[B, P]"""
     information: Any
     """[B, P, P] or None: the Fisher information if the states were known, which guides the optimiser."""
-
-
-class Terms(NamedTuple):
-    """All that the recursions need, for one parameter vector."""
-
-    log_density: Floats
-    matrices: Floats
-    matrix_of_row: Integers
-    initial: Floats
-    bounds: Integers
 
 
 class Likelihood:
@@ -66,8 +57,8 @@ class Likelihood:
         with np.errstate(all="ignore"):
             log_density = self._log_density(theta[None])[0][0]
         matrices, initial = self._chain.probabilities(theta[None])
-        by_segment = initial[0, self._chain.initial_of_segment]
-        return Terms(log_density, matrices[0], self._chain.matrix_of_row, by_segment, self.series.bounds)
+        terms: Terms = self._terms(log_density, matrices[0], initial[0])
+        return terms
 
     def smoothed(self, theta: Floats) -> Floats:
         """The state probabilities given all rows, [N, T]."""
@@ -95,7 +86,7 @@ class Likelihood:
                 terms.emission.predictors.add_gradient(scores, terms.basis, gradient)
                 if information is not None:
                     terms.emission.predictors.add_information(weights, terms.basis, information)
-        return Evaluation(value, gradient, information)
+        return Evaluation(np.where(is_possible(value), value, -np.inf), gradient, information)
 
     def _log_density(self, theta: Floats) -> tuple[Floats, list[list[Floats]]]:
         n_states, known = self.structure.n_states, self.series.known
@@ -109,6 +100,12 @@ class Likelihood:
 
     def _smooth(self, density: Floats, probabilities: tuple[Floats, Floats]) -> tuple[Floats, Floats, Any]:
         (matrices, initial), chain = probabilities, self._chain
+        if self.structure.chain.has_zeros:
+            each = (self._terms(*one).derivatives() for one in zip(density, matrices, initial, strict=True))
+            value, smoothed, by_matrix, by_segment = map(np.array, zip(*each, strict=True))
+            by_initial = np.zeros(initial.shape)
+            np.add.at(by_initial, (slice(None), chain.initial_of_segment), by_segment)
+            return smoothed, value, (by_matrix, by_initial)
         states, smoothed = unrolled(self.structure.n_states), np.empty(density.shape)
         value, *slopes = forward_backward(
             states,
@@ -121,6 +118,10 @@ class Likelihood:
             smoothed,
         )
         return smoothed, value, slopes
+
+    def _terms(self, log_density: Floats, matrices: Floats, initial: Floats) -> Any:
+        kind, chain = LogTerms if self.structure.chain.has_zeros else Terms, self._chain
+        return kind(log_density, matrices, chain.matrix_of_row, initial[chain.initial_of_segment], self.series.bounds)
 
     @cached_property
     def _emissions(self) -> list[RowTerms]:

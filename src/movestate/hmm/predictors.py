@@ -51,7 +51,8 @@ class Predictors:
         if not self.covariates:
             return np.ones((1, 1)), np.zeros(len(covariates), dtype=np.int32)
         index = (
-            covariates.groupby(self.covariates, sort=False, observed=True, dropna=False)
+            covariates.reset_index(drop=True)
+            .groupby(self.covariates, sort=False, observed=True, dropna=False)
             .ngroup()
             .to_numpy(np.int32, copy=True)
         )

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from movestate.arrays import Floats
-from movestate.families import ANGLE, IDENTITY, LOGIT, Link
+from movestate.families import ANGLE, IDENTITY, LOCATION, LOGIT, Link
 from movestate.families.links import wrap
 from movestate.formula import Design
-from movestate.hmm.intervals import NOTES, UNIDENTIFIED, Intervals, Quantities
+from movestate.hmm.intervals import BOUNDARY, NOTES, Intervals, Quantities
 from movestate.hmm.occupancy import Occupancy
 from movestate.hmm.structure import Structure
 
@@ -117,16 +117,21 @@ def interval_table(entries: Entries, theta: Floats, estimate: Callable[[Quantiti
     with np.errstate(all="ignore"):
         listed = entries(theta[None])
     n_rows = listed[0].linked.shape[1]
-    links = np.repeat([entry.link.name == ANGLE.name for entry in listed], n_rows)
+    kinds = np.repeat([entry.link.name for entry in listed], n_rows)
+    has_unit = np.isin(kinds, [IDENTITY.name, LOCATION.name])
     link = _combined([entry.link for entry in listed], n_rows)
-    found = estimate(Quantities(partial(_flattened, entries), link, max(1, 2000 // n_rows)))
+    found = estimate(Quantities(partial(_flattened, entries), link, max(1, 2000 // n_rows), has_unit))
+    numbers = {name: getattr(found, name).copy() for name in ("estimate", "se", "lower", "upper")}
+    # Coefficients that run off together have no limit that holds for one alone.
+    adrift = has_unit & (found.kind == BOUNDARY)
+    numbers["se"][adrift], numbers["lower"][adrift], numbers["upper"][adrift] = np.inf, -np.inf, np.inf
     # A direction is shown in (-π, π], and its limits keep their distance from it.
-    turns = np.where(links, wrap(np.where(links, found.estimate, 0)) - np.where(links, found.estimate, 0), 0)
-    lower = np.where(links, np.maximum(found.lower, found.estimate - np.pi), found.lower)
-    upper = np.where(links, np.minimum(found.upper, found.estimate + np.pi), found.upper)
+    angles = kinds == ANGLE.name
+    for name in ("lower", "upper", "estimate"):
+        offset = np.clip(numbers[name][angles] - found.estimate[angles], -np.pi, np.pi)
+        numbers[name][angles] = wrap(found.estimate[angles]) + offset
     labels = {name: np.repeat([entry[k] for entry in listed], n_rows) for k, name in enumerate(LABELS)}
-    numbers = {"estimate": found.estimate + turns, "se": found.se, "lower": lower + turns, "upper": upper + turns}
-    return pd.DataFrame(labels | numbers | {"note": NOTES[np.minimum(found.kind, UNIDENTIFIED)]})
+    return pd.DataFrame(labels | numbers | {"note": NOTES[found.kind]})
 
 
 def logits_of(probabilities: Floats) -> Floats:

@@ -6,7 +6,6 @@ from scipy.special import ndtri
 
 from movestate.arrays import Floats
 from movestate.families.base import POINT_MASSES
-from movestate.hmm.decoding import forecasts
 from movestate.hmm.likelihood import Likelihood
 from movestate.hmm.model import stream_columns, stream_name
 from movestate.hmm.series import KEYS, Table
@@ -25,7 +24,9 @@ def residual_table(table: Table, likelihood: Likelihood, theta: Floats, seed: in
 
 def pseudo_residuals(likelihood: Likelihood, theta: Floats, rng: np.random.Generator) -> dict[str, Floats]:
     """For each stream, shaped like its values. A count or point mass falls at random within its jump."""
-    weights, _ = forecasts(likelihood.terms(theta))
+    terms = likelihood.terms(theta)
+    terms.smoothed()  # refuses impossible data
+    weights = terms.forecasts()
     residuals = {}
     for stream, y in likelihood.series.values.items():
         below, up_to = (np.einsum("...nt,tn->...t", p, weights) for p in _cdfs(likelihood, theta, stream))

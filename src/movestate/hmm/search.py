@@ -55,9 +55,9 @@ def search(
 
 
 def best_sound(optima: list[Optimum]) -> Optimum | None:
-    """The highest sound end; one that converged wins over an equal one that did not."""
+    """The highest sound end, of those that converged if any did."""
     sound = [optimum for optimum in optima if optimum.fault is None]
-    return max(sound, key=lambda optimum: optimum.value + optimum.converged * SAME_OPTIMUM, default=None)
+    return max(sound, key=lambda optimum: (optimum.converged, optimum.value), default=None)
 
 
 def _round_size(n_states: int, n_rows: int) -> int:
@@ -143,7 +143,7 @@ class _Stage:
 
 def _judge(likelihood: Likelihood, optimum: Optimum) -> tuple[Floats, str | None]:
     if optimum.value == -np.inf:
-        return optimum.theta, "impossible: the data have no probability at this start"
+        return optimum.theta, "impossible: fixed values, known states or forbidden moves rule the data out"
     with np.errstate(all="ignore"):
         theta = likelihood.structure.canonical(optimum.theta)
         return theta, fault_in(likelihood, theta)

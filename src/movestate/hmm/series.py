@@ -2,8 +2,9 @@
 
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -69,9 +70,7 @@ class Table:
     """The user's table, put in the order of the chain: by animal, segment and time."""
 
     def __init__(self, data: Any) -> None:
-        if not isinstance(data, pd.DataFrame | Mapping) and not hasattr(data, "to_pandas"):
-            raise DataError(f"The data must be a data frame, not {type(data).__name__}.")
-        frame = pd.DataFrame(data.to_pandas() if hasattr(data, "to_pandas") else data)
+        frame = as_frame(data)
         if not 0 < len(frame) <= MAX_ROWS:
             raise DataError(f"The data must have from 1 to {MAX_ROWS:,} rows, not {len(frame):,}.")
         if frame.columns.has_duplicates:
@@ -79,6 +78,8 @@ class Table:
         # moveHMM's `ID` must separate animals just as `id` does.
         spelt = {str(column).strip().lower(): column for column in frame.columns}
         self.given = frame.assign(**{key: frame[spelt[key]] for key in KEYS if key in spelt and key not in frame})
+        if "time" in self.given:
+            self.given = self.given.assign(time=_ordered_times(self.given["time"]))
         self.order, self.bounds = _chain_order(self.given)
         """Row k of `frame` is row order[k] of `given`. It is None where the two are the same."""
         self.frame = self.given if self.order is None else self.given.iloc[self.order]
@@ -141,6 +142,18 @@ class Table:
         return np.nan_to_num(states).astype(np.int8) - 1
 
 
+def as_frame(data: Any) -> pd.DataFrame:
+    if not isinstance(data, pd.DataFrame | Mapping) and not hasattr(data, "to_pandas"):
+        raise DataError(f"The data must be a data frame, not {type(data).__name__}.")
+    return pd.DataFrame(data.to_pandas() if hasattr(data, "to_pandas") else data)
+
+
+def side_by_side(theirs: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
+    """The user's columns and then ours. One of theirs whose name we need gets the suffix `_original`."""
+    renamed = theirs.rename(columns={name: f"{name}_original" for name in ours}).set_axis(ours.index)
+    return pd.concat([renamed, ours], axis=1)
+
+
 def is_observed(y: Floats) -> Booleans:
     return np.asarray(~np.isnan(y) if y.ndim == 1 else ~np.isnan(y).all(axis=0))
 
@@ -164,8 +177,23 @@ def _read(columns: pd.DataFrame, family: Family) -> Floats:
     return y
 
 
+def _ordered_times(time: pd.Series) -> pd.Series:
+    """Dates or numbers, wherever the column can be read as one of them without a guess."""
+    if pd.api.types.is_datetime64_any_dtype(time) or pd.api.types.is_numeric_dtype(time):
+        return time
+    if pd.api.types.is_timedelta64_dtype(time):
+        return time.dt.total_seconds()
+    text = (time.dt.start_time if isinstance(time.dtype, pd.PeriodDtype) else time).astype(str).where(time.notna())
+    for read in (pd.to_numeric, partial(pd.to_datetime, format="ISO8601", utc=True)):
+        with suppress(ValueError):
+            return read(text)
+    raise DataError(
+        f"Column 'time' holds values such as {time.iloc[0]!r}, whose order is not certain. Read the file with "
+        "ms.inspect(file).steps, convert the column to dates or numbers, or rename it to use the rows as they stand."
+    )
+
+
 def _times(frame: pd.DataFrame) -> Floats | None:
-    """Times as numbers. Text is left alone, since its order as text need not be its order in time."""
     time = frame.get("time")
     if pd.api.types.is_datetime64_any_dtype(time):
         return np.asarray((time - time.min()).dt.total_seconds())
@@ -189,4 +217,9 @@ def _chain_order(frame: pd.DataFrame) -> tuple[Integers | None, Integers]:
     if (changes < 0).any() or (times is not None and ((np.diff(times) < 0) & (changes == 0)).any()):
         order = np.lexsort((group,) if times is None else (times, group))
         changes = np.diff(group[order])
+        if times is not None and (tied := (np.diff(times[order]) == 0) & (changes == 0)).any():
+            raise DataError(
+                f"Rows are out of 'time' order, and some share one, as at row {frame.index[order[np.argmax(tied)]]}. "
+                "Add an `id` column if they are several series, or rename 'time' if it does not order them."
+            )
     return order, np.concatenate([[0], np.flatnonzero(changes) + 1, [len(frame)]])

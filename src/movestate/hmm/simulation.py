@@ -13,7 +13,7 @@ from movestate.hmm.ascent import Penalised, maximise
 from movestate.hmm.chain import ChainTerms
 from movestate.hmm.likelihood import Likelihood
 from movestate.hmm.model import stream_columns, stream_name
-from movestate.hmm.series import KEYS, MAX_ROWS, Series, Table
+from movestate.hmm.series import KEYS, MAX_ROWS, Series, Table, side_by_side
 from movestate.hmm.soundness import fault_in
 from movestate.hmm.structure import Structure
 from movestate.jobs import run_jobs
@@ -50,11 +50,15 @@ def simulate_table(structure: Structure, theta: Floats, table: Table, rng: np.ra
     covariates = covariate_table(table.frame, structure.model.covariates())
     series, path = simulate_series(structure, theta, Series({}, covariates, None, table.bounds), rng)
     columns = {key: table.frame[key].array for key in KEYS if key in table.frame}
-    columns |= {name: values.array for name, values in covariates.items()} | {"state": path.astype(np.int64) + 1}
+    columns |= {name: values.array for name, values in covariates.items()}
+    streams: dict[str, Floats] = {}
     for stream in structure.model.streams:
         name = stream_name(stream)
-        columns |= zip(stream_columns(stream), structure.learnt.families[name].write(series.values[name]), strict=True)
-    return pd.DataFrame(columns, index=table.frame.index).iloc[table.positions()]
+        streams |= dict(
+            zip(stream_columns(stream), structure.learnt.families[name].write(series.values[name]), strict=True)
+        )
+    states = pd.DataFrame({"state": path.astype(np.int64) + 1}, index=table.frame.index)
+    return side_by_side(pd.DataFrame(columns | streams), states).iloc[table.positions()]
 
 
 def rows_to_simulate(n_rows: int, structure: Structure, fitted: Table | None) -> Table:
@@ -90,11 +94,14 @@ def _refit(shared: tuple[Penalised, Floats], seed: np.random.SeedSequence) -> Fl
 
     (fitted, precision), theta = shared
     structure = fitted.structure
-    series, path = simulate_series(structure, theta, fitted.series, np.random.default_rng(seed))
+    # Random effects and smooths are drawn afresh, or the variation between animals would be left out.
+    rng, random, truth = np.random.default_rng(seed), precision > 0, theta.copy()
+    truth[random] = rng.normal(0, precision[random] ** -0.5)
+    series, path = simulate_series(structure, truth, fitted.series, rng)
     likelihood = Likelihood(structure, series)
-    (end,), _, (converged,) = maximise(Penalised(likelihood, precision), theta[None])
+    (end,), _, (converged,) = maximise(Penalised(likelihood, precision), truth[None])
     if not converged or (fault_in(likelihood, end) or "").startswith("collapsed"):
         return None
     agreement = [np.bincount(path, p, structure.n_states) for p in likelihood.smoothed(end)]
     order = linear_sum_assignment(np.transpose(agreement), maximize=True)[1]
-    return structure.relabel(end, order) if structure.can_relabel(order) else np.asarray(end)
+    return np.asarray((structure.relabel(end, order) if structure.can_relabel(order) else end) + (theta - truth))

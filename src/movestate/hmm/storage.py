@@ -59,10 +59,13 @@ def save(fit: Fit, path: str | PathLike[str]) -> None:
     }
     text = json.dumps(saved, default=lambda array: array.tolist(), indent=1)
     # Moving a finished file into place means that an interruption never damages an earlier one.
-    with TemporaryDirectory(dir=Path(path).parent) as folder:
-        draft = Path(folder, "model.json")
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
+    try:
+        with TemporaryDirectory(dir=Path(path).parent) as folder:
+            draft = Path(folder, "model.json")
+            draft.write_text(text, encoding="utf-8")
+            draft.replace(path)
+    except OSError as error:
+        raise MovestateError(f"{path} cannot be written: {error.strerror}.") from error
 
 
 def load(path: str | PathLike[str]) -> Fit:

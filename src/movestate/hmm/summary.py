@@ -19,6 +19,9 @@ def doubts(fit: "Fit") -> list[str]:
     found = []
     if not fit.converged:
         found.append(f"The {fit.n_states}-state fit did not converge: its estimates and intervals are unreliable.")
+    statuses, values = fit.optima["status"].to_numpy(), fit.optima["log_likelihood"].to_numpy(dtype=float)
+    if (values[statuses == "did not converge"] > values[statuses == "best"] + 0.1).any():
+        found.append(f"A start that did not converge rose above the best {fit.n_states}-state optimum: see `optima`.")
     if reached == 1 < starts.sum():
         found.append(
             f"The best {fit.n_states}-state optimum was reached by only 1 of {starts.sum()} starts, so a better "

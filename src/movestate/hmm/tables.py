@@ -1,5 +1,6 @@
 """The tables that a fit gives about its parameters."""
 
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -14,6 +15,7 @@ from movestate.formula.bases import level_names
 from movestate.hmm import quantities
 from movestate.hmm.intervals import BOUNDARY, NOTES, REGULAR, Intervals, Quantities
 from movestate.hmm.penalties import Quadratic
+from movestate.hmm.series import as_frame, side_by_side
 from movestate.hmm.structure import Structure
 
 MAX_PREDICTIONS = 100_000
@@ -31,8 +33,7 @@ def prediction_table(structure: Structure, theta: Floats, covariates: Any, estim
     _check_groups(structure, asked)
     rows = asked.assign(**{column: value for column, value in typical.items() if column not in asked})
     table = quantities.interval_table(quantities.Predictions(structure, rows, periodic=True), theta, estimate)
-    repeated = asked.iloc[np.arange(len(table)) % len(asked)].reset_index(drop=True)
-    return pd.concat([repeated, table], axis=1)
+    return side_by_side(asked.iloc[np.arange(len(table)) % len(asked)], table)
 
 
 def function_table(
@@ -55,7 +56,7 @@ def function_table(
         (first,) = results(theta[None])
         if np.isnan(linked(theta[None])).any():
             raise MovestateError(f"The function gives {first}, which has no value on the {scale} scale.")
-    *numbers, kind = estimate(Quantities(linked, link))
+    *numbers, kind = estimate(Quantities(linked, link, has_unit=link is IDENTITY))
     index = list(first) if isinstance(first, Mapping) else None
     return pd.DataFrame(dict(zip(_NUMBERS, [*numbers, NOTES[kind]], strict=True)), index=index)
 
@@ -99,24 +100,30 @@ def starting_values(structure: Structure, theta: Floats) -> dict[str, Any]:
     values: dict[str, Any] = {stream: {} for stream in structure.learnt.families}
     for emission in structure.emissions:
         typical = structure.typical_parameters(emission, theta[None])
-        values[emission.stream] |= {name: value[0] for name, value in zip(emission.names, typical, strict=True)}
+        for name, link, value in zip(emission.names, emission.links, typical, strict=True):
+            # A value that has rounded to the end of its range cannot start a search.
+            with np.errstate(all="ignore"):
+                inside = np.isfinite(link.forward(value[0]))
+            values[emission.stream][name] = np.where(inside, value[0], value[0] * (1 - 1e-9) + 1e-12)
     values["transition_matrix"] = chain.matrices(theta[None], structure.typical_basis(chain.transitions))[0, 0]
     return values | ({} if chain.stationary else {"initial": chain.shared_initial(theta[None])[0]})
 
 
 def _asked_rows(covariates: Any) -> pd.DataFrame:
-    if isinstance(covariates, pd.DataFrame):
-        n_rows = len(covariates)
-    else:
-        covariates = {column: np.atleast_1d(values) for column, values in covariates.items()}
-        n_rows = int(np.prod([len(values) for values in covariates.values()], dtype=float))
-    if not 0 < n_rows <= MAX_PREDICTIONS:
-        raise DataError(f"predict takes 1 to {MAX_PREDICTIONS:,} rows of covariates, not {n_rows:,}.")
-    if isinstance(covariates, pd.DataFrame):
-        return covariates.reset_index(drop=True)
+    if not isinstance(covariates, Mapping):
+        rows = as_frame(covariates).reset_index(drop=True)
+        _check_count(len(rows))
+        return rows
     if not covariates:
         return pd.DataFrame(index=[0])
-    return pd.MultiIndex.from_product(list(covariates.values()), names=list(covariates)).to_frame(index=False)
+    grids = [np.atleast_1d(values) for values in covariates.values()]
+    _check_count(math.prod(map(len, grids)))
+    return pd.MultiIndex.from_product(grids, names=list(covariates)).to_frame(index=False)
+
+
+def _check_count(n_rows: int) -> None:
+    if not 0 < n_rows <= MAX_PREDICTIONS:
+        raise DataError(f"predict takes 1 to {MAX_PREDICTIONS:,} rows of covariates, not {n_rows:,}.")
 
 
 def _check_groups(structure: Structure, asked: pd.DataFrame) -> None:
