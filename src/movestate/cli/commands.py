@@ -73,8 +73,18 @@ def demo(
         from movestate.cli import example, fitting
 
         path = example.write_tracks(draft / EXAMPLE, seed)
-        request = fitting.Request(transitions=example.TRANSITIONS, seed=seed)
-        fitting.fit(Source([path]), draft, request, workers, context.obj)
+        fitting.fit(Source([path]), draft, fitting.Request(seed=seed), workers, context.obj)
+    again = [
+        "fit",
+        str(out / EXAMPLE),
+        "--states",
+        "3",
+        "--transitions",
+        "~ cycle(solar_hour)",
+        "--out",
+        f"{out}-daily",
+    ]
+    say(f"\nThese animals rest by night. To put that in the model:\n  movestate {shlex.join(again)}")
 
 
 @app.command()

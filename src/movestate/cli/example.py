@@ -8,8 +8,6 @@ import pandas as pd
 from movestate.tracks import write_csv
 from movestate.tracks.geodesy import destination
 
-TRANSITIONS = "~ cycle(solar_hour)"
-
 _HOMES = {"Amani": (35.0, -2.0), "Baraka": (35.2, -2.1), "Chui": (34.9, -2.25)}
 _HOURS = 30 * 24
 _STEP_KM, _STEP_SHAPE = np.array([0.02, 0.25, 1.3]), np.array([1.6, 2.5, 5.0])

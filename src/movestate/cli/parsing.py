@@ -8,7 +8,7 @@ from typing import Any
 from movestate.errors import MovestateError
 from movestate.families import Family, MultivariateNormal
 
-_STREAM = re.compile(r"(?P<column>.+?):\s*(?P<family>[A-Za-z][\w -]*?)\s*(?:\((?P<settings>.*)\))?\s*", re.DOTALL)
+_FAMILY = re.compile(r"\s*(?P<family>[A-Za-z][\w -]*?)\s*(?:\((?P<settings>.*)\))?\s*", re.DOTALL)
 
 
 def sizes(text: str) -> list[int]:
@@ -24,15 +24,16 @@ def streams(texts: Sequence[str]) -> dict[Any, Family]:
     """Columns and families from texts such as "step:gamma(mean=~temperature)" or "u,v:multivariatenormal"."""
     found = {}
     for text in texts:
-        if not (parts := _STREAM.fullmatch(text)):
+        *name, rest = _split(text, ":")
+        if not name or not (parts := _FAMILY.fullmatch(rest)):
             raise MovestateError(
                 f'--stream takes COLUMN:FAMILY, such as count:poisson or "angle:vonmises(mean=0)", not {text!r}.'
             )
-        family, column = Family.named(parts["family"]), parts["column"].strip()
+        family, column = Family.named(parts["family"]), ":".join(name).strip()
         stream = tuple(map(str.strip, column.split(","))) if issubclass(family, MultivariateNormal) else column
         if stream in found:
             raise MovestateError(f"--stream names {column!r} twice.")
-        found[stream] = family(**dict(map(_setting, _split(parts["settings"] or ""))))
+        found[stream] = family(**dict(map(_setting, _split(parts["settings"], ",") if parts["settings"] else ())))
     return found
 
 
@@ -82,14 +83,14 @@ def _number(text: str, usage: str) -> float:
     return number
 
 
-def _split(text: str) -> list[str]:
-    """At the commas outside brackets and backticks."""
+def _split(text: str, separator: str) -> list[str]:
+    """At the separators outside brackets and backticks."""
     parts, depth, quoted = [""], 0, False
     for character in text:
         quoted ^= character == "`"
         depth += 0 if quoted else (character in "([") - (character in ")]")
-        if character == "," and not depth and not quoted:
+        if character == separator and not depth and not quoted:
             parts.append("")
         else:
             parts[-1] += character
-    return [part for part in parts if part.strip()]
+    return parts

@@ -79,8 +79,12 @@ def random_effects(fit: Any, *, level: float = 0.95) -> Plot:
     table = as_fit(fit).random_effects(level)
     groups = list(table.groupby(["component", "parameter", "term"], sort=False))
     tallest = max(len(rows) for _, rows in groups)
-    figure, axes = panels(table, len(groups), 3, _height_for(tallest), sharey=table["term"].nunique() == 1)
+    only_moves = bool((table["component"] == "transition").all())
+    figure, axes = panels(
+        table, len(groups), 3, _height_for(tallest), sharex=only_moves, sharey=table["term"].nunique() == 1
+    )
     for ax, ((component, parameter, _), rows) in zip(axes, groups, strict=True):
+        ax.tick_params(labelbottom=True)
         ax.axvline(0, color=GREY, linewidth=0.6)
         _draw_intervals(ax, rows["level"], rows["state"], rows[["estimate", "lower", "upper"]])
         scale = "log-odds" if component == "transition" else "link scale"

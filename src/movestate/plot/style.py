@@ -8,6 +8,7 @@ from typing import Any, ParamSpec
 import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
@@ -50,6 +51,8 @@ _STYLE: Any = {
     "axes.labelcolor": INK,
     "lines.linewidth": 1.4,
     "legend.frameon": False,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "figure.constrained_layout.h_pad": 0.06,
     "figure.constrained_layout.w_pad": 0.06,
     "agg.path.chunksize": 1000,
@@ -70,6 +73,12 @@ class Plot(Figure):
     def savefig(self, *args: Any, **options: Any) -> None:
         with rc_context(_STYLE):
             super().savefig(*args, **options)
+
+    def fix_layout(self) -> None:
+        """Place the panels for good, which spares `savefig` a trial drawing."""
+        with rc_context(_STYLE):
+            ConstrainedLayoutEngine().execute(self)
+            self.set_layout_engine(None)
 
     def show(self, warn: bool = True) -> None:
         """Open the figure in a window."""

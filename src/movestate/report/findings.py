@@ -7,6 +7,7 @@ import pandas as pd
 
 from movestate.arrays import Floats
 from movestate.hmm import Fit
+from movestate.hmm.checks import Checks
 from movestate.hmm.model import stream_columns, stream_name
 from movestate.plot.labels import Units, name_of, unit_of
 from movestate.plot.sources import interval_of
@@ -14,6 +15,7 @@ from movestate.report.page import Card, software
 from movestate.report.wording import duration, joined, number, percent, period, share_of_time
 from movestate.tracks.wording import counted
 
+_UNLIKE = 0.6
 # The least mean cosine of the turns for each description.
 _TURNING = {0.7: "Nearly straight", 0.2: "Tends to keep its heading", -0.2: "Turns freely", -1.0: "Often turns back"}
 _FAMILY_NAMES = {"VonMises": "von Mises", "WrappedCauchy": "wrapped Cauchy", "LogNormal": "log-normal"}
@@ -27,7 +29,7 @@ def headline(fit: Fit, sizes: list[int]) -> str:
     return f"Recommended: {states}" if len(sizes) > 1 else f"A model with {states}"
 
 
-def lead(fit: Fit, sizes: list[int], sure: float) -> str:
+def lead(fit: Fit, sizes: list[int], sure: float, checks: Checks) -> str:
     sentences = [f"From {extent(fit)}."]
     if len(sizes) < 2:
         sentences.append("The number of states was given, not chosen.")
@@ -38,7 +40,23 @@ def lead(fit: Fit, sizes: list[int], sure: float) -> str:
         sentences.append(
             f"If the model is right, the state is at least 90% certain on {percent(sure)} of the observed rows."
         )
+    if not all("no clear" in sentence for sentence in checks.sentences):
+        sentences.append("The model checks below show where it misfits these data.")
     return " ".join(sentences)
+
+
+def unlike_animals(budgets: pd.DataFrame) -> list[str]:
+    """A caution if some state all but belongs to certain animals."""
+    by_state = budgets.groupby("state")
+    contrast = by_state["share_lower"].max() - by_state["share_upper"].min()
+    if contrast.max() < _UNLIKE:
+        return []
+    rows = by_state.get_group(contrast.idxmax())
+    most, least = (rows.loc[row] for row in (rows["share_lower"].idxmax(), rows["share_upper"].idxmin()))
+    return [
+        f"State {most['state']} takes {percent(most['share'])} of the time of {most['id']} but "
+        f"{percent(least['share'])} of that of {least['id']}. It may describe how animals differ, not a behaviour."
+    ]
 
 
 def extent(fit: Fit) -> str:
@@ -65,7 +83,7 @@ def cards(fit: Fit, budget: pd.DataFrame, units: Units) -> list[Card]:
                     facts.append(_average(column, family, y[seen], weights[seen], unit_of(column, fit.data, units)))
         if fit.n_states > 1:
             seconds, length = fit.sampling.seconds, row.bout_length
-            facts.append(f"Bouts average {duration(length * seconds) if seconds else number(length, 2) + ' rows'}")
+            facts.append(f"Mean bout: {duration(length * seconds) if seconds else number(length, 2) + ' rows'}")
         found.append(Card(row.state, share_of_time(row.share, row.share_lower, row.share_upper), facts))
     return found
 
@@ -92,8 +110,9 @@ def methods(fit: Fit, sizes: list[int]) -> str:
         f"{counted(starts.sum(), 'start')}, of which {starts[fit.optima['status'] == 'best'].sum()} reached the "
         f"reported optimum (log-likelihood {fit.log_likelihood:.2f}, {fit.n_parameters:.4g} parameters)."
     )
-    if fit.structure.penalised:
-        parts.append("Smoothness and random-effect variances were estimated from the data.")
+    kinds = {"random-effect variances" if term.penalty.levels else "smoothness" for term in fit.structure.penalised}
+    if kinds:
+        parts.append(f"The data also decided {joined(sorted(kinds))}.")
     if len(sizes) > 1:
         parts.append(
             f"We compared {_tried(sizes)} states by AIC, BIC, ICL, held-out likelihood and what each state added."
@@ -139,8 +158,8 @@ def _average(column: str, family: Any, y: Floats, weights: Floats, unit: str) ->
         shares = np.bincount(y.astype(int), weights) / weights.sum()
         return f"{name} is most often “{levels[shares.argmax()]}” ({percent(shares.max())})"
     if not family.circular:
-        return f"{name} averages {number(np.average(y, weights=weights))} {unit}".strip()
+        return f"Mean {'step' if column == 'step' else name}: {number(np.average(y, weights=weights))} {unit}".strip()
     resultant = np.average(np.exp(1j * y), weights=weights)
     if column == "angle":
         return next(words for least, words in _TURNING.items() if resultant.real >= least or least == -1)
-    return f"{name} averages {number(float(np.angle(resultant)))} radians"
+    return f"Mean {name}: {number(float(np.angle(resultant)))} radians"

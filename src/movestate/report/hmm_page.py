@@ -7,14 +7,15 @@ import pandas as pd
 
 from movestate import plot
 from movestate.hmm import Choice, Fit
+from movestate.hmm.checks import Checks
 from movestate.hmm.summary import overview, remarks
-from movestate.plot.labels import Units, label, name_of, shorten
+from movestate.plot.labels import Units, label, name_of, shorten, unit_of
 from movestate.plot.sources import as_fit, first_levels, first_stream, modelled_columns
 from movestate.plot.timelines import clock_of
 from movestate.report import findings
 from movestate.report.explorer import explorer
 from movestate.report.page import Block, Origin, Page, bullets, code, figure, table, text
-from movestate.report.wording import joined, number, percent
+from movestate.report.wording import joined, number, percent, with_interval
 
 _SURE = 0.9
 _WINDOW = 200
@@ -27,8 +28,8 @@ _CRITERIA = {
     "delta_aic": ("ΔAIC", "{:,.1f}"),
     "delta_bic": ("ΔBIC", "{:,.1f}"),
     "delta_icl": ("ΔICL", "{:,.1f}"),
-    "held_out": ("Held-out log-lik.", "{:,.1f}"),
-    "held_out_se": ("Its s.e.", "{:,.1f}"),
+    "delta_held_out": ("ΔHeld-out", "{:,.1f}"),
+    "delta_held_out_se": ("Its s.e.", "{:,.1f}"),
     "n_optima": ("Optima", "{:.0f}"),
     "share_best": ("Starts at best", "{:.0%}"),
 }
@@ -41,12 +42,15 @@ def hmm_page(result: Any, origin: Origin, decoded: pd.DataFrame | None, units: U
     observed = fit.data[modelled_columns(fit)].notna().any(axis=1).to_numpy()
     # Each drawn path costs a pass over the rows.
     budgeting: dict[str, Any] = {"draws": int(np.clip(4e6 // len(decoded), 79, 499)), "seed": fit.outcome.seed}
+    has_animals = fit.n_states > 1 and "id" in fit.data and 1 < fit.data["id"].nunique() <= _MOST_ANIMALS_DRAWN
+    budgets = plot.time_budget(fit, "id", **budgeting) if has_animals else None
+    checks = fit.check(seed=fit.outcome.seed)
     page = Page(
         origin.title,
         findings.headline(fit, sizes),
-        findings.lead(fit, sizes, float((decoded["p_max"][observed] >= _SURE).mean())),
+        findings.lead(fit, sizes, float((decoded["p_max"][observed] >= _SURE).mean()), checks),
         findings.cards(fit, fit.time_budget(**budgeting), units),
-        fit.doubts(),
+        fit.doubts() + (findings.unlike_animals(budgets.table) if budgets else []),
         explorer(
             decoded,
             first_stream(fit, fit.data),
@@ -58,11 +62,11 @@ def hmm_page(result: Any, origin: Origin, decoded: pd.DataFrame | None, units: U
     )
     sections = {
         "The data": _data(fit, origin, observed),
-        "The states": _states(fit, units, budgeting),
+        "The states": _states(fit, units, budgets),
         "How many states": _how_many(result, units) if len(sizes) > 1 else [],
         "What changes behaviour": _effects(fit, units),
         "How sure": _certainty(fit, decoded, observed, units) if fit.n_states > 1 else [],
-        "Model checks": _checks(result, fit),
+        "Model checks": _checks(result, checks),
         "Methods": [text(findings.methods(fit, sizes)), code(origin.command or findings.python_call(fit, sizes))],
     }
     page.sections = {heading: blocks for heading, blocks in sections.items() if blocks}
@@ -77,20 +81,22 @@ def _data(fit: Fit, origin: Origin, observed: Any) -> list[Block]:
     return [text(sentence), bullets(origin.account([], fit.doubts())), *origin.tables()]
 
 
-def _states(fit: Fit, units: Units, budgeting: dict[str, Any]) -> list[Block]:
-    estimates = overview(fit).rename(columns=str.capitalize).reset_index(names="Parameter")
+def _states(fit: Fit, units: Units, budgets: plot.Plot | None) -> list[Block]:
+    estimates = overview(fit, with_interval).rename(columns=str.capitalize).reset_index(names="Parameter")
+    unit = unit_of("step", fit.data, units) if "step" in fit.model.streams else ""
+    step_unit = f"Steps are in {unit}. " if unit else ""
     is_coefficient = estimates["Parameter"].str.contains(": ")
     caption = "Each state's fitted distribution over the data. Curves are weighted by the state's share of the rows."
     blocks = [
         figure(plot.densities(fit, units=units), caption),
-        table(estimates[~is_coefficient], "Estimates, with 95% intervals. Dwell times are in rows."),
+        table(estimates[~is_coefficient], f"Estimates, with 95% intervals. {step_unit}Dwell times are in rows."),
         bullets(remarks(fit)),
     ]
     if is_coefficient.any():
         blocks.append(table(estimates[is_coefficient], "Coefficients on the link scale", folded=True))
-    if fit.n_states > 1 and "id" in fit.data and 1 < fit.data["id"].nunique() <= _MOST_ANIMALS_DRAWN:
+    if budgets:
         caption = "Time budget of each animal. The intervals describe these animals over this period, not a population."
-        blocks.append(figure(plot.time_budget(fit, "id", **budgeting), caption))
+        blocks.append(figure(budgets, caption))
     return blocks
 
 
@@ -99,7 +105,7 @@ def _how_many(choice: Choice, units: Units) -> list[Block]:
     marked = choice.table["n_states"].tolist().index(choice.recommended)
     blocks = [
         bullets(choice.reasons),
-        table(pd.DataFrame(cells), "The models compared. Δ is the distance above the lowest.", marked=marked),
+        table(pd.DataFrame(cells), "The models compared. Δ is the distance from the best value.", marked=marked),
         figure(plot.criteria(choice), "Criteria against the number of states. Lower is better."),
     ]
     if others := [size for size in choice.fits if size != choice.recommended]:
@@ -160,8 +166,7 @@ def _telling_window(decoded: pd.DataFrame, observed: Any) -> tuple[Any, tuple[An
     return chosen["id"].iloc[0] if "id" in chosen else None, (chosen["clock"].min(), chosen["clock"].max())
 
 
-def _checks(result: Any, fit: Fit) -> list[Block]:
-    checks = fit.check(seed=fit.outcome.seed)
+def _checks(result: Any, checks: Checks) -> list[Block]:
     return [
         bullets(checks.sentences),
         figure(plot.residuals(checks), "Pseudo-residuals. The bands are pointwise 95% intervals under the model."),

@@ -108,6 +108,7 @@ def figure(plot: Plot, caption: str) -> Block:
     with warnings.catch_warnings():
         # The browser draws the text, and has the alphabets that Matplotlib's fonts lack.
         warnings.filterwarnings("ignore", "Glyph .* missing")
+        plot.fix_layout()
         plot.savefig(image, format="svg", dpi=180, metadata={"Date": None})
     if len(plot.table) <= _MOST_DOWNLOADED_ROWS:
         with TemporaryDirectory() as folder:

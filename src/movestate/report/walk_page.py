@@ -8,7 +8,7 @@ from movestate.plot.sources import floats
 from movestate.plot.timelines import speed_of
 from movestate.report.explorer import MOST_LAYER_POINTS, explorer
 from movestate.report.page import Block, Card, Origin, Page, bullets, code, figure, software, table, text
-from movestate.report.wording import number, percent, period, share_of_time, with_interval
+from movestate.report.wording import joined, number, percent, period, share_of_time, with_interval
 from movestate.tracks.intervals import format_interval
 from movestate.tracks.wording import counted
 from movestate.walk import Posterior
@@ -19,6 +19,12 @@ _MOST_DRAWN_POSITIONS = 2_000_000
 _MOST_ANIMALS_DRAWN = 6
 _SURE = 0.9
 _CLEAR = 0.75
+_MEANINGS = {
+    "_factor": "A factor multiplies the errors that fixes of its kind state or are assumed to have.",
+    "scatter": "Scatter is a further error of every Argos fix, in km.",
+    "carry_over": "Carry-over is the share of an error that an Argos fix of class B keeps from the fix before.",
+    "stay": "“stay” and “to_” are the chances, at each step, of keeping a state and of moving to another.",
+}
 
 
 def walk_page(posterior: Posterior, origin: Origin, track: pd.DataFrame | None, receivers: pd.DataFrame | None) -> Page:
@@ -59,7 +65,8 @@ def walk_page(posterior: Posterior, origin: Origin, track: pd.DataFrame | None, 
     )
     return Page(
         origin.title,
-        f"Paths of {animals}" + f", in {n_states} states" * (n_states > 1),
+        f"The estimated path{'s' * (track['id'].nunique() > 1)} of {animals}"
+        + f", in {n_states} states" * (n_states > 1),
         lead,
         [_card(posterior, track, draws, parameters, state) for state in range(1, n_states + 1)],
         cautions,
@@ -72,7 +79,10 @@ def walk_page(posterior: Posterior, origin: Origin, track: pd.DataFrame | None, 
             ],
             "Speed and state": _timelines(posterior, track),
             "Parameters": _parameters(posterior, parameters),
-            "Methods": [text(_methods(posterior, extent, interval)), code(origin.command or _python_call(posterior))],
+            "Methods": [
+                text(_methods(posterior, parameters, extent, interval)),
+                code(origin.command or _python_call(posterior)),
+            ],
         },
     )
 
@@ -84,8 +94,8 @@ def _card(posterior: Posterior, track: pd.DataFrame, draws: pd.DataFrame, parame
     own = parameters[(parameters["parameter"] == "persistence") & (parameters["state"] == state).fillna(False)]
     least, most = own["estimate"].agg(["min", "max"])
     persistence = f"{least:.2f}" if len(own) == 1 else f"{least:.2f} to {most:.2f}, by animal"
-    facts = [f"Persistence {persistence}"]
-    facts += [f"Speed averages {number(speed.mean(), 2)} {posterior.speed_unit}"] if len(speed) else []
+    facts = [f"Persistence: {persistence}"]
+    facts += [f"Mean speed: {number(speed.mean(), 2)} {posterior.speed_unit}"] if len(speed) else []
     return Card(state, share_of_time(track[f"p{state}"].mean(), lower, upper), facts)
 
 
@@ -105,17 +115,20 @@ def _timelines(posterior: Posterior, track: pd.DataFrame) -> list[Block]:
 
 def _parameters(posterior: Posterior, parameters: pd.DataFrame) -> list[Block]:
     shown = parameters[["parameter", "id", "state"]].set_axis(["Parameter", "Animal", "State"], axis=1)
-    shown["Mean (95% interval)"] = [with_interval(r.estimate, r.lower, r.upper) for r in parameters.itertuples()]
+    shown["Mean (95% interval)"] = list(map(with_interval, parameters.itertuples()))
     shown["R-hat"] = parameters["r_hat"].map("{:.3f}".format)
     shown["Effective draws"] = parameters[["ess_bulk", "ess_tail"]].min(axis=1).map("{:,.0f}".format)
     caption = f"Posterior means and highest-density intervals. Noise is in {posterior.distance_unit} for each step."
-    return [text(str(posterior.convergence)), table(shown, caption)]
+    meanings = [meaning for name, meaning in _MEANINGS.items() if parameters["parameter"].str.contains(name).any()]
+    return [text(str(posterior.convergence)), table(shown, caption), bullets(meanings)]
 
 
-def _methods(posterior: Posterior, extent: str, interval: str) -> str:
+def _methods(posterior: Posterior, parameters: pd.DataFrame, extent: str, interval: str) -> str:
     model = posterior.model
     kind = f"{model.n_states}-state switching " * (model.n_states > 1)
     errors = f"Student-t errors with {model.df:g} degrees of freedom" if model.df < float("inf") else "normal errors"
+    if estimated := parameters["parameter"][parameters["component"] == "error"].tolist():
+        errors += f" (estimating their {joined(estimated).replace('_', ' ')})"
     switching = f" Switching followed the formula “{model.transitions}”." * (model.transitions != "~ 1")
     return (
         f"We fitted a Bayesian {kind}correlated random walk to {extent}. True positions lay on a regular grid at "

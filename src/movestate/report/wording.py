@@ -1,6 +1,7 @@
 """Numbers as a reader wants them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,14 +13,20 @@ def number(value: float, digits: int = 3) -> str:
     """To some significant digits, with no exponent unless it is extreme."""
     if not np.isfinite(value):
         return {np.inf: "∞", -np.inf: "−∞"}.get(value, "")
-    if value and not 1e-6 <= abs(value) < 1e12:
+    if value and not 1e-5 <= abs(value) < 1e12:
         return f"{value:.{digits - 1}e}".replace("-", "−")
     decimals = max(0, digits - 1 - int(np.floor(np.log10(abs(float(f"{value:.{digits}g}")))))) if value else 0
     return f"{value:,.{decimals}f}".replace("-", "−")
 
 
-def with_interval(estimate: float, lower: float, upper: float) -> str:
-    return f"{number(estimate)} ({number(lower)} to {number(upper)})"
+def with_interval(row: Any) -> str:
+    """A parameter's estimate and interval, with enough digits to tell them apart, and only one place to wrap."""
+    if getattr(row, "note", "") == "fixed":
+        return f"{number(row.estimate)} (fixed)"
+    width = row.upper - row.lower
+    digits = int(np.clip(2 + np.log10(abs(row.estimate) / width), 3, 8)) if row.estimate and 0 < width < np.inf else 3
+    estimate, lower, upper = (number(value, digits) for value in (row.estimate, row.lower, row.upper))
+    return f"{estimate} ({lower}\u00a0to\u00a0{upper})"
 
 
 def percent(share: float) -> str:
@@ -28,7 +35,7 @@ def percent(share: float) -> str:
 
 
 def share_of_time(share: float, lower: float, upper: float) -> str:
-    interval = f" ({percent(lower).removesuffix('%')} to {percent(upper)})" if lower < upper else ""
+    interval = f" ({percent(lower).removesuffix('%')}–{percent(upper)})" if lower < upper else ""
     return f"{percent(share)} of the time{interval}"
 
 

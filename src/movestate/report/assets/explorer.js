@@ -115,6 +115,9 @@ function paintMap(view) {
   if (data.map.kmPerDegree) {
     const perKm = view.scaleY / data.map.kmPerDegree, km = roundStep(50 / perKm), left = MARGIN.left + 14, y = view.height - 6;
     pen.font = "12px Arial, sans-serif";
+    pen.fillStyle = "#ffffffd0";
+    pen.fillRect(left - 6, y - 19, km * perKm + 12, 26);
+    pen.fillStyle = INK;
     pen.fillRect(left, y, km * perKm, 2);
     pen.fillText(km < 1 ? `${plain(km * 1000)} m` : `${plain(km)} km`, left + (km * perKm) / 2, y - 9);
   }
