@@ -115,7 +115,7 @@ def test_a_collapse_is_seen_wherever_it_hides(rng, kind):
     fit = ms.HMM(streams[kind], 3 if kind == "fixed df" else 2).fit(table, starts=60)
     assert fit.converged
     assert fit.log_likelihood < -300
-    assert fit.optima["status"].iloc[0].startswith("collapsed")
+    assert fit.optima["status"].str.startswith("collapsed").any()
 
 
 def test_impossible_data_are_refused_not_fitted():

@@ -104,7 +104,7 @@ class Likelihood:
             each = (self._terms(*one).derivatives() for one in zip(density, matrices, initial, strict=True))
             value, smoothed, by_matrix, by_segment = map(np.array, zip(*each, strict=True))
             by_initial = np.zeros(initial.shape)
-            np.add.at(by_initial, (slice(None), chain.initial_of_segment), by_segment)
+            np.add.at(by_initial.swapaxes(0, 1), chain.initial_of_segment, by_segment.swapaxes(0, 1))
             return smoothed, value, (by_matrix, by_initial)
         states, smoothed = unrolled(self.structure.n_states), np.empty(density.shape)
         value, *slopes = forward_backward(

@@ -46,4 +46,4 @@ class Occupancy:
 def _rows_to_come_round(rows_per_cycle: float) -> int:
     """Fixes five hours apart return to the same hour only after five days."""
     lengths = rows_per_cycle * np.arange(1, 13)
-    return round(lengths[np.argmax(np.abs(lengths - lengths.round()) < 0.01 * rows_per_cycle + 0.01)])
+    return int(lengths.round()[np.argmax(np.abs(lengths - lengths.round()) < 0.01 * rows_per_cycle + 0.01)])

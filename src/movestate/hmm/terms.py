@@ -121,7 +121,8 @@ class LogTerms(Terms):
     def _moves_given_data(self) -> Floats:
         """Given all rows, the states are again a Markov chain. These are its matrices [T, N, N]."""
         ahead = self.log_density.T + self._recursions[2]
-        return np.nan_to_num(softmax(np.log(self.matrices)[self.matrix_of_row] + ahead[:, None], axis=2))
+        moves: Floats = softmax(np.log(self.matrices)[self.matrix_of_row] + ahead[:, None], axis=2)
+        return np.nan_to_num(moves)
 
     @cached_property
     def _recursions(self) -> tuple[float, Floats, Floats]:

@@ -21,7 +21,7 @@ def kernel(function: Function) -> Function:
 
 def part(function: Function) -> Function:
     """Compile a function only as a part of the kernels that call it, which takes far less time."""
-    return cast(Function, register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function))
+    return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
 class _Announcer(event.Listener):
