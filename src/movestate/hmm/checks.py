@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv, ndtr, ndtri
+from scipy.special import betaincinv, chdtrc, ndtr, ndtri
 
 from movestate.arrays import Floats, Integers
 from movestate.errors import MovestateError
-from movestate.hmm.decoding import most_probable_path
 from movestate.hmm.intervals import z_for
 from movestate.hmm.likelihood import Likelihood
 from movestate.hmm.model import stream_columns, stream_name
@@ -99,7 +98,7 @@ def simulation_checks(
     sampling, *seeds = np.random.SeedSequence(seed).spawn(replicates + 1)
     series = fit.scored(None)[1].series.sample(_SIMULATED_ROWS, np.random.default_rng(sampling), _RUN)
     likelihood = Likelihood(fit.structure, series)
-    longest = np.diff(_bout_edges(most_probable_path(likelihood.terms(fit.theta)), series)).max()
+    longest = np.diff(_bout_edges(likelihood.terms(fit.theta).most_probable_path(), series)).max()
     lengths = np.unique(np.geomspace(1, longest, _BOUT_LENGTHS).round().astype(int))
     statistics = _Statistics(likelihood, fit.theta, lags, lengths)
     observed, simulated = statistics.of(series), run_jobs(_Statistics.simulated, statistics, seeds, "Simulating")
@@ -143,7 +142,7 @@ def _qq_table(residuals: dict[str, Floats], level: float) -> pd.DataFrame:
         n = len(ordered)
         ranks = np.arange(1, n + 1)
         if n > _QQ_POINTS:
-            evenly = np.linspace(*ndtri([0.5 / n, 1 - 0.5 / n]), _QQ_POINTS)
+            evenly = np.linspace(-1, 1, _QQ_POINTS) * ndtri(1 - 0.5 / n)
             ranks = np.unique(np.round(ndtr(evenly) * n + 0.5).astype(int))
         # The k-th of n uniform values has a beta distribution.
         lower, expected, upper = (ndtri(betaincinv(ranks, n + 1 - ranks, p)) for p in (tail, 0.5, 1 - tail))
@@ -157,7 +156,7 @@ def _autocorrelation_table(residuals: dict[str, Floats], series: Series, lags: i
     for stream, values in residuals.items():
         observed, pairs = autocorrelation(values, series.segment_of_row, lags)
         table = pd.DataFrame({"stream": stream, "lag": np.arange(lags) + 1, "observed": observed, "pairs": pairs})
-        tables.append(table[pairs > 0])
+        tables.append(table.dropna())
     table = pd.concat(tables, ignore_index=True)
     half_width = z_for(level) / np.sqrt(table["pairs"])
     return table.assign(lower=-half_width, upper=half_width)
@@ -179,12 +178,12 @@ class _Statistics:
         first = structure.emissions[0]
         y = np.atleast_2d(series.values[first.stream])[0]
         correlations, _ = autocorrelation(np.cos(y) if first.family.circular else y, series.segment_of_row, self.lags)
-        path = most_probable_path(Likelihood(structure, series).terms(self.theta))
+        path = Likelihood(structure, series).terms(self.theta).most_probable_path()
         edges = _bout_edges(path, series)
         lasting = np.diff(edges) >= self.lengths[:, None]
         of_state = path[edges[:-1]] == np.arange(structure.n_states)[:, None]
         with np.errstate(invalid="ignore"):
-            return correlations, (of_state / of_state.sum(axis=1, keepdims=True) @ lasting.T).ravel()
+            return correlations, (of_state.astype(float) @ lasting.T / of_state.sum(axis=1, keepdims=True)).ravel()
 
 
 def _bout_edges(path: Integers, series: Series) -> Integers:
@@ -220,11 +219,12 @@ def _on_shape(stream: str, residuals: Floats) -> str:
 
 
 def _on_memory(stream: str, rows: pd.DataFrame) -> str:
-    size = rows["observed"].abs()
-    clear = rows[size > np.maximum(_LEAST_CORRELATION, _CLEAR_Z / np.sqrt(rows["pairs"]))]
-    if clear.empty:
+    scores = rows["observed"] ** 2 * rows["pairs"]
+    worst = rows.loc[scores.idxmax()]
+    # Portmanteau tests of the first lag, the first few and all, since dependence is usually strongest nearby.
+    chance = min(chdtrc(min(lags, len(scores)), scores.iloc[:lags].sum()) for lags in (1, 5, LAGS))
+    if chance > 2 * ndtr(-_CLEAR_Z) or abs(worst["observed"]) < _LEAST_CORRELATION:
         return f"The residuals of {stream} show no clear autocorrelation up to lag {rows['lag'].max()}."
-    worst = clear.loc[size[clear.index].idxmax()]
     return (
         f"The residuals of {stream} are autocorrelated, most at lag {worst['lag']} ({worst['observed']:.2f}): "
         "the model misses some dependence, so its intervals may be too narrow."

@@ -59,7 +59,8 @@ class Choice:
         return f"<p>{escape(self._heading())}</p>{self._overview().to_html(index=False)}<ul>{reasons}</ul>"
 
     def _heading(self) -> str:
-        return f"Recommended number of states: {self.recommended} ({self.best.n_observations:,} rows; {specification(self.best)})"
+        fitted = f"{self.best.n_observations:,} rows; {specification(self.best)}"
+        return f"Recommended number of states: {self.recommended} ({fitted})"
 
     def _overview(self) -> pd.DataFrame:
         cells = {name: self.table[name].map(form.format, na_action="ignore") for name, form in _SHOWN.items()}

@@ -26,12 +26,9 @@ def _describe(below: Verdict, verdict: Verdict) -> dict[str, Any]:
     crossed = np.bincount(states.path.astype(int) * m + smaller.path, minlength=n * m).reshape(n, m)
     state = _newcomer(crossed, verdict)
     nearest = int(np.argmax(states.overlap[state] - (np.arange(n) == state)))
-    gain = smaller.fit.bic - states.fit.bic
-    cause = "distinct" if verdict.adds_behaviour else "degree" if verdict.lead <= 0 and verdict.rival else "weak"
-    if redundancy := _redundancy_behind(state, below, verdict):
+    cause, redundancy = _cause(state, below, verdict)
+    if redundancy:
         state, nearest = redundancy.state, redundancy.partner
-        # Chance alone can give a needless state any of these looks, except that of a few stray rows.
-        cause = redundancy.cause if gain > 0 or redundancy.cause == "outliers" else "weak"
     # A state that is never decoded has the parent of its nearest neighbour.
     sources = crossed[state] if crossed[state].any() else crossed[nearest]
     row = {
@@ -47,8 +44,8 @@ def _describe(below: Verdict, verdict: Verdict) -> dict[str, Any]:
         "overlap": states.overlap[state, nearest],
         "persistence": states.persistence(state, nearest),
         "by_animal": states.by_animal[state, nearest],
-        "bic_gain": gain,
-        "lead": verdict.lead,
+        "bic_gain": verdict.bic_gain,
+        "lead": verdict.contest.lead if verdict.contest else np.nan,
     }
     return row | {"sentence": _sentence(row, below, verdict)}
 
@@ -65,28 +62,40 @@ def _newcomer(crossed: Floats, verdict: Verdict) -> int:
     return larger[0]
 
 
-def _redundancy_behind(state: int, below: Verdict, verdict: Verdict) -> Redundancy | None:
-    """The one that explains why this size adds nothing: by choice, one that involves its new state."""
-    if verdict.adds_behaviour or not np.isnan(verdict.lead):
-        return None
-    involved = [each for each in verdict.redundancies if state in (each.state, each.partner)]
-    others = verdict.redundancies if len(verdict.redundancies) > len(below.redundancies) else []
-    return min(involved or others, key=lambda each: each.state != state, default=None)
+def _cause(newcomer: int, below: Verdict, verdict: Verdict) -> tuple[str, Redundancy | None]:
+    """Why the size adds a behaviour or does not, and the redundancy that is to blame, if any."""
+    if verdict.contest:
+        return "distinct" if verdict.adds_behaviour else "degree" if verdict.contest.rival else "weak", None
+    involved = [each for each in verdict.redundancies if newcomer in (each.state, each.partner)]
+    blamed = min(involved or verdict.redundancies, key=lambda each: each.state != newcomer, default=None)
+    if verdict.bic_gain <= 0 or blamed is None:
+        # Chance alone can give a needless state any look, so only the plainest is named.
+        return (
+            ("outliers", blamed)
+            if blamed and (blamed.cause, blamed.state) == ("outliers", newcomer)
+            else ("weak", None)
+        )
+    if involved or len(verdict.redundancies) > len(below.redundancies):
+        return blamed.cause, blamed
+    return "unclear", None
 
 
 def _sentence(row: dict[str, Any], below: Verdict, verdict: Verdict) -> str:
     subject = (
         f"With {row['n_states']} states, state {row['state']} "
-        f"({_percent(row['occupancy'])} of rows, in stays of {row['dwell']:,.1f} rows)"
+        f"({_percent(row['occupancy'])} of rows, mean stay {row['dwell']:,.1f} rows)"
     )
-    nearest, overlap = f"state {row['nearest']}", f"overlap {_percent(row['overlap'])}"
+    nearest, contest = f"state {row['nearest']}", verdict.contest
+    overlaps = f"Its distribution overlaps that of {nearest} by {_percent(row['overlap'])}"
     split = f"{subject} splits {_parent_name(below, row['parent'])}"
     match row["cause"]:
-        case "distinct":
+        case "distinct" if contest and contest.outright:
             return (
-                f"{subject} looks like a new behaviour: it can be told from its nearest neighbour, {nearest} "
-                f"({overlap}), and fewer states that vary by degree do not explain it."
+                f"{subject} looks like a new behaviour. {overlaps}, "
+                "and fewer states that vary by degree describe the data less well."
             )
+        case "distinct":
+            return f"{subject} may be a new behaviour, though with blurred edges. {overlaps}."
         case "outliers":
             return f"{subject} absorbs a few outliers: it is too rare and too brief to count as a behaviour."
         case "animals":
@@ -96,36 +105,41 @@ def _sentence(row: dict[str, Any], below: Verdict, verdict: Verdict) -> str:
             )
         case "timing":
             return (
-                f"{split}: its values are much like those of {nearest} ({overlap}), so it serves to describe when "
-                "switches happen, as with a daily cycle or stays of a typical length."
+                f"{subject} is a near copy of {nearest} (overlap {_percent(row['overlap'])}). The split describes "
+                "when switches happen, as with a daily cycle, quiet phases or stays of a typical length."
             )
         case "shape":
             return (
-                f"{split}: it comes and goes from row to row, so it patches the shape of a distribution, such as a "
+                f"{split}. It comes and goes from row to row, so it patches the shape of a distribution, such as a "
                 "heavy tail, and marks no phase of behaviour."
             )
-        case "degree":
-            assert verdict.rival is not None
-            fewer = count_of_states(verdict.rival.n_states)
+        case "degree" if contest and contest.rival:
             return (
-                f"{split} by degree, not by kind ({overlap} with {nearest}): the data are better described by "
-                f"{fewer} with a level that {_pace(verdict.rival.persistence)}."
+                f"{split} by degree, not by kind. {overlaps}, and the data are better described by "
+                f"{count_of_states(contest.rival.n_states)} with a level that {_pace(contest.rival.persistence)}."
             )
-    gain = verdict.states.fit.log_likelihood - below.states.fit.log_likelihood
-    return f"{split} ({overlap} with {nearest}), and its gain of {gain:,.1f} in log-likelihood is too slight to count."
+        case "unclear":
+            return (
+                f"{split}. It may be real, but this fit also spends state {verdict.redundancies[0].state + 1} on "
+                "something other than a behaviour, which should be modelled first."
+            )
+    fit = verdict.states.fit
+    return (
+        f"{split}. {overlaps}, and it gains {fit.log_likelihood - below.states.fit.log_likelihood:,.1f} in "
+        f"log-likelihood, which on {fit.n_observations:,} rows is too little to count."
+    )
 
 
 def _parent_name(below: Verdict, parent: int) -> str:
-    fit = below.states.fit
-    if fit.n_states == 1:
+    n_states, first = below.states.fit.n_states, below.states.fit.structure.emissions[0]
+    if n_states == 1:
         return "the single state"
-    first = fit.structure.emissions[0]
-    rank = "lowest" if parent == 1 else "highest" if parent == fit.n_states else None
-    if rank is None or first.family.circular:
-        return f"state {parent} of the {fit.n_states}-state model"
+    name = f"state {parent} of the {n_states}-state model"
+    if 1 < parent < n_states or first.family.circular:
+        return name
     if first.stream == "step":
-        return f"state {parent} of the {fit.n_states}-state model, the {'short' if parent == 1 else 'long'}-step state"
-    return f"state {parent} of the {fit.n_states}-state model, the one with the {rank} {first.stream}"
+        return f"{name} (the {'short' if parent == 1 else 'long'}-step state)"
+    return f"{name} (the one with the {'lowest' if parent == 1 else 'highest'} {first.stream})"
 
 
 def _pace(persistence: float) -> str:
@@ -134,7 +148,7 @@ def _pace(persistence: float) -> str:
         return "varies from row to row, as with heavy tails"
     if rows > 500:
         return "hardly changes along a track, as with a slow drift or differences between animals"
-    return f"wanders over about {rows:.0f} rows, as with a cycle, a drift or autocorrelation within states"
+    return f"wanders over about {rows:.0f} rows, as with {'autocorrelation' if rows < 5 else 'a cycle or a drift'}"
 
 
 def count_of_states(n: int) -> str:

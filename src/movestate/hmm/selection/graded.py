@@ -39,7 +39,7 @@ class Graded(NamedTuple):
 def fit_graded(fit: Fit, series: Series) -> Graded:
     """Climb from the plain fit, on these rows."""
     objective = GradedLikelihood(fit, series)
-    climbers, active, values = Climbers.at(objective.start()[None], 20), np.arange(1), []
+    climbers, active, values = Climbers.at(objective.start()[None], 20), np.arange(1), list[float]()
     while len(active) and len(values) < _MAX_ROUNDS:
         check_interrupt()
         value, gradient, information = objective(climbers.trial[0])
@@ -77,8 +77,8 @@ class GradedLikelihood:
             point[places] = np.clip(point[places], -_LARGEST_LOGIT, _LARGEST_LOGIT)
         information = self(point).information[0, self.sloped][:, self.sloped]
         rows = np.maximum(self.rows_of_state, 1)
-        leading = next((e.predictors.index[..., 0] for e in structure.emissions if e.predictors.free.any()), [])
-        for state, places in enumerate(leading):
+        leading = max(structure.emissions, key=lambda emission: bool(emission.predictors.free.any()))
+        for state, places in enumerate(leading.predictors.index[..., 0]):
             for k in np.flatnonzero(np.isin(self.sloped, places))[:1]:
                 variance = np.linalg.pinv(information / rows[state], hermitian=True)[:, k]
                 point[structure.size : -1] += _START_SLOPE * variance / np.sqrt(variance[k] + 1e-12)

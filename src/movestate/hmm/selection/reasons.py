@@ -14,10 +14,10 @@ _CLOSE = 10.0
 _ROWS_PER_PARAMETER = 20
 _REMEDIES = {
     "outliers": "screening the outliers",
-    "shape": "a family with heavier tails",
+    "shape": "a more flexible family",
     "timing": "a covariate such as time of day on the transitions",
     "animals": "a random effect of the animal",
-    "degree": "a covariate or random effect on the means",
+    "degree": "a covariate on the means",
 }
 
 
@@ -37,8 +37,8 @@ class Case:
             *self._on_criteria(),
             *self.extra_states["sentence"],
             *self._on_limits(),
-            "Biology has the last word: a state is a statistical pattern until it is checked against what the "
-            "animals were doing. Look at the fits on either side, and prefer the size whose states you can name.",
+            "Biology has the last word: a state is a statistical pattern until it is checked against what was "
+            "really happening. Look at the fits on either side, and prefer the size whose states you can name.",
         ]
 
     def doubts(self) -> list[str]:
@@ -46,14 +46,12 @@ class Case:
         verdict = self.verdicts[self.recommended]
         found = verdict.states.fit.doubts()
         if verdict.redundancies and self.recommended <= self._behaviours:
-            state = verdict.redundancies[0]
+            cause, state, _ = verdict.redundancies[0]
             holder = next(n for n, each in self.verdicts.items() if each.behaviours >= self.recommended)
             found.append(
                 f"Do not read the {self.recommended}-state fit as {self.recommended} behaviours: it spends state "
-                f"{state.state + 1} on something else. The behaviours first appear in the {holder}-state fit. "
-                f"Decode with that one, or fit again with {_REMEDIES[state.cause]}.".replace(
-                    "with screening", "after screening"
-                )
+                f"{state + 1} on something else. They first appear in the {holder}-state fit. Decode with that one, "
+                f"or try {_REMEDIES[cause]} and compare again."
             )
         return found
 
@@ -71,6 +69,12 @@ class Case:
             return f"{opening} as the nearest of the sizes at hand, but the evidence points to {found}."
         if n == 1:
             return f"{opening}: no larger model shows a second state that is distinct enough to be a behaviour."
+        steps = [verdict.contest for verdict in self.verdicts.values() if verdict.contest and verdict.adds_behaviour]
+        if n == max(self.verdicts) > 2 and not any(step.outright for step in steps):
+            return (
+                f"{opening}, but only tentatively: no size gives states with sharp edges, which is how a continuum "
+                "looks when it is cut into states. A smaller model may serve your question as well."
+            )
         rest = ", and no larger model adds another" if n < max(self.verdicts) else ""
         return f"{opening}: the data show {n} states that are distinct enough to be behaviours{rest}."
 
@@ -82,7 +86,7 @@ class Case:
             return [f"The criteria agree: {_listed(list(preferred))} all choose {count_of_states(self.recommended)}."]
         camps = {n: [name for name in preferred if preferred[name] == n] for n in sorted(set(preferred.values()))}
         votes = "; ".join(f"{_listed(names)} choose{'s' * (len(names) == 1)} {n}" for n, names in camps.items())
-        sentences = [f"The criteria disagree{' with this' * (len(camps) == 1)}: {votes}."]
+        sentences = [f"The criteria disagree{' with the recommendation' * (len(camps) == 1)}: {votes}."]
         if preferred["BIC"] > self.recommended:
             sentences[0] += (
                 " A better fit need not mean another behaviour, since extra states also soak up whatever the model "
@@ -95,7 +99,7 @@ class Case:
                 f"On held-out {'animals' if self.folds.by_animal else 'blocks of rows'}, the "
                 f"{preferred['held-out likelihood']}-state model scores {row['delta_held_out']:,.1f} higher in "
                 f"log-likelihood (standard error {row['delta_held_out_se']:,.1f}), "
-                + ("so prefer it if the aim is prediction." if clear else "which may be chance.")
+                + ("so it is the better one for prediction." if clear else "which may be chance.")
             )
         return sentences
 
@@ -106,10 +110,10 @@ class Case:
         if len(self.criteria) > 1 and self.recommended == largest:
             sentences.append(
                 f"The largest size tried wins, so the data may hold more than {largest} states: try larger sizes. "
-                "If they keep winning, behaviour probably varies along a continuum, and the number is yours to choose."
+                "If they keep winning, the data set no natural number, and the choice rests on your question."
             )
         elif len(self.criteria) > 1 and "BIC" in winners:
-            sentences.append(f"The largest size tried wins on {_listed(winners)}, which may go on adding states.")
+            sentences.append(f"The largest size tried wins on {_listed(winners)}, so still larger ones may fit better.")
         near = extra[extra["n_states"].isin([self.recommended, self.recommended + 1]) & (extra["lead"].abs() < _CLOSE)]
         for n, lead in zip(near["n_states"], near["lead"], strict=True):
             sentences.append(f"The call between {n - 1} and {n} states is close: the margin is only {abs(lead):.1f}.")

@@ -5,15 +5,12 @@ asks what the state is for.
 """
 
 from dataclasses import dataclass
-from functools import cache
 from itertools import combinations
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from movestate.hmm.fit import Fit
-from movestate.hmm.likelihood import Likelihood
-from movestate.hmm.selection.graded import Graded, fit_graded
+from movestate.hmm.selection.contest import Contest, Result
 from movestate.hmm.selection.states import States
 
 # A state holds stray rows if it is below both limits of a pair: its share of the rows, and its mean stay.
@@ -25,12 +22,6 @@ ALIKE, APART = 0.68, 0.2
 FLEETING = 0.15
 # Two states belong to different animals if the animal decides this share of the choice between them.
 BY_ANIMAL = 0.6
-# States that must vary by degree to win pay BIC's price for a parameter at this overlap, and more above it.
-USUAL_OVERLAP = 0.37
-# Longer series count as this many rows: with enough of them, any imperfection would pay for a state.
-EVIDENCE_ROWS = 5000
-_AIC_PRICE = 2.0
-_SAMPLE_ROWS, _RUN = 20_000, 1000
 
 Cause = Literal["outliers", "animals", "timing", "shape"]
 
@@ -51,30 +42,32 @@ class Verdict:
     redundancies: list[Redundancy]
     behaviours: int
     """How many this size and the smaller ones have shown."""
-    adds_behaviour: bool = False
-    lead: float = np.nan
-    """How far its BIC lies below that of the best smaller model, if it came to that contest."""
-    rival: Graded | None = None
-    """That smaller model, if its states vary by degree."""
+    bic_gain: float = np.nan
+    """How far its BIC lies below the best of the smaller sizes."""
+    contest: Result | None = None
+    """None if the size was turned down before it came to that."""
+
+    @property
+    def adds_behaviour(self) -> bool:
+        return self.contest is not None and self.contest.lead > 0
 
 
 def judge(sizes: list[States], seed: int | None) -> dict[int, Verdict]:
     """The verdict on each of the sizes, which come in increasing order."""
-    contest, verdicts = _Contest(sizes, seed), list[Verdict]()
+    contest, verdicts = Contest([states.fit for states in sizes], seed), list[Verdict]()
     for k, states in enumerate(sizes):
         found = redundancies(states)
         distinct = sorted(set(range(states.fit.n_states)) - {each.state for each in found})
         if k == 0:
-            verdicts.append(Verdict(states, found, len(distinct), True))
+            verdicts.append(Verdict(states, found, len(distinct)))
             continue
-        so_far = verdicts[-1].behaviours
+        so_far, gain = verdicts[-1].behaviours, min(smaller.fit.bic for smaller in sizes[:k]) - states.fit.bic
         # Where states stand in for animals or for timing, the others cannot be taken at face value.
         muddled = any(each.cause in ("animals", "timing") for each in found)
-        if muddled or len(distinct) <= so_far or states.fit.bic >= min(smaller.fit.bic for smaller in sizes[:k]):
-            verdicts.append(Verdict(states, found, so_far))
-            continue
-        lead, rival = contest.against_smaller(k, states.overlap[np.ix_(distinct, distinct)].max())
-        verdicts.append(Verdict(states, found, len(distinct) if lead > 0 else so_far, lead > 0, lead, rival))
+        result = None
+        if gain > 0 and len(distinct) > so_far and not muddled:
+            result = contest.against_smaller(k, states.overlap[np.ix_(distinct, distinct)].max())
+        verdicts.append(Verdict(states, found, len(distinct) if result and result.lead > 0 else so_far, gain, result))
     return {verdict.states.fit.n_states: verdict for verdict in verdicts}
 
 
@@ -107,41 +100,3 @@ def _cause(states: States, lesser: int, greater: int) -> Cause | None:
     if abs(states.persistence(lesser, greater)) < FLEETING and not plainly_two:
         return "shape"
     return None
-
-
-class _Contest:
-    """BIC between sizes, each of which may let its states vary by degree."""
-
-    def __init__(self, sizes: list[States], seed: int | None) -> None:
-        self.fits = [states.fit for states in sizes]
-        self.series = self.fits[0].scored(None)[1].series.sample(_SAMPLE_ROWS, np.random.default_rng(seed), _RUN)
-        self.rows = min(self.series.observed.sum(), EVIDENCE_ROWS)
-        self.plain = cache(lambda k: self._plain(self.fits[k]))
-        self.graded = cache(lambda k: fit_graded(self.fits[k], self.series))
-
-    def against_smaller(self, k: int, overlap: float) -> tuple[float, Graded | None]:
-        """The lead of the k-th size over the best smaller model, and that model if it is graded."""
-        price = np.log(self.rows)
-        outright = self._lead(self.plain(k), k, price)
-        if outright[0] > 0:
-            return outright
-        # The states may be real and vary by degree as well. The more they overlap, the likelier it is that
-        # they only refine a continuum, and the more evidence they need.
-        price = max(_AIC_PRICE, price * (overlap / USUAL_OVERLAP) ** 2)
-        return max(outright, self._lead(self.graded(k), k, price), key=lambda result: result[0])
-
-    def _lead(self, own: "_Plain | Graded", k: int, price: float) -> tuple[float, Graded | None]:
-        def criterion(model: _Plain | Graded) -> float:
-            return float(price * model.n_parameters - 2 * model.log_likelihood * self.rows / self.series.observed.sum())
-
-        smaller: list[_Plain | Graded] = [*map(self.plain, range(k)), *map(self.graded, range(k))]
-        best = min(smaller, key=criterion)
-        return criterion(best) - criterion(own), best if isinstance(best, Graded) else None
-
-    def _plain(self, fit: Fit) -> "_Plain":
-        return _Plain(Likelihood(fit.structure, self.series)(fit.theta[None]).value[0], fit.n_parameters)
-
-
-class _Plain(NamedTuple):
-    log_likelihood: float
-    n_parameters: float

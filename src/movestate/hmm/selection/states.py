@@ -10,8 +10,8 @@ from scipy.special import expit
 
 from movestate.arrays import Booleans, Floats, Integers
 from movestate.hmm.fit import Fit
-from movestate.hmm.terms import Terms
 from movestate.hmm.series import Table
+from movestate.hmm.terms import Terms
 
 # A stay of more rows than this offers more than one chance to change state.
 _LONG_VISIT = 100

@@ -1,0 +1,74 @@
+"""The tables behind the check plots, and their sentences."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hmm_data import COUNTS, MOVEMENT, counts, track
+from scipy import stats
+
+import movestate as ms
+from movestate.hmm.checks import autocorrelation_table, qq_table, simulation_checks
+
+
+def one_state(values, **columns):
+    return ms.HMM({"value": ms.Normal()}, 1).fit(pd.DataFrame({"value": values} | columns))
+
+
+def inside(table):
+    return table["observed"].between(table["lower"], table["upper"]).mean()
+
+
+def test_qq_points_and_bands_are_those_of_order_statistics():
+    values = np.random.default_rng(0).normal(size=60)
+    table = qq_table(one_state(values))
+    np.testing.assert_allclose(table["observed"], np.sort(stats.zscore(values)), atol=1e-4)
+    samples = np.sort(np.random.default_rng(1).normal(size=(20_000, 60)))
+    np.testing.assert_allclose(table[["lower", "upper"]].T, np.quantile(samples, [0.025, 0.975], axis=0), atol=0.05)
+
+
+def test_a_long_series_is_thinned_but_keeps_its_extremes():
+    fit = one_state(np.random.default_rng(0).normal(size=50_000))
+    table, residuals = qq_table(fit), fit.residuals()["value"]
+    assert len(table) <= 400
+    assert table["observed"].iloc[[0, -1]].tolist() == [residuals.min(), residuals.max()]
+
+
+def test_autocorrelation_skips_gaps_and_never_crosses_segments():
+    # Each segment starts with the value on which the one before it ended.
+    values = np.repeat(np.random.default_rng(0).normal(size=501), 2)[1:-1]
+    values[10] = np.nan
+    table = autocorrelation_table(one_state(values, segment=np.arange(1000) // 2))
+    assert table[["lag", "pairs"]].to_numpy().tolist() == [[1, 499]]
+    assert table["observed"][0] == pytest.approx(pd.Series(values[::2]).corr(pd.Series(values[1::2])), abs=0.01)
+    assert table["upper"][0] == pytest.approx(1.96 / np.sqrt(499), rel=1e-3)
+
+
+@pytest.mark.parametrize(("streams", "data"), [(MOVEMENT, track(1000)), (COUNTS, counts(1000))])
+def test_a_true_model_passes(streams, data):
+    checks = ms.HMM(streams).fit(data).check()
+    assert min(map(inside, [checks.qq, checks.autocorrelation, *checks.simulated])) > 0.75
+    assert all("no clear" in sentence for sentence in checks.sentences)
+
+
+def test_heavy_tails_and_memory_are_named():
+    rng = np.random.default_rng(0)
+    assert "beyond ±3" in repr(one_state(rng.standard_t(3, 2000)).check())
+    assert "not normal" in repr(one_state(rng.random(2000)).check())
+    text = " ".join(one_state(np.convolve(rng.normal(size=2000), [1, 1], "valid")).check().sentences)
+    assert "autocorrelated, most at lag 1" in text
+    assert "At lag 1 the autocorrelation of value" in text
+
+
+def test_bouts_of_one_length_are_unlike_the_model_s():
+    state = np.arange(1200) // 8 % 2
+    fit = ms.HMM(COUNTS).fit(pd.DataFrame({"count": np.random.default_rng(0).poisson(1 + 40 * state)}))
+    bouts = simulation_checks(fit).bouts
+    assert (bouts["observed"] == 1).all()
+    np.testing.assert_allclose(bouts["simulated"], (7 / 8) ** (bouts["length"] - 1), atol=0.03)
+    assert "decoded bouts" in repr(fit.check())
+
+
+@pytest.mark.parametrize("options", [{"lags": 0}, {"replicates": 3}, {"level": 95}])
+def test_impossible_options_are_refused(options):
+    with pytest.raises(ms.MovestateError, match=next(iter(options))):
+        simulation_checks(one_state(np.arange(30.0)), **options)

@@ -1,0 +1,110 @@
+"""What the rule makes of series whose behaviours are known."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from hmm_data import STICKY, markov_path, track
+from scipy import stats
+
+import movestate as ms
+from movestate.hmm.selection.graded import GradedLikelihood
+from movestate.hmm.selection.levels import LEVELS, SHARES, level_matrix, smooth_with_levels
+
+NORMAL = ms.HMM({"value": ms.Normal()})
+ROWS = 1500
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def compare(values, largest=3, **columns):
+    choice = ms.compare_states(NORMAL, pd.DataFrame({"value": values} | columns), range(1, largest + 1))
+    return choice, choice.extra_states.set_index("n_states").loc[largest]
+
+
+def test_overlap_and_dwell_are_those_of_the_fitted_states(rng):
+    choice, second = compare(2 * markov_path(STICKY, 5000, rng) + rng.normal(size=5000), 2)
+    assert second["overlap"] == pytest.approx(2 * stats.norm.cdf(-1), abs=0.02)
+    assert second["dwell"] == pytest.approx(choice.best.values()["dwell_time"][second["state"] - 1])
+    assert (second["state"], second["role"]) == (2, "behaviour")
+
+
+def test_a_rare_state_is_a_behaviour(rng):
+    path = markov_path(np.array([[0.9, 0.09, 0.01], [0.09, 0.89, 0.02], [0.1, 0.1, 0.8]]), ROWS, rng)
+    choice, third = compare(3 * path + rng.normal(size=ROWS))
+    assert (choice.recommended, third["state"], third["role"]) == (3, 3, "behaviour")
+    assert third["occupancy"] == pytest.approx(np.mean(path == 2), abs=0.01)
+
+
+@pytest.mark.parametrize("cause", ["outliers", "shape", "timing", "animals", "degree"])
+def test_a_state_that_bic_wants_is_traced_to_its_cause(cause, rng):
+    path, noise, animal = markov_path(STICKY, ROWS, rng), rng.normal(size=ROWS), np.arange(ROWS) // (ROWS // 6)
+    regular = np.repeat(np.arange(ROWS) % 2, rng.integers(4, 7, ROWS))[:ROWS]
+    values = {
+        "outliers": 4 * path + noise + (rng.random(ROWS) < 0.01) * rng.uniform(8, 14, ROWS),
+        "shape": 6 * path + noise * np.where((rng.random(ROWS) < 0.3) & (path == 0), 0.2, 1),
+        "timing": 5 * np.where(np.arange(ROWS) % 100 < 50, regular, 0) + noise,
+        "animals": path * (5 + 3 * (animal % 2)) + noise,
+        "degree": path * (6 + 1.3 * np.sin(np.arange(ROWS) / 40)) + noise,
+    }
+    choice, third = compare(values[cause], id=animal)
+    assert choice.table["bic"].idxmin() == 2
+    assert (choice.recommended, third["cause"]) == (2, cause)
+    assert any("criteria disagree" in reason for reason in choice.reasons)
+
+
+def test_a_recommended_fit_that_spends_a_state_on_outliers_is_flagged(rng):
+    values = 3 * markov_path(STICKY, ROWS, rng) + rng.normal(size=ROWS)
+    values[::50] = rng.normal(0, 300, ROWS // 50)
+    with pytest.warns(ms.MovestateWarning, match="Do not read the 2-state fit as 2 behaviours"):
+        choice, _ = compare(values)
+    assert choice.recommended == 2
+    assert choice.extra_states["role"].tolist() == ["outliers", "behaviour"]
+
+
+def test_units_do_not_change_the_verdict():
+    model, data = ms.HMM({"step": ms.Gamma()}), track()
+    metres, kilometres = (ms.compare_states(model, data / unit, [1, 2]).extra_states for unit in (1, 1000))
+    pd.testing.assert_frame_equal(metres, kilometres, atol=0.5, rtol=0)
+
+
+@pytest.mark.filterwarnings("ignore::movestate.MovestateWarning")
+def test_the_rule_beats_bic_on_the_study_s_kinds(study):
+    kinds = [name for name, kind in study.MAIN_KINDS.items() if kind.n_states > 1]
+    results = pd.DataFrame(study.verdicts(name, replicate, seed=7) for replicate, name in enumerate(kinds))
+    assert results["Recommended"].mean() >= 0.9 > results["BIC"].mean()
+
+
+def test_the_level_has_its_stated_shares_and_persistence():
+    moves = level_matrix(0.8)
+    np.testing.assert_allclose(SHARES @ moves, SHARES)
+    np.testing.assert_allclose(moves @ LEVELS, 0.8 * LEVELS, atol=1e-12)
+
+
+def test_the_recursion_over_levels_sums_every_path(rng):
+    density, matrices, moves = rng.random((5, 2, 3)), rng.dirichlet([1, 1], (3, 2)), level_matrix(0.6)
+    initial, smoothed = np.array([[0.3, 0.7]]), np.zeros(density.shape)
+    for path in itertools.product(itertools.product(range(5), range(2)), repeat=3):
+        (k, j), t = np.transpose(path), np.arange(3)
+        steps = moves[k[:-1], k[1:]] * matrices[t[1:], j[:-1], j[1:]]
+        smoothed[k, j, t] += SHARES[k[0]] * initial[0, j[0]] * steps.prod() * density[k, j, t].prod()
+    found = smooth_with_levels(density, matrices, np.arange(3, dtype=np.int32), initial, np.array([0, 3]), moves)
+    assert found[0] == pytest.approx(np.log(smoothed[..., 0].sum()))
+    np.testing.assert_allclose(found[1], smoothed / smoothed[..., 0].sum())
+
+
+@pytest.mark.parametrize("initial", ["stationary", "free"])
+def test_the_graded_gradient_matches_finite_differences(initial, rng):
+    data = track(150).assign(heat=rng.normal(size=150), id=np.arange(150) // 50)
+    data.loc[::17, "step"], data.loc[::13, "angle"] = 0, np.nan
+    streams = {"step": ms.Gamma(mean="~ heat"), "angle": ms.WrappedCauchy()}
+    fit = ms.HMM(streams, transitions="~ heat", initial=initial).fit(data, starts=1)
+    objective = GradedLikelihood(fit, fit.scored(None)[1].series)
+    point = objective.start() + rng.normal(0, 0.1, len(objective.precision))
+    steps = 1e-5 * np.eye(len(point))
+    numeric = [(objective(point + step).value[0] - objective(point - step).value[0]) / 2e-5 for step in steps]
+    np.testing.assert_allclose(objective(point).gradient[0], numeric, rtol=1e-4, atol=1e-4)
