@@ -8,7 +8,7 @@ from movestate.errors import DataError
 from movestate.tracks.account import Account
 from movestate.tracks.cells import as_numbers, as_text
 from movestate.tracks.coordinates import Positions
-from movestate.tracks.names import column_for, columns_for
+from movestate.tracks.names import column_for, columns_for, name_key
 from movestate.tracks.wording import counted, listed, option
 
 ERROR_COLUMNS = ["x_scale", "y_scale", "xy_correlation", "error_model", "argos_class"]
@@ -110,6 +110,9 @@ def _class_column(table: pd.DataFrame, has_ellipses: bool) -> str | None:
         found = set(classes.unique())
         is_named = "argos" in column.lower() or (column_for([column], "argos_class") and not found & set("456789"))
         is_lettered = found & set("ABZ") and not found & set("CD")
+        if name_key(column) == "class":
+            # Also an animal's age or group: A for adult.
+            is_lettered = is_lettered and found & set("0123")
         if is_named or is_lettered or has_ellipses or _sensor_is(table, "ARGOS").any():
             return column
     return None

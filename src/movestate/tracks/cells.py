@@ -1,7 +1,6 @@
 """From columns of text to numbers, truth values and clean text."""
 
-from collections.abc import Callable, Collection
-from typing import Any
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,6 @@ import pyarrow.compute as pc
 
 from movestate.arrays import Floats
 from movestate.errors import DataError
-from movestate.jobs import run_jobs
 from movestate.tracks.account import Account
 from movestate.tracks.wording import option
 
@@ -26,34 +24,31 @@ _NUMBER = {
     mark: rf"^[-+]?(((\d+|[1-9]\d?\d?([{other} '’]\d\d\d)+)([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?|inf)$"
     for mark, other in (".,", ",.")
 }
+_WHOLE = r"^\d+\.0$"
 _PROBE = 200
-_LONG = 100_000
 
 
 def tidy(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Text without outer spaces, and null where it says nothing."""
     if len(column) > _PROBE and 4 * len(column[:_PROBE].unique()) < _PROBE:
         # Names and labels repeat, and are nearly always tidy already.
-        distinct = column.unique()
+        distinct = pa.chunked_array([pc.run_end_encode(piece).values for piece in column.chunks]).unique()
         if _tidied(distinct).equals(distinct):
             return column
-    return _tidied(column)
+    # Piece by piece, so that a long column that is tidy already is not copied.
+    pieces = [piece if (clean := _tidied(piece)).equals(piece) else clean for piece in column.chunks]
+    return pa.chunked_array(pieces, column.type)
 
 
-def _tidied(text: pa.ChunkedArray) -> pa.ChunkedArray:
+def _tidied(text: pa.Array) -> pa.Array:
     text = pc.utf8_trim_whitespace(text)
     if pc.any(pc.starts_with(text, '"')).as_py():
         # Quotes after a space stay in the cell.
         text = pc.replace_substring_regex(text, r'^"(.*)"$', r"\1")
+    if (pc.min(pc.binary_length(text)).as_py() or 0) > max(map(len, NO_TEXT)):
+        return text
     is_blank = pc.is_in(text, pa.array(NO_TEXT, text.type))
     return pc.if_else(is_blank, None, text) if pc.any(is_blank).as_py() else text
-
-
-def for_columns(work: Callable[[pa.ChunkedArray], Any], columns: list[pa.ChunkedArray]) -> list[Any]:
-    """Work on each column, on all cores if they are long."""
-    if not columns or len(columns[0]) < _LONG:
-        return [work(column) for column in columns]
-    return run_jobs(lambda _, column: work(column), None, columns, local=True)
 
 
 def looks_plain(column: pa.ChunkedArray) -> bool:
@@ -69,22 +64,27 @@ def type_columns(
         raise DataError(f"The decimal mark is {option('decimal', '.')} or {option('decimal', ',')}.")
     typed = dict(columns)
     plain, readings = {}, {}
-    casts = for_columns(_cast, list(columns.values()))
-    for (name, column), numbers in zip(columns.items(), casts, strict=True):
-        if name not in as_text and numbers is not None:
+    for name, column in columns.items():
+        if name not in as_text and (numbers := _cast(column)) is not None:
             typed[name] = plain[name] = numbers
             continue
         if looks_plain(column):
             typed[name] = column = tidy(column)
+        if name in as_text and _share_like(column[:_PROBE], _WHOLE) == 1 == _share_like(column, _WHOLE):
+            # pandas writes tag 12 as 12.0 once any tag is missing.
+            typed[name] = pc.utf8_slice_codeunits(column, 0, -2)
         if name not in as_text:
             readings[name] = _readings(name, column, account)
-    if decimal == "," or any("," in found for found in readings.values()):
-        # With decimal commas about, 1.234 may be a thousand.
-        readings |= {n: _readings(n, columns[n], account) for n in plain if pa.types.is_floating(plain[n].type)}
+    floats = [n for n in plain if pa.types.is_floating(plain[n].type) and not pa.types.is_floating(columns[n].type)]
+    has_commas = decimal == "," or any("," in found for found in readings.values())
+    # Beside decimal commas 1.250 may be over a thousand. So it may between semicolons, among whole numbers.
+    if has_commas or (separator == ";" and any(_share_like(columns[name], r"^\d+$") > 0 for name in floats)):
+        readings |= {name: _readings(name, columns[name], account) for name in floats}
+    usual = {","} if separator == ";" and has_commas else {"."} if separator == "" else set()
     proven = {mark for found in readings.values() if len(found) == 1 for mark in found}
     for name, found in readings.items():
         if len(found) == 2 and not found["."].equals(found[","]):
-            marks = {decimal} if decimal else proven or {";": {","}, "": {"."}}.get(separator, set())
+            marks = {decimal} if decimal else proven or usual
             if len(marks) != 1:
                 example = columns[name].filter(pc.not_equal(found["."], found[","]))[0]
                 raise DataError(
@@ -98,6 +98,8 @@ def type_columns(
 
 
 def _cast(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    if pa.types.is_floating(column.type):
+        return column
     if column.null_count == len(column):
         return pa.chunked_array([pa.nulls(len(column), pa.float64())])
     for kind in (pa.int64(), pa.float64(), pa.bool_()):
@@ -136,8 +138,12 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _share(text: pa.ChunkedArray, mark: str) -> float:
-    share = pc.mean(pc.match_substring_regex(text, _NUMBER[mark])).as_py()
-    return 1.0 if share is None else float(share)
+    return _share_like(text, _NUMBER[mark], of_none=1)
+
+
+def _share_like(text: pa.ChunkedArray, pattern: str, of_none: float = 0) -> float:
+    share = pc.mean(pc.match_substring_regex(text, pattern)).as_py()
+    return of_none if share is None else float(share)
 
 
 def _convert(text: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:

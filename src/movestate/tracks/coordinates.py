@@ -72,14 +72,17 @@ def find_coordinates(table: pd.DataFrame, options: ReadOptions) -> tuple[str, st
 
 def read_positions(sheet: Sheet, columns: tuple[str, str], options: ReadOptions, account: Account) -> Positions:
     """Coordinates with NaN for every failed fix."""
-    x, y = (_numbers(sheet.table[column]) for column in columns)
+    x, y = _numbers(sheet.table[columns[0]]), _numbers(sheet.table[columns[1]])
+    x, y = _signed(x, sheet.table, "east_or_west", "W"), _signed(y, sheet.table, "north_or_south", "S")
     x, y = np.where(np.isnan(y), np.nan, x), np.where(np.isnan(x), np.nan, y)
     crs = options.get("crs")
     if crs is None:
         crs = (sheet.crs if columns[0] == "geometry_x" else None) or _evident_crs(sheet.table, columns, x, y)
     if _is_planar(crs):
         account.remarks.append("Coordinates are planar, so steps are in their unit.")
-        return Positions({"x": x, "y": y})
+        if _is_origin_remote(x, y):
+            x[(x == 0) & (y == 0)] = np.nan
+        return Positions({"x": x, "y": np.where(np.isnan(x), np.nan, y)})
     failed = (x == 0) & (y == 0)
     if _is_geographic(crs):
         _check_degrees(columns, x, y)
@@ -105,6 +108,15 @@ def _numbers(column: pd.Series) -> Floats:
             "which is not a coordinate. Write coordinates as plain numbers."
         )
     return numbers
+
+
+def _signed(numbers: Floats, table: pd.DataFrame, role: str, negative: str) -> Floats:
+    """Some loggers give the hemisphere a column of its own."""
+    column = column_for(table, role)
+    if column is None:
+        return numbers
+    is_negative = as_text(table[column]).str.upper().isin([negative]).to_numpy()
+    return np.where(is_negative, -np.abs(numbers), numbers)
 
 
 def _from_sexagesimal(text: str) -> float:
@@ -172,6 +184,23 @@ def _walks_from_origin(x: Floats, y: Floats) -> bool:
     if len(others) == len(points) or not moves.any():
         return False
     return bool(np.abs(others).min() <= 2 * np.median(moves[moves > 0]))
+
+
+def _is_origin_remote(x: Floats, y: Floats) -> bool:
+    """Whether 0,0 lies far off a map grid's track, as in UTM, so that it can only be a failed fix."""
+    return bool(((x == 0) & (y == 0)).any()) and _remoteness(x, y) > 3 and np.nanmax(np.hypot(x, y)) > 1e5
+
+
+def _remoteness(x: Floats, y: Floats) -> float:
+    """How far from 0,0 the other positions begin, as a multiple of how far they then extend."""
+    radii = np.hypot(x, y)
+    radii = radii[radii > 0]
+    return float(radii.min() / np.ptp(radii)) if len(radii) and np.ptp(radii) else 0.0
+
+
+def resemble_degrees(x: Floats, y: Floats) -> bool:
+    """Whether positions fit the globe and keep to a small part of it, as an arena's would not."""
+    return _are_degrees_in_range(x, y) and _remoteness(x, y) > 5
 
 
 def _is_planar(crs: Any) -> bool:

@@ -69,6 +69,8 @@ def _readings(text: str) -> list[float]:
     """The day under each of the orders. A date that shows its own order reads the same under all."""
     text = _WEEKDAY.sub("", text.lower())
     parts = re.findall(r"\d+|[^\W\d_]+", re.sub(r"^\s*(\d{4})(\d\d)(\d\d)\s*$", r"\1-\2-\3", text))
+    if len(parts) == 2 and len(parts[0]) == 4 and parts[0].isdigit():
+        parts.append("1")  # A monthly series.
     if len(parts) != 3:
         return [np.nan] * 3
     if len(parts[0]) == 4 and parts[0].isdigit():

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -19,11 +20,13 @@ from movestate.tracks.limits import MAX_COLUMNS, check_limit
 
 _NO_SEPARATOR = "\x1f"
 _TEXT = pa.large_string()
+# From a header, the columns whose numbers must keep their spelling, such as the animal "007".
+AsWritten = Callable[[list[str]], Collection[str]]
 
 
 @dataclass
 class Grid:
-    """Text cells under their header, whose names may be blank or repeated."""
+    """Cells under their header, whose names may be blank or repeated. They are text, or plain numbers as floats."""
 
     header: list[str]
     columns: list[pa.ChunkedArray]
@@ -31,7 +34,7 @@ class Grid:
     separator: str = ""
 
 
-def read_delimited(content: bytes) -> Grid:
+def read_delimited(content: bytes, as_written: AsWritten) -> Grid:
     from clevercsv import Detector
 
     lines, encoding = _first_lines(content)
@@ -51,7 +54,9 @@ def read_delimited(content: bytes) -> Grid:
         header = ["", *header]  # R's write.table gives its row names no heading.
     check_limit(len(header), MAX_COLUMNS, "Columns", "Keep only those you need.")
     if at + 1 < len(rows):
-        columns = _parse(content, encoding, ends[at], separator, len(header))
+        is_long = len(lines) == HEADER_LINES and separator != ";"
+        numbers = _plain_columns(header, rows[at + 1 :], as_written(header)) if is_long else []
+        columns = _parse(content, encoding, ends[at], separator, len(header), numbers)
     else:
         columns = [pa.chunked_array([], _TEXT)] * len(header)
     return Grid(header, columns, [" ".join(row) for row in rows[:at]], separator)
@@ -75,7 +80,23 @@ def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]
     return [row for row, _ in parsed], [end for _, end in parsed]
 
 
-def _parse(content: bytes, encoding: str, skip: int, separator: str, width: int) -> list[pa.ChunkedArray]:
+def _plain_columns(header: list[str], rows: list[list[str]], as_written: Collection[str]) -> list[int]:
+    """The columns that start with decimal numbers. Parsing them at once spares a copy as text."""
+    columns = [
+        "|".join(cell for cell in cells if cell not in NO_TEXT) for cells in zip(*filter(None, rows), strict=False)
+    ]
+    if any(re.search(r"\d,\d", column) for column in columns):
+        return []
+    return [
+        at
+        for at, (name, column) in enumerate(zip(header, columns, strict=False))
+        if name not in as_written and "." in column and re.fullmatch(r"[-\d.e|]+", column)
+    ]
+
+
+def _parse(
+    content: bytes, encoding: str, skip: int, separator: str, width: int, numbers: list[int]
+) -> list[pa.ChunkedArray]:
     names = [str(column) for column in range(width)]
     ragged: dict[int, str] = {}
 
@@ -91,7 +112,7 @@ def _parse(content: bytes, encoding: str, skip: int, separator: str, width: int)
                 invalid_row_handler=on_ragged,
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, _TEXT),
+                column_types={name: pa.float64() if is_regular and int(name) in numbers else _TEXT for name in names},
                 check_utf8=False,
                 null_values=NO_TEXT,
                 strings_can_be_null=True,
@@ -105,7 +126,7 @@ def _parse(content: bytes, encoding: str, skip: int, separator: str, width: int)
     try:
         table = read(None)
     except pa.ArrowInvalid:
-        # Only a single thread can number the rows that do not fit, or follow a quoted value over many lines.
+        # The slow way takes any text for a number, follows quotes over lines, and numbers the rows that do not fit.
         table = read(set_aside)
     mended = {at: cells for at, text in ragged.items() if (cells := _mend(text, separator, width, at))}
     if mended:

@@ -10,13 +10,12 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from movestate.errors import DataError
 from movestate.tracks.cells import cell_text
-from movestate.tracks.delimited import Grid, read_delimited
+from movestate.tracks.delimited import AsWritten, Grid, read_delimited
 from movestate.tracks.headers import HEADER_LINES, find_header
 from movestate.tracks.limits import MAX_BYTES, MAX_ROWS, check_limit
 
@@ -25,14 +24,14 @@ _WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 _PARQUET = {".parquet", ".pq"}
 _TABLES = {".csv", ".tsv", ".txt", *_WORKBOOKS, *_PARQUET}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, csv.Error, pa.ArrowException)
-_BLOCK_BYTES = 1 << 28
+_BLOCK_BYTES = 1 << 29
 
 
-def open_tables(path: Path) -> list[tuple[str, Grid | pd.DataFrame]]:
+def open_tables(path: Path, as_written: AsWritten) -> list[tuple[str, Grid | pd.DataFrame]]:
     """The tables in a file, each with its file's name."""
     try:
         with path.open("rb") as stream:
-            return list(_unpack(path.name, stream))
+            return list(_unpack(path.name, stream, as_written))
     except _DAMAGE as error:
         cause = getattr(error, "strerror", None) or str(error)[:200]
         raise DataError(f"Cannot read {path}: {cause}.") from error
@@ -40,22 +39,22 @@ def open_tables(path: Path) -> list[tuple[str, Grid | pd.DataFrame]]:
         raise DataError(f"{path}: {error}") from error
 
 
-def _unpack(name: str, stream: IO[bytes]) -> Iterator[tuple[str, Grid | pd.DataFrame]]:
+def _unpack(name: str, stream: IO[bytes], as_written: AsWritten) -> Iterator[tuple[str, Grid | pd.DataFrame]]:
     path = PurePosixPath(name)
     suffix = path.suffix.lower()
     if suffix in _UNPACKERS:
-        yield from _unpack(path.stem, _UNPACKERS[suffix](stream))
+        yield from _unpack(path.stem, _UNPACKERS[suffix](stream), as_written)
     elif suffix == ".zip":
-        yield from _unzip(zipfile.ZipFile(stream))
+        yield from _unzip(zipfile.ZipFile(stream), as_written)
     elif suffix in _PARQUET:
         yield path.stem, _read_parquet(stream)
     elif suffix in _WORKBOOKS:
         yield path.stem, _read_workbook(stream)
     else:
-        yield path.stem, read_delimited(_read_bytes(stream))
+        yield path.stem, read_delimited(_read_bytes(stream), as_written)
 
 
-def _unzip(archive: zipfile.ZipFile) -> Iterator[tuple[str, Grid | pd.DataFrame]]:
+def _unzip(archive: zipfile.ZipFile, as_written: AsWritten) -> Iterator[tuple[str, Grid | pd.DataFrame]]:
     paths = {name: PurePosixPath(name.lower()) for name in sorted(archive.namelist())}
     names = [n for n, p in paths.items() if p.suffix in _TABLES and not p.name.startswith((".", "readme"))]
     # A Wildlife Computers archive has the track among many other tables.
@@ -69,18 +68,17 @@ def _unzip(archive: zipfile.ZipFile) -> Iterator[tuple[str, Grid | pd.DataFrame]
             member = archive.open(name)
         except RuntimeError as error:
             raise DataError(f"Unzip the archive first: {error}.") from error
-        yield from _unpack(name, member)
+        yield from _unpack(name, member, as_written)
 
 
 def _read_bytes(stream: IO[bytes]) -> bytes:
     blocks: list[bytes] = []
-    lines = 0
     while block := stream.read(_BLOCK_BYTES):
         blocks.append(block)
         check_limit(sum(map(len, blocks)), MAX_BYTES, "Bytes of text", "Split the file, or drop unused columns.")
-        codes = np.frombuffer(block, np.uint8)
-        lines += sum(int(np.count_nonzero(part == ord("\n"))) for part in np.array_split(codes, 1 + (len(codes) >> 18)))
-        check_limit(lines - 1, MAX_ROWS, "Rows", "Split or thin the file.")
+    if len(blocks) > 1:
+        # Less text than this is as quickly parsed, and its rows counted then.
+        check_limit(sum(block.count(b"\n") for block in blocks) - 1, MAX_ROWS, "Rows", "Split or thin the file.")
     if not blocks:
         raise DataError("The file is empty.")
     return b"".join(blocks)

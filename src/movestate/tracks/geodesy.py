@@ -18,7 +18,7 @@ def _blockwise(formula: Callable[..., Floats]) -> Callable[..., Floats]:
 
     @wraps(formula)
     def apply(*arrays: Floats) -> Floats:
-        if np.ndim(arrays[0]) != 1 or len(arrays[0]) <= _BLOCK or len(set(map(np.shape, arrays))) > 1:
+        if np.size(arrays[0]) <= _BLOCK or {np.shape(array) for array in arrays} != {(len(arrays[0]),)}:
             return formula(*arrays)
         starts = range(0, len(arrays[0]), _BLOCK)
         return np.concatenate([formula(*(array[at : at + _BLOCK] for array in arrays)) for at in starts], axis=-1)
@@ -39,6 +39,7 @@ def wrap_longitude(lon: Floats) -> Floats:
     return np.where(outside, (lon + 180) % 360 - 180, lon) if outside.any() else lon
 
 
+@_blockwise
 def wrap_angle(angle: Floats) -> Floats:
     """Radians in (−π, π]."""
     wrapped: Floats = angle - 2 * np.pi * np.round(angle / (2 * np.pi))
@@ -47,9 +48,8 @@ def wrap_angle(angle: Floats) -> Floats:
 
 def geodesics(lon: Floats, lat: Floats, to_lon: Floats, to_lat: Floats) -> tuple[Floats, Floats, Floats]:
     """Length in km, and the directions of departure and arrival in radians anticlockwise from east."""
-    across, up = np.radians(wrap_longitude(to_lon - lon)), np.radians(to_lat - lat)
-    km, departure, arrival = _short_geodesics(across, up, np.radians(lat) + up / 2)
-    far = (np.abs(across) > _SHORT_RADIANS) | (np.abs(up) > _SHORT_RADIANS)
+    km, departure, arrival, reach = _short_geodesics(lon, lat, to_lon, to_lat)
+    far = reach > _SHORT_RADIANS
     forth, back, metres = wgs84().inv(*(axis[far].tolist() for axis in (lon, lat, to_lon, to_lat)))
     km[far] = np.divide(metres, 1000)
     departure[far], arrival[far] = np.pi / 2 - np.radians(forth), -np.pi / 2 - np.radians(back)
@@ -57,8 +57,10 @@ def geodesics(lon: Floats, lat: Floats, to_lon: Floats, to_lat: Floats) -> tuple
 
 
 @_blockwise
-def _short_geodesics(across: Floats, up: Floats, middle: Floats) -> Floats:
+def _short_geodesics(lon: Floats, lat: Floats, to_lon: Floats, to_lat: Floats) -> Floats:
     """Gauss's mid-latitude series: several times as fast as the general solution, and as exact over a few km."""
+    across, up = np.radians(wrap_longitude(to_lon - lon)), np.radians(to_lat - lat)
+    middle, reach = np.radians(lat) + up / 2, np.maximum(np.abs(across), np.abs(up))
     eccentricity2 = wgs84().es / (1 - wgs84().es)
     sin, cos = np.sin(middle), np.cos(middle)
     eta2, tilt2 = eccentricity2 * cos**2, eccentricity2 * sin**2
@@ -70,7 +72,7 @@ def _short_geodesics(across: Floats, up: Floats, middle: Floats) -> Floats:
     north = radius / v2 * up * (1 - 3 * across2 + (1 - 2 * eta2) * along2 + 3 * (eta2 - tilt2) * up2)
     convergence = across * sin * (1 + 2 * v2 * along2 + (3 + 8 * eta2) * up2)
     direction = np.arctan2(north, east)
-    return np.stack([np.sqrt(east**2 + north**2), direction + convergence / 2, direction - convergence / 2])
+    return np.stack([np.sqrt(east**2 + north**2), direction + convergence / 2, direction - convergence / 2, reach])
 
 
 def destination(lon: Floats, lat: Floats, bearing: Floats, km: Floats) -> tuple[Floats, Floats]:
@@ -79,6 +81,7 @@ def destination(lon: Floats, lat: Floats, bearing: Floats, km: Floats) -> tuple[
     return to_lon, to_lat
 
 
+@_blockwise
 def in_space(lon: Floats, lat: Floats) -> Floats:
     """Points on a sphere, 3 × n in km, whose straight-line distances are quick and good enough for screening."""
     lon, lat = np.radians(lon), np.radians(lat)
@@ -92,9 +95,10 @@ def from_space(points: Floats) -> tuple[Floats, Floats]:
     return np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, np.sqrt(x**2 + y**2)))
 
 
+@_blockwise
 def solar_hour(seconds: Floats, lon: Floats) -> Floats:
     """Local apparent solar time in [0, 24), from seconds since 1970 UTC. The sun is highest at 12."""
-    days = seconds / 86400 - 10957.5
+    days = np.asarray(seconds / 86400 - 10957.5, np.float32)
     anomaly = np.radians(357.529 + 0.98560028 * days)
     mean_longitude = np.radians(280.459 + 0.98564736 * days)
     # The equation of time from the orbit's eccentricity and the axis's tilt, good to under a minute.

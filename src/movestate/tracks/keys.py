@@ -10,7 +10,7 @@ from movestate.tracks.account import Account
 from movestate.tracks.cells import as_numbers, as_text
 from movestate.tracks.names import chosen_column, column_for, columns_for, name_key
 from movestate.tracks.options import ReadOptions
-from movestate.tracks.times import CLOCK, calendar_unit, parse_times
+from movestate.tracks.times import CLOCK, LOCAL_ZONE, calendar_unit, parse_times
 from movestate.tracks.wording import listed, option
 
 NONE = "none"
@@ -56,6 +56,8 @@ def find_times(table: pd.DataFrame, options: ReadOptions) -> list[str]:
         clocks, chosen = chosen, []
     if not chosen and not dated and all(parts[:3]):
         return [part for part in parts[:3] if part] + (clocks[:1] or _leading(parts[3:]))
+    if not chosen and not dated and parts[0] and (day := column_for(table, "day_of_year")):
+        return [parts[0], day, *(clocks[:1] or _leading(parts[3:]))]
     if not chosen and not dated and len(stamps or unnamed) > 1:
         raise DataError(f"Columns {listed(stamps or unnamed)} all hold dates. Choose with {option('time', 'COLUMN')}.")
     first = next(iter(chosen or dated or stamps or unnamed), None)
@@ -72,7 +74,18 @@ def find_times(table: pd.DataFrame, options: ReadOptions) -> list[str]:
     if not chosen and (full := [column for column in dated if shapes[column] == "stamp"]):
         return full[:1]
     clocks = [column for column in clocks if _zone_word(column) == _zone_word(first)] or clocks
-    return [first, *(clocks[:1] or _leading(parts[3:]))]
+    if clock := clocks[:1] or _leading(parts[3:]):
+        return [first, *clock]
+    animal = find_animals(table, options.get("id"))
+    if not chosen and table.duplicated([first, animal] if animal else [first]).any():
+        # The dates repeat, so the time of day is elsewhere.
+        if numbers := [column for column in named if shapes[column] == "number"]:
+            return [first, numbers[0]]
+        if stamps:
+            raise DataError(
+                f"Columns {listed([first, *stamps])} all hold dates. Choose with {option('time', 'COLUMN')}."
+            )
+    return [first]
 
 
 def _leading(parts: list[str | None]) -> list[str]:
@@ -139,7 +152,7 @@ def read_times(
             f"Column {written.name!r} cannot be read as times, such as {example}. Give the pattern, as in "
             f"{option('time_format', '%d/%m/%Y %H:%M')}, or another column with {option('time', 'COLUMN')}."
         )
-    if zone is None and _zone_word(columns[0]) == "local" and not _has_offsets(written):
+    if zone is None and not is_utc and _is_local(table, written) and not _has_offsets(written):
         raise DataError(
             f"Column {columns[0]!r} is in local time. Name the zone, as in {option('timezone', 'Europe/Oslo')}."
         )
@@ -147,7 +160,26 @@ def read_times(
         account.remarks.append(f"Times were taken as UTC. If they are local, give {option('timezone', 'ZONE')}.")
     elif zone is not None:
         account.remarks.append(f"Times with no offset were converted from {zone} to UTC.")
+    if (
+        pd.api.types.is_numeric_dtype(written)
+        and not options.get("time_format")
+        and "date" not in columns[0].lower()
+        and calendar_unit(as_numbers(written), columns[0]) == "excel"
+    ):
+        account.cautions.append(
+            f"Column {columns[0]!r} was read as spreadsheet dates, from {times.min():%Y-%m-%d}. "
+            f"If it counts something else, name the unit, as in {option('time_format', 'seconds')}."
+        )
     return times
+
+
+def _is_local(table: pd.DataFrame, written: pd.Series) -> bool:
+    """Whether the heading, the values or a column of time zones says that the clock is not on UTC."""
+    said = f"{written.name} {written.loc[written.first_valid_index()]}".upper()
+    if _zone_word(str(written.name)) == "local" or re.search(rf"(?<![A-Z]){LOCAL_ZONE}(?![A-Z])", said):
+        return True
+    zones = column_for(table, "timezone")
+    return zones is not None and not as_text(table[zones]).dropna().str.upper().isin(["UTC", "GMT", "Z", "0"]).all()
 
 
 def _has_offsets(written: pd.Series) -> bool:
@@ -170,16 +202,38 @@ def _zone(column: str, is_utc: bool, asked: str | None, account: Account) -> str
 def _joined(table: pd.DataFrame, columns: list[str]) -> pd.Series:
     if len(columns) == 1:
         return table[columns[0]]
-    n_dates = 3 if column_for(columns[:1], "year") and len(columns) > 2 else 1
+    n_dates = 1
+    if column_for(columns[:1], "year"):
+        n_dates = 2 if column_for(columns[1:2], "day_of_year") else 3 if len(columns) > 2 else 1
     pieces = [as_text(table[column]) for column in columns]
     day, clock = pieces[0], pieces[n_dates:]
-    if n_dates == 3:
-        day = day.where(day.str.len() != 2, "20" + day) + "-" + pieces[1] + "-" + pieces[2]
+    if n_dates > 1:
+        day = day.where(day.str.len() != 2, "20" + day) + "-" + pieces[1]
+        day = day + "-" + pieces[2] if n_dates == 3 else as_text(parse_times(day, time_format="%Y-%j").dt.date)
     elif pd.api.types.is_numeric_dtype(table[columns[0]]):
         day = as_text(parse_times(table[columns[0]]).dt.date)
     day = day.str.replace(r"[ T]0?0:00(?::00)?(?:\.0+)?(?:\+00:00|Z)?$", "", regex=True)
     if clock and pd.api.types.is_numeric_dtype(table[columns[n_dates]]):
-        padded = [piece.str.zfill(2) for piece in clock] + ["00"] * (3 - len(clock))
-        clock = [padded[0] + ":" + padded[1] + ":" + padded[2]]
+        clock = [_clock_text([table[column] for column in columns[n_dates:]])]
     joined = day + " " + clock[0].str.removeprefix("0 days ") if clock else day
     return joined.rename(" + ".join(columns))
+
+
+def _clock_text(columns: list[pd.Series]) -> pd.Series:
+    """Times of day from hours, minutes and seconds, or from one number: a share of a day, 13.5, 1330 or 133000."""
+    parts = [as_numbers(column) for column in columns]
+    largest = np.fmax.reduce(parts[0], initial=0)
+    if len(parts) == 1 and largest > 24:
+        digits = parts[0] * (100 if largest <= 2400 else 1)
+        parts = [digits // 10000, digits // 100 % 100, digits % 100]
+        if (parts[0] > 24).any() or (parts[1] > 59).any() or (parts[2] >= 60).any() or largest < 100:
+            raise DataError(
+                f"Column {columns[0].name!r} is no time of day. Write it as 13:30:00, or choose the columns that "
+                f"give the time with {option('time', 'COLUMN')}."
+            )
+    elif len(parts) == 1 and largest < 1 and not column_for([str(columns[0].name)], "hour"):
+        parts = [24 * parts[0]]
+    seconds = np.round(np.dot([3600, 60, 1][: len(parts)], parts), 2)
+    hours, minutes = (as_text(pd.Series(part, columns[0].index)) for part in (seconds // 3600, seconds // 60 % 60))
+    rest = pd.Series(seconds % 60, columns[0].index).map("{:05.2f}".format)
+    return hours + ":" + minutes.str.zfill(2) + ":" + as_text(rest)

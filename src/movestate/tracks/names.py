@@ -16,8 +16,9 @@ _SPELLINGS = {
     "id": """individual-local-identifier individual-name animal-id animal-name individual-id animal individual
         deploy-id tag-deploy-id id bird-id indiv-id ind-id track-id subject-id subject deployment-id
         tag-local-identifier tag-id id-collar collar-id device-id device-name device-info-serial collar tag
-        ptt ptt-id platform-id platform-id-no logger-id""",
-    "time": """timestamp utc-datetime datetime-utc timestamp-utc utc-timestamp date-time-gmt gmt-date-time
+        ptt ptt-id platform-id platform-id-no logger-id collar-serial-number animals-id bird-name track
+        patient-id patient participant-id participant""",
+    "time": """timestamp timestamps utc-datetime datetime-utc timestamp-utc utc-timestamp date-time-gmt gmt-date-time
         gmt-time utc-time time-utc time-gmt utc-date date-utc gmt-date date-gmt acquisition-time date-time
         gps-date-time gps-fix-time fix-time time t_ date gps-date fix-date loc-date gps-time ts
         study-local-timestamp local-timestamp local-date-time date-time-local local-time time-local local-date
@@ -26,17 +27,26 @@ _SPELLINGS = {
     "month": "month",
     "day": "day",
     "hour": "hour",
-    "minute": "minute",
-    "second": "second",
+    "minute": "minute min",
+    "second": "second sec",
+    "day_of_year": "julian-day day-of-year doy yday",
+    "timezone": "timezone tz",
     "lon": """location-long lon longitude long lng location-lon gps-longitude gps-lon longitude-deg lon-deg
-        lon-dd long-dd decimal-longitude""",
-    "lat": "location-lat lat latitude gps-latitude gps-lat latitude-deg lat-deg lat-dd decimal-latitude",
-    "x": "x coords-x x-coord point-x location-x x-m x-km",
-    "y": "y coords-y y-coord point-y location-y y-m y-km",
+        lon-dd long-dd decimal-longitude longitude-e-w""",
+    "lat": "location-lat lat latitude gps-latitude gps-lat latitude-deg lat-deg lat-dd decimal-latitude latitude-n-s",
+    "x": "x coords-x coords-x1 x-coord point-x location-x x-m x-km",
+    "y": "y coords-y coords-x2 y-coord point-y location-y y-m y-km",
     "easting": "easting utm-easting utm-x x-utm utm-e utm-east",
     "northing": "northing utm-northing utm-y y-utm utm-n utm-north",
     "utm_zone": "utm-zone",
+    "east_or_west": "e-w",
+    "north_or_south": "n-s",
+    "point": "geometry geom wkt",
+    # Pieces of one animal's track.
+    "burst": "segment burst burst-id trip trip-id track-id id id-original",
     "visible": "visible",
+    "outlier": "manually-marked-outlier algorithm-marked-outlier import-marked-outlier",
+    "not_outlier": "manually-marked-valid",
     "sensor": "sensor-type sensor-type-id type location-type loc-type",
     "argos_class": "argos-class argos-lc lc location-class loc-class argos-location-class",
     # GPS files use these names too, for other things.

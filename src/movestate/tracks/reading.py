@@ -1,20 +1,22 @@
 """From tables as people have them to the tracks table."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterator
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from movestate.arrays import Booleans
+from movestate.arrays import Booleans, Integers
 from movestate.errors import DataError
 from movestate.tracks.account import Account
 from movestate.tracks.argos import ERROR_COLUMNS, fix_errors
 from movestate.tracks.cells import as_numbers, as_text
 from movestate.tracks.coordinates import apart, axes_of, find_coordinates, points_of, read_positions
 from movestate.tracks.keys import find_animals, find_times, is_index, read_times
-from movestate.tracks.names import column_for
+from movestate.tracks.names import column_for, columns_for, name_key
 from movestate.tracks.options import ReadOptions, check_options
+from movestate.tracks.rows import in_order
 from movestate.tracks.tables import Sheet, read_sheets
 from movestate.tracks.wording import counted, listed, option
 
@@ -77,25 +79,21 @@ def series_from(sheets: list[Sheet], options: ReadOptions, account: Account) -> 
         raise DataError(f"No row is usable. {' '.join(account.alerts())}")
     if "time" in series:
         gaps = (series.groupby("id") if "id" in series else series)["time"].diff().dropna()
+        if (gaps == gaps * 0).sum() > 0.3 * len(gaps):
+            raise DataError(
+                f"Many rows have the same {account.recognised['time']!r}. If the table holds several series, name the "
+                f"column that tells them apart with {option('id', 'COLUMN')}. To take the rows in their order, "
+                f"use {option('time', 'none')}."
+            )
         if uneven := int(((gaps - gaps.median()).abs() > 0.2 * gaps.median()).sum()):
             account.cautions.append(
                 f"The rows are modelled as evenly spaced, but {counted(uneven, 'gap')} between them differ from the "
                 "usual one. Add a blank row for each missed observation, or a `segment` column to mark breaks."
             )
+    if "id" not in series and options.get("id") is None:
+        for name, groups, _ in _groupings(series.select_dtypes(exclude="number"), account):
+            _note_blocks(name, groups, series.index, account)
     return series
-
-
-def in_order(table: pd.DataFrame, kept: Booleans | None = None) -> pd.DataFrame:
-    """Rows by animal and time, or the `kept` ones alone: a wide table is slow to copy twice. Ties keep their order."""
-    rows = np.arange(len(table)) if kept is None else np.flatnonzero(kept)
-    animals = pd.factorize(table["id"], sort=True)[0] if "id" in table else np.zeros(len(table), int)
-    rows = rows[np.argsort(animals[rows], kind="stable")]
-    if "time" in table:
-        times = table["time"].to_numpy(float if table["time"].dtype.kind != "M" else "M8[us]")[rows]
-        animals = animals[rows]
-        if ((times[1:] < times[:-1]) & (animals[1:] == animals[:-1])).any():
-            rows = rows[np.lexsort([times, animals])]
-    return table if len(rows) == len(table) and (rows[1:] > rows[:-1]).all() else table.take(rows)
 
 
 def set_aside(table: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
@@ -109,7 +107,7 @@ def set_aside(table: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
 
 
 def _led_by(leading: dict[str, Any], others: pd.DataFrame, reserved: Collection[str]) -> pd.DataFrame:
-    return pd.concat([pd.DataFrame(leading, others.index), set_aside(others, reserved)], axis=1)
+    return pd.concat([pd.DataFrame(leading, others.index, copy=False), set_aside(others, reserved)], axis=1)
 
 
 def _keys(sheet: Sheet, options: ReadOptions, account: Account, needs_animal: bool) -> tuple[dict[str, Any], list[str]]:
@@ -134,12 +132,26 @@ def _keys(sheet: Sheet, options: ReadOptions, account: Account, needs_animal: bo
             keys["time"] = read_times(table, columns, keys.get("id"), options, account)
         account.recognised["time"] = " + ".join(columns)
         used += columns if len(columns) == 1 else []
+    elif not options.get("time"):
+        _note_unused_times(table, keys.get("id"), account)
     for role in ("id", "time"):
         if role not in account.recognised and not options.get(role) and (column := column_for(table, role)):
             account.cautions.append(
                 f"Column {column!r} is blank or only numbers the rows, so it was not used as the {role}."
             )
     return keys, used
+
+
+def _note_unused_times(table: pd.DataFrame, animals: pd.Series | None, account: Account) -> None:
+    """Point out a count of years, days or hours which shows that the rows are not evenly spaced and in order."""
+    for name, column in table.select_dtypes("number").items():
+        if re.search("year|week|day|hour|minute|second|time|date|frame|elapsed", name_key(str(name))):
+            gaps = (column if animals is None else column.groupby(animals)).diff().dropna().to_numpy(float)
+            if len(gaps) > 1 and ((gaps < 0).all() or (gaps.min() > 0 and gaps.max() > 1.5 * gaps.min())):
+                account.cautions.append(
+                    f"The rows were taken as evenly spaced and in order, though column {name!r} is not. "
+                    f"If it is the time, use {option('time', str(name))}."
+                )
 
 
 def _with_keys(table: pd.DataFrame, account: Account) -> pd.DataFrame:
@@ -189,9 +201,10 @@ def _without_failures(tracks: pd.DataFrame, account: Account) -> pd.DataFrame:
     axes = axes_of(tracks)
     failures = {"no position (a failed fix)": tracks[axes[0]].isna().to_numpy()}
     if visible := column_for(tracks, "visible"):
-        values = tracks[visible]
-        hidden = ~values if values.dtype == bool else as_text(values).str.lower().isin(["false", "f", "0"])
-        failures["marked as not visible, which is how Movebank flags outliers"] = hidden.to_numpy()
+        failures["marked as not visible, which is how Movebank flags outliers"] = _says(tracks, [visible], False)
+    else:
+        is_outlier, is_valid = (_says(tracks, columns_for(tracks, role), True) for role in ("outlier", "not_outlier"))
+        failures["marked as an outlier"] = is_outlier & ~is_valid
     if "argos_class" in tracks:
         failures["Argos class Z, an invalid position"] = tracks["argos_class"].isin(["Z"]).to_numpy()
     failed = np.zeros(len(tracks), bool)
@@ -206,6 +219,15 @@ def _without_failures(tracks: pd.DataFrame, account: Account) -> pd.DataFrame:
     account.remarks.append("There are no times, so each animal's rows are taken as evenly spaced and in order.")
     # With no times, only its row shows that a fix was missed.
     return in_order(tracks.assign(**{axis: tracks[axis].mask(failed) for axis in axes}))
+
+
+def _says(table: pd.DataFrame, columns: list[str], truth: bool) -> Booleans:
+    """Which rows have this truth value in any of the columns."""
+    spellings = ["true", "t", "1"] if truth else ["false", "f", "0"]
+    found = np.zeros(len(table), bool)
+    for _, values in table[columns].items():
+        found |= (values == truth if values.dtype == bool else as_text(values).str.lower().isin(spellings)).to_numpy()
+    return found
 
 
 def _stacked(parts: list[pd.DataFrame], sheets: list[Sheet]) -> pd.DataFrame:
@@ -224,14 +246,8 @@ def _refuse_mingled_animals(tracks: pd.DataFrame, account: Account) -> None:
     points = points_of(sample)
     if len(sample) < 6:
         return
-    time_columns = account.recognised.get("time", "").split(" + ")
     usual = np.quantile(apart(points[:, 1:], points[:, :-1]), 0.75)
-    for name in sample.columns.difference([*_RESERVED, *time_columns], sort=False):
-        if sample[name].dtype.kind in "fbM" or not np.isscalar(sample[name].iloc[0]):
-            continue
-        groups, labels = pd.factorize(sample[name].astype(str))
-        if not 1 < len(labels) <= len(sample) / 3:
-            continue
+    for name, groups, labels in _groupings(sample, account):
         order = np.argsort(groups, kind="stable")
         within = apart(points[:, order[1:]], points[:, order[:-1]])[np.diff(groups[order]) == 0]
         if np.quantile(within, 0.75) < usual / 3:
@@ -239,7 +255,21 @@ def _refuse_mingled_animals(tracks: pd.DataFrame, account: Account) -> None:
                 f"The track jumps between the groups of column {name!r} ({listed(labels, 3)}). If they are animals, "
                 f"use {option('id', name)}. If this is one animal, use {option('id', 'none')}."
             )
-        if np.count_nonzero(np.diff(groups[np.argsort(sample.index, kind="stable")])) == len(labels) - 1:
-            account.cautions.append(
-                f"All rows were taken as one animal. If column {name!r} names animals, use {option('id', name)}."
-            )
+        _note_blocks(name, groups, sample.index, account)
+
+
+def _groupings(table: pd.DataFrame, account: Account) -> Iterator[tuple[str, Integers, pd.Index]]:
+    """The columns that could name animals, each with its rows' groups and their labels."""
+    time_columns = account.recognised.get("time", "").split(" + ")
+    for name in table.columns.difference([*_RESERVED, *time_columns], sort=False):
+        if table[name].dtype.kind not in "fbM" and np.isscalar(table[name].iloc[0]):
+            groups, labels = pd.factorize(table[name].astype(str))
+            if 1 < len(labels) <= len(table) / 3:
+                yield name, groups, labels
+
+
+def _note_blocks(name: str, groups: Integers, places: pd.Index, account: Account) -> None:
+    if np.count_nonzero(np.diff(groups[np.argsort(places, kind="stable")])) == groups.max():
+        account.cautions.append(
+            f"All rows were taken as one animal. If column {name!r} names animals, use {option('id', name)}."
+        )

@@ -148,9 +148,13 @@ def follow_schedule(seconds: Floats, is_first: Booleans, interval: float, tolera
 
 def _next_fixes(clock: Floats, interval: float, tolerance: float, longest: int) -> tuple[Integers, Integers]:
     """For each fix, the nearest to the first later slot that has one, and how many intervals on that slot is."""
-    following, advance = np.zeros(len(clock), int), np.zeros(len(clock), int)
     padded = np.r_[clock, np.inf]
-    seeking, slots = np.arange(len(clock)), np.ones(len(clock))
+    gaps = np.diff(padded)
+    # Most fixes need no search: the next is on time, and the one after it is not.
+    on_time = (np.abs(gaps - interval) <= tolerance) & (np.roll(gaps, -1) > 2 * tolerance)
+    following, advance = np.arange(1, len(clock) + 1) * on_time, on_time.astype(int)
+    seeking = np.flatnonzero(~on_time)
+    slots = np.ones(len(seeking))
     while len(seeking):
         targets = clock[seeking] + slots * interval
         after = np.searchsorted(clock, targets)

@@ -11,12 +11,14 @@ from movestate.arrays import Booleans, Floats, Integers
 from movestate.errors import DataError
 from movestate.tracks.account import Account
 from movestate.tracks.argos import is_argos
-from movestate.tracks.coordinates import PLANAR, apart, axes_of, points_of
+from movestate.tracks.coordinates import PLANAR, apart, axes_of, points_of, resemble_degrees
 from movestate.tracks.geodesy import geodesics, solar_hour, wrap_angle
 from movestate.tracks.intervals import format_interval, parse_interval
 from movestate.tracks.limits import MAX_ROWS, check_limit
+from movestate.tracks.names import columns_for
 from movestate.tracks.options import ReadOptions, StepOptions, check_options
 from movestate.tracks.reading import set_aside, tracks_from
+from movestate.tracks.rows import take_rows
 from movestate.tracks.schedule import (
     Chain,
     Schedule,
@@ -59,6 +61,10 @@ def make_steps(tracks: Any, interval: Any = None, **options: Unpack[StepOptions]
         known["id"] = "id" if "id" in columns else None
         known["time"] = "time" if "time" in columns else "none" if "time_original" in columns else None
     table = tracks_from(sheets, known, account)
+    if known.get("crs") == PLANAR and "x_scale" not in table and resemble_degrees(*points_of(table)):
+        account.cautions.append(
+            "x and y were taken as planar, but look like degrees. If they are, name them lon and lat."
+        )
     if needs_walk(table):
         account.cautions.append(
             "These fixes have errors too large for steps and turns to describe behaviour. Use SwitchingWalk."
@@ -178,14 +184,14 @@ class Fixes:
         tracks, axes = self.tracks, axes_of(self.tracks)
         is_used = np.zeros(len(tracks), bool)
         is_used[self.rows] = True
-        animals = pd.factorize(tracks["id"])[0]
-        is_step = is_used[:-1] & is_used[1:] & (np.diff(animals) == 0)
-        has_step = np.isin(animals, animals[:-1][is_step])
+        segments = _untimed_segments(tracks)
+        is_step = is_used[:-1] & is_used[1:] & (np.diff(segments) == 0)
+        has_step = np.isin(segments, segments[:-1][is_step])
         if not has_step.any():
             raise DataError("No animal has two fixes in a row, so there are no steps.")
         tracks = tracks.assign(**{axis: tracks[axis].where(is_used) for axis in axes})
-        tracks = account.without(tracks, ~has_step, "the animal has no two fixes in a row")
-        return _with_steps(tracks.reset_index(drop=True), np.diff(animals[has_step], append=-1) != 0)
+        tracks = account.without(tracks, ~has_step, "the animal or burst has no two fixes in a row")
+        return _with_steps(tracks.reset_index(drop=True), np.diff(segments[has_step], append=-1) != 0)
 
     def _allowances(self, interval: float) -> tuple[float, float]:
         """The tolerance and the longest gap within a segment, in seconds."""
@@ -236,19 +242,32 @@ class Fixes:
         self._keep(~dropped)
 
 
+def _untimed_segments(tracks: pd.DataFrame) -> Integers:
+    """With no times, only a change of animal, burst or segment shows a break."""
+    is_new = np.zeros(len(tracks), bool)
+    for name in columns_for(tracks, "burst"):
+        changes = np.diff(pd.factorize(tracks[name].ffill())[0], prepend=-1) != 0
+        # A column that changes on most rows numbers the fixes.
+        if name == "id" or changes.mean() <= 0.5:
+            is_new |= changes
+    return np.cumsum(is_new)
+
+
 def _with_empty_rows(tracks: pd.DataFrame, chain: Chain) -> pd.DataFrame:
     """The chain's fixes, with a row that has only an animal and a time for each missed fix."""
     sizes = np.maximum(chain.advance, 1)
     table = tracks.reset_index(drop=True)
     if sizes.sum() == len(chain.rows):
-        return table if len(chain.rows) == len(table) else table.take(chain.rows).reset_index(drop=True)
-    fix = np.repeat(np.arange(len(sizes)), sizes)
-    place = np.arange(len(fix)) - (np.cumsum(sizes) - sizes)[fix]
-    times = tracks["time"].to_numpy("datetime64[us]")[chain.rows]
-    times = times[fix] + np.diff(times, append=times[-1:])[fix] * place // sizes[fix]
-    rows = chain.rows[fix]
-    filled = table.drop(columns=["id", "time"]).reindex(np.where(place == 0, rows, -1)).reset_index(drop=True)
-    keys = pd.DataFrame({"id": table["id"].array.take(rows), "time": pd.DatetimeIndex(times, tz="UTC")})
+        return table if len(chain.rows) == len(table) else take_rows(table, chain.rows).reset_index(drop=True)
+    rows = np.repeat(chain.rows, sizes)
+    is_empty = np.diff(rows, prepend=-1) == 0
+    times = tracks["time"].to_numpy("datetime64[us]")[rows]
+    starts, empty = np.flatnonzero(~is_empty), np.flatnonzero(is_empty)
+    after = np.searchsorted(starts, empty)
+    last, following = starts[after - 1], starts[after]
+    times[empty] += (times[following] - times[last]) * (empty - last) // (following - last)
+    filled = take_rows(table.drop(columns=["id", "time"]), np.where(is_empty, -1, rows))
+    keys = pd.DataFrame({"id": table["id"].array.take(rows), "time": pd.DatetimeIndex(times, tz="UTC")}, copy=False)
     return pd.concat([keys, filled], axis=1)
 
 

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from movestate.errors import DataError
 from movestate.tracks.account import Account
-from movestate.tracks.cells import NO_NUMBER, for_columns, looks_plain, tidy, type_columns
+from movestate.tracks.cells import NO_NUMBER, as_numbers, as_text, looks_plain, tidy, type_columns
 from movestate.tracks.delimited import Grid
 from movestate.tracks.files import open_tables
 from movestate.tracks.limits import MAX_ROWS, check_limit
@@ -51,15 +51,23 @@ def read_table(source: Any, *, decimal: str | None = None) -> pd.DataFrame:
 
 
 def read_sheets(source: Any, account: Account, decimal: str | None = None, id: str | None = None) -> list[Sheet]:
+    def labels(header: Collection[str]) -> list[str]:
+        return [
+            *columns_for(header, "id"),
+            *columns_named(header, [id] if id else []),
+            *columns_for(header, "argos_class"),
+        ]
+
     sheets = []
     for number, item in enumerate(source if isinstance(source, list | tuple) else [source], 1):
         if not isinstance(item, str | os.PathLike):
             sheets.append(_from_frame(item, str(number)))
             continue
-        for name, content in open_tables(Path(item).expanduser()):
+        for name, content in open_tables(Path(item).expanduser(), list if decimal == "," else labels):
             if isinstance(content, Grid):
-                table = _from_grid(content, [id] if id else [], decimal, account)
-                sheets.append(Sheet(table, name, _titled_animal(content.titles) or name))
+                table = _from_grid(content, labels(_distinct(content.header)), decimal, account)
+                _note_fillers(table, account)
+                sheets.append(Sheet(_with_points(table), name, _titled_animal(content.titles) or name))
             else:
                 sheets.append(_from_frame(content, name))
     account.rows_read = sum(len(sheet.table) for sheet in sheets)
@@ -91,17 +99,37 @@ def _from_frame(frame: Any, name: str) -> Sheet:
     return Sheet(frame.set_axis(_distinct([str(column) for column in frame.columns]), axis=1), name, name, crs)
 
 
-def _from_grid(grid: Grid, ids: Collection[str], decimal: str | None, account: Account) -> pd.DataFrame:
+def _from_grid(grid: Grid, labels: Collection[str], decimal: str | None, account: Account) -> pd.DataFrame:
     columns = {}
-    tidied = for_columns(lambda raw: raw if looks_plain(raw) else tidy(raw), grid.columns)
+    tidied = [column if looks_plain(column) else tidy(column) for column in grid.columns]
     for name, heading, column in zip(_distinct(grid.header), grid.header, tidied, strict=True):
         if heading.strip() or column.null_count < len(column):
             columns[name] = column
     table = _without_asides(pa.table(columns), account)
-    as_text = [*columns_for(columns, "id"), *columns_named(columns, ids)]
-    as_text += columns_for(columns, "argos_class")
-    table = _without_blank_rows(table, bool(as_text or column_for(columns, "time")), account)
-    return type_columns(dict(zip(columns, table.columns, strict=True)), as_text, grid.separator, decimal, account)
+    table = _without_blank_rows(table, bool(labels or column_for(columns, "time")), account)
+    return type_columns(dict(zip(columns, table.columns, strict=True)), labels, grid.separator, decimal, account)
+
+
+def _with_points(table: pd.DataFrame) -> pd.DataFrame:
+    """Coordinates from points written as text, `POINT (x y)` or R's `c(x, y)`, where there are no others."""
+    column = column_for(table, "point")
+    if column is None or any(column_for(table, role) for role in ("lon", "x", "easting")):
+        return table
+    points = as_text(table[column]).str.extract(r"^(?:POINT|c)[ ZM]*\(\s*([-+\d.eE]+)[ ,]+([-+\d.eE]+)")
+    if points[0].isna().all():
+        return table
+    return table.drop(columns=column).assign(geometry_x=as_numbers(points[0]), geometry_y=as_numbers(points[1]))
+
+
+def _note_fillers(table: pd.DataFrame, account: Account) -> None:
+    """A logger's code for "not measured" would pass for a covariate's value."""
+    for name, column in table.items():
+        if column.dtype.kind in "if" and (lowest := np.fmin.reduce(column.to_numpy(), initial=0)) in (
+            -999,
+            -9999,
+            -99999,
+        ):
+            account.cautions.append(f"Column {name!r} holds {lowest:g}. If that means missing, make it blank.")
 
 
 def _distinct(header: list[str]) -> list[str]:
@@ -117,7 +145,9 @@ def _distinct(header: list[str]) -> list[str]:
 def _without_asides(table: pa.Table, account: Account) -> pa.Table:
     """Drop a row of units at the top, a total at the foot, and the header where joined files repeat it."""
     if len(table) > 2:
-        first, second = (list(row.values()) for row in table[:2].to_pylist())
+        first, second = (
+            [None if cell is None else str(cell) for cell in row.values()] for row in table[:2].to_pylist()
+        )
         over_numbers = [a for a, b in zip(first, second, strict=True) if a and b and re.match(r"-?\d", b)]
         is_worded = any(cell.lower() not in NO_NUMBER for cell in over_numbers)
         if is_worded and not any(re.search(r"(?i)(^|[\s(])[-−]?(\.?\d|inf)", cell or "") for cell in first):
@@ -126,6 +156,8 @@ def _without_asides(table: pa.Table, account: Account) -> pa.Table:
     if len(table) > 1 and name_key(str(table[0][-1])) in ("total", "totals", "sum") and table[0][-1] != table[0][-2]:
         account.cautions.append("The last row was taken for a total, and ignored.")
         table = table[:-1]
+    if any(pa.types.is_floating(column.type) for column in table.columns):
+        return table
     is_header = pc.equal(table[0], table.column_names[0])
     if table.num_columns > 1 and pc.any(is_header).as_py():
         is_header = pc.and_(is_header, pc.equal(table[1], table.column_names[1]))

@@ -18,9 +18,12 @@ from movestate.tracks.dates import parse_dates
 from movestate.tracks.wording import option
 
 UTC_TIME = "datetime64[us, UTC]"
+# An abbreviation shows that a clock is local, but not where: CST is in America, China and Cuba.
+LOCAL_ZONE = r"(?:[ACEHMNP][SD]T|A[CEKW][SD]T|NZ[SD]T|[CEM]ES?T|WET|[BIJ]ST|SAST|EAT)"
 CLOCK = (
     r"(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?\s*(?P<half>[AP]\.?M\.?)?"
     r"\s*(?P<utc>Z|UTC|GMT)?\s*(?P<offset>[-+]\d{1,2}(?::?\d\d)?)?"
+    rf"{LOCAL_ZONE}?"
 )
 _STAMP = rf"^(?P<before>.*?)T?{CLOCK}(?P<after>\s.*)?$"
 _OFFSET = re.compile(r"(?:UTC|GMT)?\s*([-+])(\d{1,2})(?::?([0-5]\d))?", re.IGNORECASE)
@@ -46,7 +49,7 @@ def parse_times(
     zone = parse_zone(timezone)
     if isinstance(column.dtype, pd.DatetimeTZDtype):
         return column.dt.tz_convert("UTC").dt.as_unit("us")
-    offsets = np.full(len(column), np.nan)
+    offsets = np.broadcast_to(np.nan, len(column))
     if pd.api.types.is_datetime64_dtype(column):
         clock = column.dt.as_unit("us").to_numpy()
     elif time_format is not None and "%" in time_format:
@@ -55,15 +58,16 @@ def parse_times(
         clock, offsets = _from_numbers(as_numbers(column), str(column.name), time_format)
     else:
         clock, offsets = _from_text(as_arrow_text(column), str(column.name), date_order, usual_order)
-    instants = clock - (np.nan_to_num(offsets) * 1e6).astype("timedelta64[us]")
+    local = np.isnan(offsets)
+    instants = clock.copy()
+    instants[~local] -= (offsets[~local] * 1e6).astype("timedelta64[us]")
     if zone is not None:
-        local = np.isnan(offsets)
         instants[local] = _from_local(clock[local], zone, None if animals is None else animals[local])
-    return pd.Series(instants, column.index, name=column.name).dt.tz_localize("UTC")
+    return pd.Series(instants, column.index, name=column.name, copy=False).dt.tz_localize("UTC")
 
 
 def epoch_seconds(times: pd.Series) -> Floats:
-    seconds: Floats = times.dt.as_unit("us").to_numpy("datetime64[us]").astype(np.int64) / 1e6
+    seconds: Floats = times.dt.as_unit("us").to_numpy("datetime64[us]").view(np.int64) / 1e6
     return seconds
 
 
@@ -139,7 +143,7 @@ def _from_text(text: pa.ChunkedArray, column: str, order: str | None, usual: str
         try:
             text[:100].cast(pa.timestamp("ns", zone))
             clock = text.cast(pa.timestamp("ns", zone)).cast(pa.timestamp("us"), safe=False).to_numpy()
-            return clock, np.full(len(text), offset)
+            return clock, np.broadcast_to(offset, len(text))
         except pa.ArrowInvalid:
             continue
     text = pc.utf8_upper(pc.utf8_normalize(text.cast(pa.string()), "NFKC"))

@@ -1,0 +1,42 @@
+"""Sorting and picking the rows of tables that may be long and wide."""
+
+import numpy as np
+import pandas as pd
+
+from movestate.arrays import Booleans, Integers
+
+
+def in_order(table: pd.DataFrame, kept: Booleans | None = None) -> pd.DataFrame:
+    """Rows by animal and time, or the `kept` ones alone: a wide table is slow to copy twice. Ties keep their order."""
+    rows = np.arange(len(table)) if kept is None else np.flatnonzero(kept)
+    animals = pd.factorize(table["id"], sort=True)[0] if "id" in table else np.zeros(len(table), int)
+    rows = rows[np.argsort(animals[rows], kind="stable")]
+    if "time" in table:
+        times = table["time"].to_numpy(float if table["time"].dtype.kind != "M" else "M8[us]")[rows]
+        animals = animals[rows]
+        if ((times[1:] < times[:-1]) & (animals[1:] == animals[:-1])).any():
+            rows = rows[np.lexsort([times, animals])]
+    return table if len(rows) == len(table) and (rows[1:] > rows[:-1]).all() else take_rows(table, rows)
+
+
+def take_rows(table: pd.DataFrame, rows: Integers) -> pd.DataFrame:
+    """Rows by place, with -1 for an empty one.
+
+    Text that is the same throughout, such as a study's name, holds for empty rows too. It is most of the bytes of
+    an export, and is not copied.
+    """
+    columns = {}
+    has_empty = bool((rows < 0).any())
+    for name, column in table.items():
+        if _is_one_text(column):
+            columns[name] = pd.concat([column] * (1 + len(rows) // len(column))).array[: len(rows)]
+        else:
+            columns[name] = column.array.take(rows, allow_fill=has_empty)
+    return pd.DataFrame(columns, None if has_empty else table.index[rows], copy=False)
+
+
+def _is_one_text(column: pd.Series) -> bool:
+    first = column.iloc[0]
+    if not isinstance(first, str):
+        return False
+    return all((part == first).to_numpy(bool, na_value=False).all() for part in (column.iloc[-1:], column))
