@@ -107,6 +107,7 @@ def test_fit_points_motus_data_to_track(run, shared):
         ("fit gps.csv --forbid 1:3", "--states 3"),
         ("fit gps.csv --interval soon", "not a usable duration"),
         ("fit gps.csv --transitions '~ depth'", "'depth'"),
+        ("fit gps.csv --unit km", "COLUMN=UNIT"),
         ("fit gps.csv --exclude c", "'=a', 'b'"),
         ("decode counts.csv counts.csv", "not a movestate model"),
         ("track counts.csv", "No coordinates"),

@@ -109,6 +109,7 @@ def fit(
     ] = "stationary",
     forbid: Annotated[list[str] | None, text_option("FROM:TO", "A move that never happens, such as 1:3.")] = None,
     known_states: Annotated[str | None, text_option("COLUMN", "A column with the state of some rows.")] = None,
+    unit: Annotated[list[str] | None, text_option("COLUMN=UNIT", "A unit for the report, such as depth=m.")] = None,
     interval: Interval = None,
     exclude: Exclude = None,
     geojson: GeoJson = False,
@@ -121,7 +122,9 @@ def fit(
     with results_folder(output, files) as draft:
         from movestate.cli import fitting
 
-        request = fitting.Request(states, stream or (), transitions, initial, forbid or (), known_states, seed, geojson)
+        request = fitting.Request(
+            states, stream or (), transitions, initial, forbid or (), known_states, seed, geojson, unit or ()
+        )
         source = Source(files, {"interval": interval} | reading.given() | stepping.given(), exclude or ())
         fitting.fit(source, draft, request, workers, context.obj)
 

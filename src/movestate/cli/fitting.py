@@ -36,6 +36,7 @@ class Request:
     known_states: str | None = None
     seed: int = SEED
     geojson: bool = False
+    units: Sequence[str] = ()
 
     def model(self) -> HMM:
         sizes, initial = parsing.sizes(self.states), parsing.initial(self.initial)
@@ -52,7 +53,7 @@ class Request:
 
 
 def fit(source: Source, out: Path, request: Request, workers: Workers, command: str) -> None:
-    model = request.model()
+    model, units = request.model(), parsing.units(request.units)
     with jobs.workers(workers.cores, scheduler=workers.scheduler):
         found = source.inspect()
         data = _usable(source, found, request.geojson)
@@ -75,6 +76,7 @@ def fit(source: Source, out: Path, request: Request, workers: Workers, command: 
             title=source.title,
             inspection=found,
             notes=heard,
+            units=units,
             command=command,
             table=decoded,
         )

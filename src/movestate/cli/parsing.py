@@ -61,6 +61,13 @@ def antenna_range(text: str) -> float | dict[str, float]:
     return {kind.strip(): _number(km, usage) for kind, _, km in pairs}
 
 
+def units(texts: Sequence[str]) -> dict[str, str]:
+    pairs = [text.partition("=") for text in texts]
+    if not all(all(pair) for pair in pairs):
+        raise MovestateError("--unit takes COLUMN=UNIT, such as step=m.")
+    return {column.strip(): unit.strip() for column, _, unit in pairs}
+
+
 def _setting(text: str) -> tuple[str, Any]:
     name, _, value = (part.strip() for part in text.partition("="))
     value = value.strip("\"'") if value.lstrip("\"'").startswith("~") and value[0] != "~" else value

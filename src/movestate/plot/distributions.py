@@ -149,7 +149,7 @@ def _draw(ax: Any, table: pd.DataFrame, family: Family, n_states: int) -> None:
     ax.vlines(edges[1:-1], 0, data["percent"].max(), color="white", linewidth=0.5, zorder=1)
     marks = {"marker": "o", "markersize": 3.5} if family.discrete else {}
     categorical = isinstance(family, Categorical)
-    styles = {f"state {state}": {"color": colour(state)} for state in range(1, n_states + 1)}
+    styles: dict[str, Any] = {f"state {state}": {"color": colour(state)} for state in range(1, n_states + 1)}
     styles["all states"] = {"color": INK, "linestyle": "--", "linewidth": 0.9}
     for name, style in styles.items():
         unjoined = {"linestyle": "", "marker": "_", "markersize": 16, "markeredgewidth": 2} if categorical else {}
@@ -177,7 +177,7 @@ def _draw_point_mass(ax: Any, point: float, percent: pd.Series, styles: Any, edg
         ax.plot(centre, percent[name], marker="o", markersize=3, color=style["color"], clip_on=False)
     ax.annotate(
         f"exactly {point:g}",
-        (centre, max(percent["data"], percent["all states"])),
+        (centre, min(percent.max(), 0.55 * ax.dataLim.ymax)),
         (0, 5),
         textcoords="offset points",
         rotation=90,

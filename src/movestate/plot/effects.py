@@ -147,17 +147,18 @@ def _values_of(fit: Fit, covariate: str) -> Any:
         known = ", ".join(fit.model.covariates()) or "none"
         raise MovestateError(f"The model does not use {covariate!r}. Its covariates are: {known}.")
     seen = fit.scored(None)[1].series.covariates[covariate]
-    low, high = seen.agg(["min", "max"]) if seen.dtype.kind in "fiu" else (None, None)
-    for design in fit.structure.learnt.designs.values():
-        for factor in design.formula.factors:
-            if factor.columns != [covariate] or low is None:
-                continue
-            if "levels" in design.memories[factor.label]:
-                low = None
-            elif (period := period_of(factor)) and 0 <= low < high <= period and high - low > 0.9 * period:
-                low, high = 0, period
-    if low is None or seen.nunique() == 2:
+    uses = [
+        (factor, design.memories[factor.label])
+        for design in fit.structure.learnt.designs.values()
+        for factor in design.formula.factors
+        if factor.columns == [covariate]
+    ]
+    if seen.dtype.kind not in "fiu" or seen.nunique() == 2 or any("levels" in memory for _, memory in uses):
         return seen.drop_duplicates().sort_values().to_numpy(object)
+    low, high = seen.min(), seen.max()
+    for factor, _ in uses:
+        if (period := period_of(factor)) and 0 <= low < high <= period and high - low > 0.9 * period:
+            low, high = 0, period
     return np.linspace(low, high, _POINTS)
 
 

@@ -23,7 +23,8 @@ _UNITS = {"angle": "radians", "solar_hour": "h", "utc_hour": "h, UTC", "lon": "Â
 def unit_of(column: str, data: pd.DataFrame, units: Units) -> str:
     known = _UNITS | dict(units or {})
     if "lon" in data:
-        known.setdefault("step", "km")
+        # A label cannot make these steps anything else.
+        known["step"] = "km"
     elif "x" in data and "y" in data:
         known = dict.fromkeys(["step", "x", "y"], known.get("step", "map units")) | known
     return known.get(column, "")

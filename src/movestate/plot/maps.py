@@ -102,6 +102,7 @@ def _draw(ax: Any, table: pd.DataFrame, layers: dict[str, pd.DataFrame], receive
 
 
 def _add_scale_bar(ax: Any, km_per_degree: float) -> None:
+    # Only maps need this import, which is slow.
     from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
     extent = max(ax.dataLim.width * km_per_degree, ax.dataLim.height * KM_PER_DEGREE)

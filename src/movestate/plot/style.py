@@ -126,7 +126,7 @@ def add_legend(figure: Plot, states: Iterable[int] = (), others: Mapping[str, Ma
     """A key above the panels, to the states and to any other marks, each given by the options of its line."""
     marks = {f"State {state}": {"color": colour(state), "linewidth": 3} for state in states} | dict(others or {})
     handles = [Line2D([], [], **mark) for mark in marks.values()]
-    figure.legend(handles, marks, loc="outside upper left", ncols=6, handlelength=1.5, columnspacing=1.4, borderpad=0)
+    figure.legend(handles, marks, loc="outside upper left", ncols=6, handlelength=1.5, columnspacing=1.4, borderpad=0.3)
 
 
 def plain_ticks(axis: Any) -> None:

@@ -175,7 +175,7 @@ def _rows_shown(table: pd.DataFrame, animal: Any, window: Window) -> Booleans:
     )
     if not rows.any():
         raise MovestateError(f"No row lies in the window. This animal's run from {span}.")
-    return rows
+    return np.asarray(rows)
 
 
 def _draw_stream(ax: Any, line: Timeline, fit: Fit, by: str, units: Units) -> None:

@@ -74,9 +74,8 @@ def cards(fit: Fit, budget: pd.DataFrame, units: Units) -> list[Card]:
     for row, weights in zip(budget.itertuples(), likelihood.smoothed(fit.theta), strict=True):
         facts = []
         for stream in fit.model.streams:
-            family, values = (
-                part[stream_name(stream)] for part in (fit.structure.learnt.families, likelihood.series.values)
-            )
+            family = fit.structure.learnt.families[stream_name(stream)]
+            values = likelihood.series.values[stream_name(stream)]
             for column, y in zip(stream_columns(stream), np.atleast_2d(values), strict=True):
                 seen = ~np.isnan(y)
                 if weights[seen].sum() > 0:
@@ -110,9 +109,11 @@ def methods(fit: Fit, sizes: list[int]) -> str:
         f"{counted(starts.sum(), 'start')}, of which {starts[fit.optima['status'] == 'best'].sum()} reached the "
         f"reported optimum (log-likelihood {fit.log_likelihood:.2f}, {fit.n_parameters:.4g} parameters)."
     )
-    kinds = {"random-effect variances" if term.penalty.levels else "smoothness" for term in fit.structure.penalised}
+    kinds = {
+        "random-effect variances" if term.penalty.levels else "smoothing parameters" for term in fit.structure.penalised
+    }
     if kinds:
-        parts.append(f"The data also decided {joined(sorted(kinds))}.")
+        parts.append(f"The {joined(sorted(kinds))} were estimated from the data.")
     if len(sizes) > 1:
         parts.append(
             f"We compared {_tried(sizes)} states by AIC, BIC, ICL, held-out likelihood and what each state added."
