@@ -66,6 +66,10 @@ SAVED = {
         pattern: EXPECTED.to_csv(index=False, date_format=pattern)
         for pattern in ("%d/%m/%Y %H:%M", "%m/%d/%y %I:%M %p", "%H:%M:%S %d-%b-%Y", "%d.%m.%Y %H:%M", "%Y%m%d%H%M%S")
     },
+    "hemisphere column": renamed("id,time,E/W,lon,lat").replace(",-", ",W,"),
+    "day of the year": EXPECTED.assign(Year=21, Julianday=TIMES.dayofyear, Hour=TIMES.hour, Min=0)
+    .drop(columns="time")
+    .to_csv(index=False),
     "offsets": EXPECTED.assign(time=TIMES.tz_convert("Asia/Kolkata")).to_csv(index=False),
     "epoch": EXPECTED.assign(time=TIMES.as_unit("ms").asi8).to_csv(index=False),
     "serial": EXPECTED.assign(time=(TIMES.as_unit("s").asi8 / 86400 + 25569).round(9)).to_csv(index=False),
@@ -95,6 +99,69 @@ def test_a_long_file_is_tidied_throughout(file):
     assert table.n.isna().idxmax() == 60_001
 
 
+LONG = pd.DataFrame(
+    {
+        "id": "007",
+        "time": pd.date_range("2021", periods=400, freq="h", tz="UTC", unit="us"),
+        "lon": np.arange(400) / 8,
+        "lat": 50.5,
+        "depth": np.r_[np.ones(399), 2.5],
+        "note": ["calm"] * 399 + ["Zoë\nleft"],
+    }
+)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(("rows", "units"), [(399, ""), (400, ""), (399, ",,deg,deg,m,\n")])
+def test_long_files_read_like_short_ones(file, encoding, rows, units):
+    expected = LONG[-rows:] if rows == 400 else LONG[:rows]
+    text = expected.to_csv(index=False, date_format="%Y-%m-%d %H:%M:%S", float_format="%g", lineterminator="\n")
+    text = "Relevé\n\n" + text.replace("\n", "\n" + units, 1)
+    assert_frame_equal(ms.read_tracks(file(text.encode(encoding))), expected, check_dtype=False)
+
+
+def test_quoted_line_breaks_hold_across_a_large_file(file):
+    note = "1,x\n" * 50 + "2,y"
+    table = read_table(file("n,note\n" + f'7,"{note}"\n' * 12_000))
+    assert (len(table), set(table.n), set(table.note)) == (12_000, {7}, {note})
+
+
+@pytest.mark.parametrize(
+    ("clocks", "last"), [("0.25 0.5625", "13:30:00"), ("6 13.5", "13:30:00"), ("60000 133005", "13:30:05")]
+)
+def test_a_number_beside_repeated_dates_is_the_clock(file, clocks, last):
+    tracks = ms.read_tracks(file("Date,Time,lon,lat\n" + "".join(f"2021-03-13,{c},1,2\n" for c in clocks.split())))
+    assert tracks.time.dt.strftime("%T").tolist() == ["06:00:00", last]
+
+
+@pytest.mark.parametrize(
+    ("text", "alert"),
+    [
+        ("year,n\n2003,1\n2002,2\n2001,3", "--time year"),
+        ("hours,lon,lat\n1,1,2\n2,1,2\n50,1,2", "--time hours"),
+        ("site,n\n" + "a,1\n" * 3 + "b,2\n" * 3, "--id site"),
+        ("n,warmth\n1,3\n2,-9999", "'warmth' holds -9999"),
+        ("time,lon,lat\n36000.5,1,2\n36001,1,2", "spreadsheet dates"),
+        ("manually-marked-outlier,lon,lat\n,1,2\n,1,2\ntrue,5,2", "1 row stayed empty: marked as an outlier"),
+        ("x,y\n500100,6000000\n500200,6000000\n0,0", "1 row stayed empty: no position"),
+    ],
+)
+def test_doubts_are_pointed_out(file, text, alert):
+    assert alert in " ".join(ms.inspect(file(text)).alerts)
+
+
+def test_series_on_the_same_dates_are_not_mingled(file):
+    path = file("site,date,n\na,2021-01,1\na,2021-02,2\nb,2021-01,3\nb,2021-02,4")
+    with pytest.raises(ms.DataError, match="--id"):
+        ms.inspect(path)
+    assert ms.inspect(path, id="site").steps.n.tolist() == [1, 2, 3, 4]
+
+
+def test_ages_are_no_argos_classes_and_tags_are_no_floats(file):
+    tracks = ms.read_tracks(file("tag,class,lon,lat\n12.0,A,1,2\n12.0,A,1,2\n30.0,J,1,2"))
+    assert (tracks.id.tolist(), "x_scale" in tracks) == (["12", "12", "30"], False)
+
+
 def test_files_and_titles_name_animals(file):
     body = "lat,lon\n50,10\n51,11\n"
     tracks = ms.read_tracks([file(body, "fox.csv"), file("Product ID: 0042,\n" + body)])
@@ -111,6 +178,19 @@ def test_files_and_titles_name_animals(file):
         ("local time,lon,lat\n2021-07-01 10:00,1,2", "--timezone", {"timezone": "UTC+2"}, "time", "2021-07-01 08"),
         ("t,lon,lat\n1,1,2\n2,1,2\n9,1,2", "--time-format", {"time_format": "hours"}, "time", "1970-01-01 01"),
         ('lon,lat\n"1,234","2,345"', "--decimal", {"decimal": ","}, "lon", "1.234"),
+        ("time (EST),lon,lat\n2021-07-01 10:00,1,2", "--timezone", {"timezone": "UTC-5"}, "time", "2021-07-01 15"),
+        ("time,lon,lat\n2021-07-01 10:00 CEST,1,2", "--timezone", {"timezone": "Europe/Oslo"}, "time", "2021-07-01 08"),
+        ("time,tz,lon,lat\n2021-07-01 10:00,MST,1,2", "--timezone", {"timezone": "UTC-7"}, "time", "2021-07-01 17"),
+        (
+            "date,at,lon,lat\n" + "2021-07-01,2021-07-01 10:00,1,2\n" * 2,
+            "--time",
+            {"time": "at"},
+            "time",
+            "2021-07-01 10",
+        ),
+        ("id,geometry\na,POINT (10.1 50.1)\na,POINT (10.2 50.2)", "--crs", {"crs": 4326}, "lat", "50.1"),
+        ('"","id","geometry"\n"1","a",c(10.1, 50.1)\n"2","a",c(10.2, 50.2)', "--crs", {"crs": 4326}, "lon", "10.1"),
+        ("lon;lat;n\n1;2;1.250\n1;2;3", "--decimal", {"decimal": ","}, "n", "1250"),
         ("who,lon,lat\n" + "a,1,2\nb,5,6\n" * 5, "--id who", {"id": "who"}, "id", "a"),
     ],
 )

@@ -110,6 +110,28 @@ def test_missing_positions_spoil_only_their_neighbours():
     assert_allclose(on_globe.step, [11.12, nan, nan, 11.12, nan], rtol=1e-3)
 
 
+def test_no_step_joins_two_bursts_that_have_no_times():
+    table = pd.DataFrame({"animal": "a", "ID": list("pppqqq"), "x": [0, 1, 2, 7, 8, 9], "y": 0})
+    assert_allclose(ms.make_steps(table).step, [1, 1, nan, 1, 1, nan])
+
+
+def test_degrees_under_planar_names_are_pointed_out():
+    with pytest.warns(ms.MovestateWarning, match="look like degrees"):
+        ms.make_steps(wander(9).rename(columns={"lon": "x", "lat": "y"}))
+
+
+def test_only_text_that_never_changes_fills_an_empty_row():
+    steps = ms.make_steps(track([0, 15, 30, 60], species="fox", cover=list("abba"), tame=[True, False] * 2))
+    assert steps.loc[3, ["species", "cover", "tame"]].isna().tolist() == [False, True, True]
+    assert (steps.species[3], steps.cover[4], steps.tame[4]) == ("fox", "a", False)
+
+
+def test_a_long_track_has_the_steps_of_its_parts():
+    table = wander(20_000)
+    whole, part = (ms.make_steps(rows)[["step", "angle", "solar_hour"]] for rows in (table, table[16_000:]))
+    assert_allclose(whole[16_001:], part[1:])
+
+
 def test_turns():
     still = ms.make_steps(hourly(x=[0, 1, 1, 1], y=[0, 0, 0, 1]))
     assert_allclose(still.step, [1, 0, 1, nan])

@@ -32,7 +32,7 @@ def tidy(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Text without outer spaces, and null where it says nothing."""
     if len(column) > _PROBE and 4 * len(column[:_PROBE].unique()) < _PROBE:
         # Names and labels repeat, and are nearly always tidy already.
-        distinct = pa.chunked_array([pc.run_end_encode(piece).values for piece in column.chunks]).unique()
+        distinct = column.unique()
         if _tidied(distinct).equals(distinct):
             return column
     # Piece by piece, so that a long column that is tidy already is not copied.
@@ -51,9 +51,13 @@ def _tidied(text: pa.Array) -> pa.Array:
     return pc.if_else(is_blank, None, text) if pc.any(is_blank).as_py() else text
 
 
+def is_text(column: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
+
+
 def looks_plain(column: pa.ChunkedArray) -> bool:
     """Whether both ends of a column hold bare numbers, so that tidying can wait until a cast fails."""
-    return _cast(column[:_PROBE]) is not None and _cast(column[-_PROBE:]) is not None
+    return as_plain(column[:_PROBE]) is not None and as_plain(column[-_PROBE:]) is not None
 
 
 def type_columns(
@@ -65,7 +69,7 @@ def type_columns(
     typed = dict(columns)
     plain, readings = {}, {}
     for name, column in columns.items():
-        if name not in as_text and (numbers := _cast(column)) is not None:
+        if name not in as_text and (numbers := as_plain(column)) is not None:
             typed[name] = plain[name] = numbers
             continue
         if looks_plain(column):
@@ -75,7 +79,7 @@ def type_columns(
             typed[name] = pc.utf8_slice_codeunits(column, 0, -2)
         if name not in as_text:
             readings[name] = _readings(name, column, account)
-    floats = [n for n in plain if pa.types.is_floating(plain[n].type) and not pa.types.is_floating(columns[n].type)]
+    floats = [n for n in plain if pa.types.is_floating(plain[n].type) and is_text(columns[n])]
     has_commas = decimal == "," or any("," in found for found in readings.values())
     # Beside decimal commas 1.250 may be over a thousand. So it may between semicolons, among whole numbers.
     if has_commas or (separator == ";" and any(_share_like(columns[name], r"^\d+$") > 0 for name in floats)):
@@ -97,8 +101,9 @@ def type_columns(
     return pa.table(typed).to_pandas(split_blocks=True, use_threads=False)
 
 
-def _cast(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    if pa.types.is_floating(column.type):
+def as_plain(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """The column as numbers or truth values, if all its cells are written plainly."""
+    if not is_text(column):
         return column
     if column.null_count == len(column):
         return pa.chunked_array([pa.nulls(len(column), pa.float64())])
@@ -148,7 +153,7 @@ def _share_like(text: pa.ChunkedArray, pattern: str, of_none: float = 0) -> floa
 
 def _convert(text: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
     digits = pc.replace_substring_regex(text, "[ '’,]" if mark == "." else "[ '’.]", "")
-    return _cast(pc.replace_substring(digits, ",", "."))
+    return as_plain(pc.replace_substring(digits, ",", "."))
 
 
 def cell_text(cell: object) -> str:

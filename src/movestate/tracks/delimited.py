@@ -14,19 +14,21 @@ import pyarrow as pa
 import pyarrow.csv
 
 from movestate.errors import DataError
-from movestate.tracks.cells import NO_TEXT
+from movestate.tracks.cells import NO_TEXT, as_plain
 from movestate.tracks.headers import HEADER_LINES, find_header
 from movestate.tracks.limits import MAX_COLUMNS, check_limit
+from movestate.tracks.names import column_for
 
 _NO_SEPARATOR = "\x1f"
 _TEXT = pa.large_string()
+_STAMP = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?")
 # From a header, the columns whose numbers must keep their spelling, such as the animal "007".
 AsWritten = Callable[[list[str]], Collection[str]]
 
 
 @dataclass
 class Grid:
-    """Cells under their header, whose names may be blank or repeated. They are text, or plain numbers as floats."""
+    """Cells under their header, whose names may be blank or repeated. They are text, unless typed when parsed."""
 
     header: list[str]
     columns: list[pa.ChunkedArray]
@@ -55,8 +57,9 @@ def read_delimited(content: bytes, as_written: AsWritten) -> Grid:
     check_limit(len(header), MAX_COLUMNS, "Columns", "Keep only those you need.")
     if at + 1 < len(rows):
         is_long = len(lines) == HEADER_LINES and separator != ";"
-        numbers = _plain_columns(header, rows[at + 1 :], as_written(header)) if is_long else []
-        columns = _parse(content, encoding, ends[at], separator, len(header), numbers)
+        # The first row may hold units, which must then fail the typing.
+        types = _evident_types(header, rows[at + 2 :], as_written(header)) if is_long else {}
+        columns = _parse(content, encoding, ends[at], separator, len(header), types)
     else:
         columns = [pa.chunked_array([], _TEXT)] * len(header)
     return Grid(header, columns, [" ".join(row) for row in rows[:at]], separator)
@@ -80,22 +83,25 @@ def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]
     return [row for row, _ in parsed], [end for _, end in parsed]
 
 
-def _plain_columns(header: list[str], rows: list[list[str]], as_written: Collection[str]) -> list[int]:
-    """The columns that start with decimal numbers. Parsing them at once spares a copy as text."""
-    columns = [
-        "|".join(cell for cell in cells if cell not in NO_TEXT) for cells in zip(*filter(None, rows), strict=False)
-    ]
-    if any(re.search(r"\d,\d", column) for column in columns):
-        return []
-    return [
-        at
-        for at, (name, column) in enumerate(zip(header, columns, strict=False))
-        if name not in as_written and "." in column and re.fullmatch(r"[-\d.e|]+", column)
-    ]
+def _evident_types(header: list[str], rows: list[list[str]], as_written: Collection[str]) -> dict[int, pa.DataType]:
+    """The types that the first rows show. Parsing a long file straight into them spares a copy as text."""
+    types = {}
+    columns = zip(*filter(None, rows), strict=False)
+    for at, (name, column) in enumerate(zip(header, columns, strict=False)):
+        cells = [cell for cell in column if cell not in NO_TEXT]
+        if any(re.search(r"\d,\d", cell) for cell in cells):
+            return {}
+        if not cells or name in as_written:
+            continue
+        if name == column_for(header, "time") and all(map(_STAMP.fullmatch, cells)):
+            types[at] = pa.timestamp("us")
+        elif (values := as_plain(pa.chunked_array([cells]))) is not None:
+            types[at] = values.type
+    return types
 
 
 def _parse(
-    content: bytes, encoding: str, skip: int, separator: str, width: int, numbers: list[int]
+    content: bytes, encoding: str, skip: int, separator: str, width: int, types: dict[int, pa.DataType]
 ) -> list[pa.ChunkedArray]:
     names = [str(column) for column in range(width)]
     ragged: dict[int, str] = {}
@@ -104,7 +110,7 @@ def _parse(
         is_regular = on_ragged is None
         return pyarrow.csv.read_csv(
             pa.BufferReader(content),
-            pyarrow.csv.ReadOptions(column_names=names, skip_rows=skip, encoding=encoding, use_threads=is_regular),
+            pyarrow.csv.ReadOptions(column_names=names, skip_rows=skip, encoding=encoding, use_threads=False),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=not is_regular,
@@ -112,7 +118,7 @@ def _parse(
                 invalid_row_handler=on_ragged,
             ),
             pyarrow.csv.ConvertOptions(
-                column_types={name: pa.float64() if is_regular and int(name) in numbers else _TEXT for name in names},
+                column_types={name: types.get(int(name), _TEXT) if is_regular else _TEXT for name in names},
                 check_utf8=False,
                 null_values=NO_TEXT,
                 strings_can_be_null=True,

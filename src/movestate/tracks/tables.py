@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from movestate.errors import DataError
 from movestate.tracks.account import Account
-from movestate.tracks.cells import NO_NUMBER, as_numbers, as_text, looks_plain, tidy, type_columns
+from movestate.tracks.cells import NO_NUMBER, as_numbers, as_text, is_text, looks_plain, tidy, type_columns
 from movestate.tracks.delimited import Grid
 from movestate.tracks.files import open_tables
 from movestate.tracks.limits import MAX_ROWS, check_limit
@@ -144,20 +144,18 @@ def _distinct(header: list[str]) -> list[str]:
 
 def _without_asides(table: pa.Table, account: Account) -> pa.Table:
     """Drop a row of units at the top, a total at the foot, and the header where joined files repeat it."""
+    if len(table) > 1 and name_key(str(table[0][-1])) in ("total", "totals", "sum") and table[0][-1] != table[0][-2]:
+        account.cautions.append("The last row was taken for a total, and ignored.")
+        table = table[:-1]
+    if not all(map(is_text, table.columns)):
+        return table  # Words would have kept the columns from being typed.
     if len(table) > 2:
-        first, second = (
-            [None if cell is None else str(cell) for cell in row.values()] for row in table[:2].to_pylist()
-        )
+        first, second = (list(row.values()) for row in table[:2].to_pylist())
         over_numbers = [a for a, b in zip(first, second, strict=True) if a and b and re.match(r"-?\d", b)]
         is_worded = any(cell.lower() not in NO_NUMBER for cell in over_numbers)
         if is_worded and not any(re.search(r"(?i)(^|[\s(])[-−]?(\.?\d|inf)", cell or "") for cell in first):
             account.cautions.append(f"The row under the header was taken for units: {listed(over_numbers)}.")
             table = table[1:]
-    if len(table) > 1 and name_key(str(table[0][-1])) in ("total", "totals", "sum") and table[0][-1] != table[0][-2]:
-        account.cautions.append("The last row was taken for a total, and ignored.")
-        table = table[:-1]
-    if any(pa.types.is_floating(column.type) for column in table.columns):
-        return table
     is_header = pc.equal(table[0], table.column_names[0])
     if table.num_columns > 1 and pc.any(is_header).as_py():
         is_header = pc.and_(is_header, pc.equal(table[1], table.column_names[1]))
