@@ -33,7 +33,7 @@ def test_a_stopover_splits_the_track_and_short_tracks_are_named():
     notes = " ".join(posterior.notes)
     assert all(text in notes for text in ("2 gaps longer than 5d", "Left out 2 fixes", "Too short to model: 'brief'"))
     assert posterior.fixes()["weight"].isna().sum() == 4
-    assert ms.SwitchingWalk(1, "1h", max_gap="3h").fit(first, seed=1).track()["segment"].max() > 1
+    assert ms.SwitchingWalk(1, "1h", max_gap="150min").fit(first, seed=1).track()["segment"].max() > 1
 
 
 def test_order_repeats_and_empty_rows_change_nothing():
