@@ -41,7 +41,7 @@ def hmm_page(result: Any, origin: Origin, decoded: pd.DataFrame | None, units: U
     decoded = fit.decode(level=0.95) if decoded is None else decoded
     observed = fit.data[modelled_columns(fit)].notna().any(axis=1).to_numpy()
     # Each drawn path costs a pass over the rows.
-    budgeting: dict[str, Any] = {"draws": int(np.clip(4e6 // len(decoded), 79, 499)), "seed": fit.outcome.seed}
+    budgeting: dict[str, Any] = {"draws": int(np.clip(4e6 // len(decoded), 39, 499)), "seed": fit.outcome.seed}
     has_animals = fit.n_states > 1 and "id" in fit.data and 1 < fit.data["id"].nunique() <= _MOST_ANIMALS_DRAWN
     budgets = plot.time_budget(fit, "id", **budgeting) if has_animals else None
     checks = fit.check(seed=fit.outcome.seed)
