@@ -40,6 +40,12 @@ def test_a_rare_state_is_a_behaviour(rng):
     assert third["occupancy"] == pytest.approx(np.mean(path == 2), abs=0.01)
 
 
+def test_two_states_of_a_binary_series_are_not_taken_for_one_that_varies(rng):
+    present = rng.random(500) < 0.05 + 0.85 * markov_path(STICKY, 500, rng)
+    choice = ms.compare_states(ms.HMM({"present": ms.Bernoulli()}), pd.DataFrame({"present": present * 1}), [1, 2])
+    assert choice.recommended == 2
+
+
 @pytest.mark.parametrize("cause", ["outliers", "shape", "timing", "animals", "degree"])
 def test_a_state_that_bic_wants_is_traced_to_its_cause(cause, rng):
     path, noise, animal = markov_path(STICKY, ROWS, rng), rng.normal(size=ROWS), np.arange(ROWS) // (ROWS // 6)

@@ -56,6 +56,9 @@ class Contest:
             return float(price * model.n_parameters - 2 * weight * model.log_likelihood)
 
         smaller: list[_Plain | Graded] = [*map(self.plain, range(k)), *map(self.graded, range(k))]
+        if k == 1 and isinstance(own, _Plain):
+            # One graded state can mimic two with a parameter to spare, which is no reason to deny that they exist.
+            smaller[-1] = self.graded(0)._replace(n_parameters=max(own.n_parameters, self.graded(0).n_parameters))
         best = min(smaller, key=criterion)
         rival = best if isinstance(best, Graded) else None
         return Result(criterion(best) - criterion(own), rival, isinstance(own, _Plain))
