@@ -118,7 +118,7 @@ def main():
     parser.add_argument("file", type=Path)
     parser.add_argument("--interval", default="1h")
     parser.add_argument("--states", type=int, default=2, choices=range(2, 7))
-    parser.add_argument("--draws", type=int, default=2500, help="of each chain, after warm-up")
+    parser.add_argument("--draws", type=int, default=2000, help="of each chain, after warm-up")
     options = parser.parse_args()
     fixes = pd.read_csv(options.file, parse_dates=["time"]).sort_values("time")
     model = ms.SwitchingWalk(options.states, options.interval, noise_prior=NOISE_PRIOR)
