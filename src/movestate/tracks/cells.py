@@ -119,7 +119,9 @@ def as_plain(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
 
 def _readings(name: str, column: pa.ChunkedArray, account: Account) -> dict[str, pa.ChunkedArray]:
     """The column's numbers under each decimal mark that suits all its values."""
-    probe = column[:: max(1, len(column) // _PROBE)]
+    is_probed = np.zeros(len(column), bool)
+    is_probed[:: max(1, len(column) // _PROBE)] = True
+    probe = column.filter(is_probed)
     if probe.null_count < len(probe) and max(_share(_plain(probe), mark) for mark in _NUMBER) < 0.5:
         return {}
     text = _plain(column)

@@ -89,7 +89,7 @@ def _evident_types(header: list[str], rows: list[list[str]], as_written: Collect
     columns = zip(*filter(None, rows), strict=False)
     for at, (name, column) in enumerate(zip(header, columns, strict=False)):
         cells = [cell for cell in column if cell not in NO_TEXT]
-        if any(re.search(r"\d,\d", cell) for cell in cells):
+        if re.search(r"\d,\d", " ".join(cells)):
             return {}
         if not cells or name in as_written:
             continue

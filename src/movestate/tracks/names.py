@@ -92,7 +92,7 @@ RECOGNISED = frozenset(key for keys in NAMES.values() for key in keys)
 def columns_named(columns: Iterable[str], names: Iterable[str]) -> list[str]:
     """The columns that have one of these names in any spelling, best first."""
     keyed = [(name_key(column), column) for column in columns]
-    return [column for name in names for key, column in keyed if key == name_key(name)]
+    return [column for wanted in map(name_key, names) for key, column in keyed if key == wanted]
 
 
 def columns_for(columns: Iterable[str], role: str) -> list[str]:

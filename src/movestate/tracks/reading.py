@@ -118,7 +118,7 @@ def _keys(sheet: Sheet, options: ReadOptions, account: Account, needs_animal: bo
         keys["id"] = as_text(table[animal])
         account.recognised["id"] = animal
         used.append(animal)
-        names = pd.Series(keys["id"].dropna().unique(), dtype="string")
+        names = pd.Series(keys["id"].unique(), dtype="string").dropna()
         folded = names.str.normalize("NFKC").str.casefold()
         if len(alike := names[folded.duplicated(keep=False)]):
             account.cautions.append(f"{listed(alike)} were kept as different animals, though spelled much alike.")

@@ -10,7 +10,8 @@ def in_order(table: pd.DataFrame, kept: Booleans | None = None) -> pd.DataFrame:
     """Rows by animal and time, or the `kept` ones alone: a wide table is slow to copy twice. Ties keep their order."""
     rows = np.arange(len(table)) if kept is None else np.flatnonzero(kept)
     animals = pd.factorize(table["id"], sort=True)[0] if "id" in table else np.zeros(len(table), int)
-    rows = rows[np.argsort(animals[rows], kind="stable")]
+    if (animals[1:] < animals[:-1]).any():
+        rows = rows[np.argsort(animals[rows], kind="stable")]
     if "time" in table:
         times = table["time"].to_numpy(float if table["time"].dtype.kind != "M" else "M8[us]")[rows]
         animals = animals[rows]
@@ -29,7 +30,7 @@ def take_rows(table: pd.DataFrame, rows: Integers) -> pd.DataFrame:
     has_empty = bool((rows < 0).any())
     for name, column in table.items():
         if _is_one_text(column):
-            columns[name] = pd.concat([column] * (1 + len(rows) // len(column))).array[: len(rows)]
+            columns[name] = pd.concat([column] * (1 + len(rows) // len(column)), ignore_index=True).array[: len(rows)]
         else:
             columns[name] = column.array.take(rows, allow_fill=has_empty)
     return pd.DataFrame(columns, None if has_empty else table.index[rows], copy=False)
