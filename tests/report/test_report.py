@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from base64 import b64decode
 from contextlib import contextmanager
 
 import numpy as np
@@ -120,6 +121,12 @@ def test_a_state_that_belongs_to_one_animal_is_pointed_out():
     (caution,) = findings.unlike_animals(ms.HMM({"y": ms.Normal()}).fit(data).time_budget("id", draws=40))
     assert re.match(r"State 1 takes >?\d+% of the time of a but", caution)
     assert findings.unlike_animals(results.movement().time_budget("id", draws=40)) == []
+
+
+def test_a_line_across_a_missed_fix_has_no_state():
+    table = pd.DataFrame({"x": [0, 1, np.nan, 3, 4], "y": 0.0, "state": 2, "p1": 0.0, "p2": 1.0})
+    _, packed = explorer(table, np.ones(5), "step", 2)["rows"]["step"]
+    assert list(b64decode(packed)) == [2, 0, 2, 255]
 
 
 def test_a_million_rows_stay_under_15_mb(browser, tmp_path):

@@ -41,13 +41,16 @@ def explorer(
     kept = candidates[::every]
     rows, animal = table.iloc[kept], animal[kept]
     begins = np.diff(np.cumsum(begins)[kept], prepend=-1) != 0
+    steps = step_states(rows, begins, walk=layers is not None)
+    # A line across missed fixes is not one step, so it takes no state's colour.
+    steps[(np.diff(kept, append=0) > 1) & ~np.isnan(steps) & (every == 1)] = 0
     clock = clock_of(rows)
     dated = clock.dtype.kind == "M"
     arrays = {
         "time": (clock.to_numpy("datetime64[ms]").astype(np.int64) if dated else floats(clock)).astype("<f8"),
         "value": floats(rows["_value"]).astype("<f4"),
         "state": np.nan_to_num(floats(rows["state"])).astype("u1"),
-        "step": np.nan_to_num(step_states(rows, begins, walk=layers is not None), nan=_NO_STEP).astype("u1"),
+        "step": np.nan_to_num(steps, nan=_NO_STEP).astype("u1"),
         "animal": animal.astype("<u2"),
     }
     for name, suffix in {"p": "", "lower": "_lower", "upper": "_upper"}.items():

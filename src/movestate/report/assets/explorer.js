@@ -102,9 +102,9 @@ function paintMap(view) {
   }
   if (isOn("fixes")) fillDots(view, fixes.x, fixes.y, points(fixes), () => "#22272e99", 1.5);
   // Slow states come last, or the long steps of fast ones would hide them.
-  for (let state = data.colours.length; state >= 0; state--) {
+  for (const state of [0, ...data.colours.map((_, k) => data.colours.length - k)]) {
     const lineWidth = isWalk ? 2.2 : shown.length > 4000 ? 0.6 : 1.1;
-    strokeSteps(view, rows.x, rows.y, view.span, (i) => rows.step[i] === state, { strokeStyle: colourOf(state), lineWidth, lineCap: "round" });
+    strokeSteps(view, rows.x, rows.y, view.span, (i) => rows.step[i] === state, { strokeStyle: state ? colourOf(state) : "#c5cad1", lineWidth, lineCap: "round" });
     const stays = shown.filter((i) => rows.state[i] === state);
     fillDots(view, rows.x, rows.y, stays, () => colourOf(state), isWalk ? 1.1 : radiusFor(shown));
   }
