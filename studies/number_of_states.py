@@ -1,6 +1,6 @@
 """How often `compare_states` finds the true number of behaviours, beside AIC, BIC and ICL.
 
-    python studies/number_of_states.py --replicates 40 --seed 1
+    python studies/number_of_states.py --replicates 20 --seed 1
 
 Every series draws its own settings: the form of the data, its length, the number of animals, the states'
 separation and persistence, and the strength of whatever the fitted model leaves out. Nothing here is simulated
@@ -209,7 +209,7 @@ def verdicts(name, replicate, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--replicates", type=int, default=40, help="series of each kind")
+    parser.add_argument("--replicates", type=int, default=20, help="series of each kind")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--kinds", choices=["main", "further"], default="main")
     parser.add_argument("--cores", type=int)
