@@ -73,7 +73,7 @@ def test_a_random_effect_on_a_normal_mean_is_the_reml_estimate_of_a_balanced_des
     shrunk = (y.mean(axis=1) - y.mean()) * variance / (variance + 100 / 40)
     assert pick(fit.parameters(), "mean: sd of re(id)", 1).estimate == pytest.approx(np.sqrt(variance), rel=0.01)
     assert_allclose(fit.random_effects()["estimate"], shrunk, atol=0.02)
-    assert pick(fit.parameters(), "mean", 1).se == pytest.approx(np.sqrt((variance + 2.5) / 15), rel=0.01)
+    assert pick(fit.parameters(), "mean", 1).se == pytest.approx(np.sqrt((variance + 2.5) / 15), rel=0.08)
 
 
 def test_random_effects_on_transitions_are_recovered_and_saved(tmp_path):
@@ -87,6 +87,7 @@ def test_random_effects_on_transitions_are_recovered_and_saved(tmp_path):
     varied, alike = (pick(fit.parameters(), f"{move}: sd of re(id)").iloc[0] for move in ("1 -> 2", "2 -> 1"))
     assert varied.lower < 0.7 < varied.upper
     assert alike.lower == 0
+    assert pick(fit.random_effects(), "2 -> 1")["se"].min() > alike.upper / 10
     assert np.corrcoef(pick(fit.random_effects(), "1 -> 2")["estimate"], effects)[0, 1] > 0.85
     fit.save(tmp_path / "model.json")
     loaded = ms.load(tmp_path / "model.json")

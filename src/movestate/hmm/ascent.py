@@ -16,6 +16,7 @@ from movestate.kernels.ascent import CONVERGED, Climbers, advance
 
 MAX_ROUNDS = 150
 _MEMORY = 40
+_CONTENDING = 0.5
 # The length of a set of roots. With it, the optimiser's longest step changes a probability by about a third.
 _RADIUS = 6.0
 # Keeps every probability above about 1e-14, and so every logit finite.
@@ -59,7 +60,11 @@ def maximise(objective: Penalised, starts: Floats) -> Ends:
     theta, value, converged = roots.theta(ends.theta), ends.value, ends.converged
     # Where no animal ever leaves a state, a stationary start hangs on ratios of vanishing probabilities.
     # Those are smooth in logits but not in roots.
-    if (unfinished := ~converged & np.isfinite(value)).any():
+    unfinished = ~converged & np.isfinite(value)
+    if objective.likelihood.structure.chain.transitions.covariates:
+        # Here stragglers are mostly coefficients running off to infinity, so only the leading ones go on.
+        unfinished &= value > value.max() - _CONTENDING
+    if unfinished.any():
         ends = climb(lambda points, _, information: objective(points, information), theta[unfinished], 4 * MAX_ROUNDS)
         theta[unfinished], value[unfinished], converged[unfinished] = ends
     return Ends(theta, value, converged)
@@ -71,7 +76,7 @@ def climb(objective: Objective, starts: Floats, rounds: int | None = None) -> En
     no_information = np.empty((0, 0, 0))
     for turn in range(rounds or MAX_ROUNDS):
         # The metric soon settles, and then costs more than it saves.
-        refresh = turn < 6 or turn % 3 == 0
+        refresh = turn < 6 or turn % (3 if turn < 30 else 8) == 0
         value, gradient, information = objective(climbers.trial[active], active, refresh)
         active = advance(climbers, active, value, gradient, information if refresh else no_information)
         if len(active) == 0:

@@ -10,6 +10,7 @@ from movestate.formula import Design
 from movestate.hmm.model import HMM
 from movestate.hmm.predictors import Predictors
 from movestate.hmm.series import Series
+from movestate.kernels.machine import unrolled
 from movestate.kernels.transitions import (
     add_stationary_slopes,
     batch_of_matrices,
@@ -105,7 +106,7 @@ class ChainTerms:
         """`slopes` are the log-likelihood's derivatives by each entry of `probabilities`."""
         chain, (matrices, initial), (matrix_slopes, start_slopes) = self.chain, probabilities, slopes
         if information is not None:
-            moves = np.moveaxis(chain.off_diagonal(matrices), 1, -1)
+            moves = np.ascontiguousarray(np.moveaxis(chain.off_diagonal(matrices), 1, -1))
             departures = np.einsum("buij,buij->biu", matrices, matrix_slopes)
             chain.transitions.add_information(_multinomial(moves, departures), self.basis, information)
         if chain.stationary:
@@ -116,13 +117,18 @@ class ChainTerms:
             if information is not None:
                 chain.initial.add_information(_multinomial(initial[..., 1:, None], n_segments), _CONSTANT, information)
         if chain.transitions.free.size:
-            chain.transitions.add_gradient(logit_scores(matrices, matrix_slopes), self.basis, gradient)
+            chain.transitions.add_gradient(
+                logit_scores(unrolled(chain.n_states), matrices, matrix_slopes), self.basis, gradient
+            )
 
 
 def _multinomial(shares: Floats, counts: Floats) -> Floats:
     """The information [B, G, K, K, U] on the logits of `shares` [B, G, K, U] in `counts` [B, G, U] trials."""
     expected = shares * counts[:, :, None]
-    return np.asarray(expected[:, :, :, None] * (np.eye(shares.shape[2])[..., None] - shares[:, :, None]))
+    information: Floats = -expected[:, :, :, None] * shares[:, :, None]
+    for k in range(shares.shape[2]):
+        information[:, :, k, k] += expected[:, :, k]
+    return information
 
 
 def _fixed_logits(model: HMM) -> Floats:

@@ -283,7 +283,7 @@ class Fit:
         if isinstance(settings := Bootstrap() if method == "bootstrap" else method, Bootstrap):
             if settings not in self._replicates:
                 self._replicates[settings] = simulation.bootstrap(
-                    self.objective, self.theta, settings.replicates, settings.seed
+                    self._cautious_objective, self.theta, settings.replicates, settings.seed
                 )
             return percentile_intervals(wanted, self._replicates[settings], found, level)
         return found
@@ -292,9 +292,15 @@ class Fit:
     def objective(self) -> Penalised:
         return Penalised(self.scored(None)[1], self.precision)
 
+    @property
+    def _cautious_objective(self) -> Penalised:
+        if self.quadratic is None:
+            return self.objective
+        return self.objective._replace(precision=self.quadratic.cautious_precision(self.precision, self.structure))
+
     @cached_property
     def curvature(self) -> Curvature:
-        return Curvature.at(self.objective, self.theta)
+        return Curvature.at(self._cautious_objective, self.theta)
 
     @cached_property
     def twins(self) -> Twins | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
 from movestate.arrays import Floats, Integers
 from movestate.hmm.ascent import Penalised, maximise
@@ -17,7 +18,8 @@ from movestate.hmm.structure import Structure
 
 _FIRST_PRECISION = 4.0
 _PRECISIONS = np.geomspace(1e-3, 1e9, 400)
-_MAX_ROUNDS = 30
+_FIRST_REACH = 3.0
+_MAX_ROUNDS = 40
 _SETTLED_DEGREES = 0.01
 
 
@@ -41,7 +43,7 @@ class Quadratic:
         # Away from the unpenalised maximum the curvature can be negative, which no variance explains.
         scale = np.sqrt(complete + 1e-3)
         values, vectors = np.linalg.eigh(observed / scale / scale[:, None])
-        information = (vectors * np.maximum(values, 1e-8)) @ vectors.T * scale * scale[:, None]
+        information = (vectors * np.maximum(np.abs(values), 1e-8)) @ vectors.T * scale * scale[:, None]
         return cls(information, information @ theta + precision * theta)
 
     def covariance(self, precision: Floats) -> Floats:
@@ -71,6 +73,19 @@ class Quadratic:
             best[term.places] = finer[np.argmax(self.marginal(best, term.places, finer))]
         return best
 
+    def cautious_precision(self, precision: Floats, structure: Structure) -> Floats:
+        """For intervals: a variance estimated near 0 is not known to be, so its effects must not be taken as known.
+
+        Each standard deviation rises to the median of its marginal likelihood, which matters little where it is
+        well determined.
+        """
+        cautious = precision.copy()
+        for term in structure.penalised:
+            weights = softmax(self.marginal(precision, term.places, _PRECISIONS) - np.log(_PRECISIONS) / 2)
+            median = np.exp(np.interp(0.5, np.cumsum(weights) - weights / 2, np.log(_PRECISIONS)))
+            cautious[term.places] = np.minimum(precision[term.places], median)
+        return cautious
+
     def sd_limits(self, precision: Floats, places: Integers, z: float) -> tuple[float, float]:
         """The standard deviations of a term at which the marginal likelihood has fallen by z² / 2."""
         candidates = np.geomspace(_PRECISIONS[0], _PRECISIONS[-1], 4000)
@@ -84,17 +99,21 @@ class Quadratic:
 def tune_penalties(objective: Penalised, theta: Floats) -> tuple[Floats, Floats, bool]:
     """The coefficients and precisions that agree with each other, and whether they settled."""
     likelihood, precision = objective
-    penalised, converged, share, previous = precision > 0, True, 1.0, 0 * precision
+    structure, penalised, converged = likelihood.structure, precision > 0, True
+    # The quadratic holds only nearby, so each precision moves within a reach that halves when it turns back.
+    reach, previous = np.full(structure.size, _FIRST_REACH), np.zeros(structure.size)
     for _ in range(_MAX_ROUNDS):
         quadratic = Quadratic.at(likelihood, theta, precision)
-        proposed = quadratic.best_precision(precision, likelihood.structure)
+        wanted = np.zeros(structure.size)
+        wanted[penalised] = np.log(quadratic.best_precision(precision, structure)[penalised] / precision[penalised])
+        reach[wanted * previous < 0] = np.abs(previous[wanted * previous < 0]) / 2
+        previous = np.clip(wanted, -reach, reach)
+        proposed = precision * np.exp(previous)
         change = quadratic.degrees_of_freedom(proposed) - quadratic.degrees_of_freedom(precision)
-        if share * max(abs(change[term.places].sum()) for term in likelihood.structure.penalised) < _SETTLED_DEGREES:
+        if max(abs(change[term.places].sum()) for term in structure.penalised) < _SETTLED_DEGREES:
             return theta, precision, converged
-        # The quadratic moves with the fit, so full steps can overshoot for ever.
-        share *= 0.6 if change @ previous < 0 else 1.0
-        previous, precision = change, precision.copy()
-        precision[penalised] = (share * proposed[penalised] ** -0.5 + (1 - share) * precision[penalised] ** -0.5) ** -2
-        ends = maximise(Penalised(likelihood, precision), theta[None])
+        # A precision that keeps pressing one way gets its reach back.
+        reach = np.where(np.abs(wanted) > 3 * reach, np.minimum(1.2 * reach, _FIRST_REACH), reach)
+        ends = maximise(Penalised(likelihood, precision := proposed), theta[None])
         theta, converged = ends.theta[0], bool(ends.converged[0])
     return theta, precision, False

@@ -17,7 +17,7 @@ _SCREENING_ROWS = 8000
 _SAMPLES = 3
 _GROWTH = 12
 _FINALISTS = 4
-_MAX_ROUNDS = 4
+_MAX_ROUNDS = 3
 _CONFIRMATIONS = 3
 OUTRUN = "outrun on a sample of the rows"
 
@@ -40,7 +40,8 @@ def search(
     n_states, n_rows = objective.likelihood.structure.n_states, len(objective.likelihood.series)
     count = starts or _round_size(n_states, n_rows)
     samples, heats = ([_Stage(objective)], []) if count <= _FINALISTS else _stages(objective, rng)
-    for _ in range(1 if starts or n_states == 1 else _MAX_ROUNDS):
+    rounds = _MAX_ROUNDS - bool(objective.likelihood.structure.learnt.designs)
+    for _ in range(1 if starts or n_states == 1 else rounds):
         drawn = draw_starts(count)
         for k, sample in enumerate(samples):
             sample.run(drawn[k :: len(samples)])

@@ -78,7 +78,7 @@ def random_sds(structure: Structure, precision: Floats, quadratic: Quadratic | N
         if penalty.levels and quadratic:
             lower, upper = unit * np.array(quadratic.sd_limits(precision, places, z))
             sd = unit / np.sqrt(precision[places[0]])
-            note = NOTES[BOUNDARY if sd < 1e-3 * unit else REGULAR]
+            note = NOTES[BOUNDARY if lower == 0 and sd < upper / 10 else REGULAR]
             name = f"{parameter}: sd of {penalty.label}"
             rows.append((component, name, state, sd, (upper - lower) / (2 * z), lower, upper, note))
     return pd.DataFrame(rows, columns=[*quantities.LABELS, *_NUMBERS])

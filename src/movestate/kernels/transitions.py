@@ -58,9 +58,9 @@ def _fill_matrices(logits: Floats, matrices: Floats) -> None:
 
 
 @kernel
-def logit_scores(matrices: Floats, slopes: Floats) -> Floats:
+def logit_scores(states: tuple[int, ...], matrices: Floats, slopes: Floats) -> Floats:
     """Turn derivatives by each entry of the matrices [B, U, N, N] into those by the logits, [B, N, N-1, U]."""
-    n_batch, n_matrices, n_states = matrices.shape[:3]
+    n_batch, n_matrices, n_states = len(matrices), matrices.shape[1], len(states)
     scores = np.empty((n_batch, n_states, n_states - 1, n_matrices))
     for b in range(n_batch):
         for u in range(n_matrices):
