@@ -26,7 +26,8 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     # Before any library counts the cores. The peers' processes inherit it.
-    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [max(cores)])
     from timing import HEADER, Skipped
 
     print(HEADER)
@@ -44,6 +45,8 @@ def main():
     elif "walk" in chosen:
         run_script("walk.py", options.data / "walk_simulated.csv")
     if "reading" in chosen:
+        # It reports CPU time beside wall time, so it may have every core.
+        os.sched_setaffinity(0, cores)
         run_script("reading.py")
     print(f"\nSkipped: {', '.join(sorted(skipped)) or 'none'}")
 

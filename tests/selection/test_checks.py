@@ -47,7 +47,7 @@ def test_autocorrelation_skips_gaps_and_never_crosses_segments():
 def test_a_true_model_passes(streams, data):
     checks = ms.HMM(streams).fit(data).check()
     assert min(map(inside, [checks.qq, checks.autocorrelation, *checks.simulated])) > 0.75
-    assert all("no clear" in sentence for sentence in checks.sentences)
+    assert checks.passed
 
 
 def test_heavy_tails_and_memory_are_named():

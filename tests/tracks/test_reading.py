@@ -293,3 +293,13 @@ def test_damaged_tables_give_a_result_or_our_own_error(file):
 def test_real_files_are_recognised(shared, name, kind, n):
     found = ms.inspect(shared / f"data/{name}.csv")
     assert (found.kind, len(found.tracks), len(found.left_out)) == (kind, n, 0)
+
+
+@pytest.mark.parametrize("written", [lambda day: f"2020-01-{day:02}", str])
+def test_a_series_moves_through_missed_times_and_breaks_at_long_gaps(file, written):
+    days = [1, 2, 3, 6, 7, 8, 25, 26]
+    steps = ms.inspect(file("id,time,n\n" + "".join(f"a,{written(day)},{day}\n" for day in days))).steps
+    assert steps["n"].fillna(0).tolist() == [1, 2, 3, 0, 0, 6, 7, 8, 25, 26]
+    assert steps["segment"].tolist() == [1] * 8 + [2] * 2
+    assert steps["time"].diff()[:8].nunique() == 1
+    assert set(steps["id"]) == {"a"}

@@ -160,3 +160,10 @@ def test_ellipses_and_gps_are_mixed_row_by_row(shared):
     table = ms.SwitchingWalk(1).fit(fixes, **QUICK).parameters().set_index("parameter")["estimate"]
     assert {"major_factor", "minor_factor", "gps_factor", "scatter"} < set(table.index)
     assert table["carry_over"] > 0.5
+
+
+def test_ambiguous_dates_are_settled_by_the_option_that_the_message_names():
+    ambiguous = table(ts=["03/04/2021 10:00:00", "03/04/2021 10:00:20"])
+    with pytest.raises(ms.DataError, match="date_order"):
+        ms.read_detections(ambiguous)
+    assert ms.read_detections(ambiguous, date_order="dmy")["time"][0] == pd.Timestamp("2021-04-03 10:00", tz="UTC")

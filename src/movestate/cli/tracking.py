@@ -11,6 +11,7 @@ from movestate.cli.terminal import heard, note, say
 from movestate.errors import DataError
 from movestate.report import write_geojson, write_report
 from movestate.tracks import write_csv
+from movestate.tracks.options import SpellingOptions
 from movestate.walk import SwitchingWalk
 
 _MOTUS_INTERVAL = "2min"
@@ -30,10 +31,10 @@ def track(source: Source, out: Path, request: Request, workers: Workers, command
         found = source.inspect()
         fixes, receivers, notes = found.tracks, None, []
         if found.kind == "motus":
-            if source.options:
-                raise DataError(f"--{min(source.options).replace('_', '-')} does not apply to Motus detections.")
+            if unfit := source.options.keys() - SpellingOptions.__annotations__:
+                raise DataError(f"--{min(unfit).replace('_', '-')} does not apply to Motus detections.")
             model = replace(model, interval=model.interval or _MOTUS_INTERVAL)
-            detections = tracks.read_detections(source.files)
+            detections = tracks.read_detections(source.files, **source.options)
             fixes, receivers = tracks.locate(detections, ranges, model.interval), tracks.receivers(detections)
             notes.append(
                 f"{detections['rejected'].isna().sum():,} Motus detections became {len(fixes):,} fixes, in bins of "

@@ -14,6 +14,8 @@ def covariate_table(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame
     A gap takes the last earlier value of its segment, or else the next; other segments of the animal serve
     only if its own has none. `utc_hour` and `day_of_year` are made from `time` where they are not columns.
     """
+    if not columns:
+        return frame.iloc[:, :0]
     table = pd.DataFrame({column: _column(frame, column) for column in columns}, index=frame.index)
     for keys in (["id", "segment"], ["id"]):
         if table.isna().to_numpy().any():

@@ -115,7 +115,9 @@ class ChainTerms:
             n_segments = np.full((len(initial), 1, 1), len(self.initial_of_segment))
             chain.initial.add_gradient((initial * (start_slopes - n_segments))[..., 1:], _CONSTANT, gradient)
             if information is not None:
-                chain.initial.add_information(_multinomial(initial[..., 1:, None], n_segments), _CONSTANT, information)
+                # With one segment the maximum is a corner, near which the likelihood is flatter than in a trial.
+                weights = _multinomial(initial[..., 1:, None], n_segments - 0.7)
+                chain.initial.add_information(weights, _CONSTANT, information)
         if chain.transitions.free.size:
             chain.transitions.add_gradient(
                 logit_scores(unrolled(chain.n_states), matrices, matrix_slopes), self.basis, gradient

@@ -28,6 +28,7 @@ _SIMULATED_ROWS = 20_000
 _RUN = 2000
 _BOUT_LENGTHS = 30
 # Sentences answer for a whole curve, so they need more than one point outside a pointwise band.
+_ALL_CLEAR = "show no clear"
 _CLEAR_Z = 3.5
 # Smaller departures can be certain on long series, yet change no conclusion.
 _LEAST_SHARE = 0.02
@@ -51,6 +52,11 @@ class Checks:
     autocorrelation: pd.DataFrame
     simulated: SimulationChecks
     sentences: list[str]
+
+    @property
+    def passed(self) -> bool:
+        """Whether no check shows a clear departure."""
+        return all(_ALL_CLEAR in sentence for sentence in self.sentences)
 
     def __repr__(self) -> str:
         return "\n".join(fill(each, 110, initial_indent="- ", subsequent_indent="  ") for each in self.sentences)
@@ -215,7 +221,7 @@ def _on_shape(stream: str, residuals: Floats) -> str:
             f"The residuals of {stream} are not normal (their distribution is up to {distance:.0%} off): "
             "another family may suit it better."
         )
-    return f"The residuals of {stream} show no clear departure from normal."
+    return f"The residuals of {stream} {_ALL_CLEAR} departure from normal."
 
 
 def _on_memory(stream: str, rows: pd.DataFrame) -> str:
@@ -224,7 +230,7 @@ def _on_memory(stream: str, rows: pd.DataFrame) -> str:
     # Portmanteau tests of the first lag, the first few and all, since dependence is usually strongest nearby.
     chance = min(chdtrc(min(lags, len(scores)), scores.iloc[:lags].sum()) for lags in (1, 5, LAGS))
     if chance > 2 * ndtr(-_CLEAR_Z) or abs(worst["observed"]) < _LEAST_CORRELATION:
-        return f"The residuals of {stream} show no clear autocorrelation up to lag {rows['lag'].max()}."
+        return f"The residuals of {stream} {_ALL_CLEAR} autocorrelation up to lag {rows['lag'].max()}."
     return (
         f"The residuals of {stream} are autocorrelated, most at lag {worst['lag']} ({worst['observed']:.2f}): "
         "the model misses some dependence, so its intervals may be too narrow."
@@ -249,7 +255,7 @@ def _on_simulations(checks: SimulationChecks) -> list[str]:
         )
     if sentences or checks.autocorrelation.empty:
         return sentences
-    return ["Series simulated from the fit show no clear difference from the data in autocorrelation or bout lengths."]
+    return [f"Series simulated from the fit {_ALL_CLEAR} difference from the data in autocorrelation or bout lengths."]
 
 
 def _worst_miss(table: pd.DataFrame, least: float) -> "pd.Series | None":

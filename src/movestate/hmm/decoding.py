@@ -68,5 +68,5 @@ class Decoding:
             columns |= {"most_probable": top[1] + 1, "p_max": probabilities.T[top]}
             columns |= {f"p_max_{name}": values[top] for name, values in parts.items()}
         given = self.table.given
-        keys = given[[column for column in (*KEYS, *COORDINATES) if column in given]].iloc[self.wanted]
-        return pd.concat([keys, pd.DataFrame(columns, index=keys.index, copy=False)], axis=1)
+        keys = {name: given[name].array[self.wanted].copy() for name in (*KEYS, *COORDINATES) if name in given}
+        return pd.DataFrame(keys | columns, index=given.index[self.wanted], copy=False)

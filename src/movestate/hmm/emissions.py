@@ -77,8 +77,9 @@ class RowTerms:
         y = emission.observations(series)
         self.observed: Booleans = is_observed(y)
         # A missing value is replaced by a harmless one, and its terms are then multiplied by 0.
-        filler = np.nan_to_num(y[..., np.argmax(self.observed), None], nan=1.0)
-        self.y = y if self.observed.all() else np.where(self.observed, y, filler)
+        if not self.observed.all():
+            y = np.where(self.observed, y, np.nan_to_num(y[..., np.argmax(self.observed), None], nan=1.0))
+        self.y = y
 
     def add_log_density(self, parameters: list[Floats], log_density: Floats) -> None:
         terms = self.family.log_density(self.y, *(_by_row(p, self.index) for p in parameters))

@@ -76,11 +76,21 @@ class HMM:
         """The columns that any formula reads."""
         return list(dict.fromkeys(column for formula in self.formulas() for column in formula.columns))
 
-    def is_resizable(self) -> bool:
-        """Whether it singles out no state, and so means the same with any number of them."""
-        settings = [setting for family in self.streams.values() for setting in family.settings.values()]
-        by_state = any(np.ndim(value) for value in settings) or len(self.forbidden) or self.known_states is not None
-        return isinstance(self.transitions, str) and isinstance(self.initial, str) and not by_state
+    def pins(self) -> list[str]:
+        """What singles out particular states, and so ties the model to its number of them."""
+        by_state = [
+            f"the {name} of {stream_name(stream)} fixed state by state"
+            for stream, family in self.streams.items()
+            for name, setting in family.settings.items()
+            if isinstance(setting, list)
+        ]
+        others = {
+            "known states": self.known_states is not None,
+            "forbidden moves": len(self.forbidden) > 0,
+            "fixed transition rows": not isinstance(self.transitions, str),
+            "fixed initial probabilities": not isinstance(self.initial, str),
+        }
+        return by_state + [name for name, present in others.items() if present]
 
     def _check_fixed_rows(self, rows: Sequence[Sequence[float] | None]) -> None:
         if rows is None or len(rows) != self.n_states:

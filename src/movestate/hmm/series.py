@@ -47,7 +47,8 @@ class Series:
 
     def take(self, rows: Integers) -> Self:
         """The given rows, in order. A new segment starts wherever one is skipped."""
-        breaks = (np.diff(rows) != 1) | (np.diff(self.segment_of_row[rows]) != 0)
+        segments = np.searchsorted(self.bounds, rows, "right")
+        breaks = (np.diff(rows) != 1) | (np.diff(segments) != 0)
         return replace(
             self,
             values={name: y[..., rows] for name, y in self.values.items()},
@@ -99,7 +100,8 @@ class Table:
                 hint = " Steps and turns come from make_steps(tracks)." if column in ("step", "angle") else ""
                 raise DataError(f"The data have no column {column!r}. They have {have}.{hint}")
         if stream not in self._columns:
-            self._columns[stream] = self.frame[stream_columns(stream)]
+            is_several = isinstance(stream, tuple)
+            self._columns[stream] = self.frame[list(stream)] if is_several else self.frame[stream].to_frame()
         return self._columns[stream]
 
     def series(self, model: HMM, families: Mapping[str, Family]) -> Series:
@@ -125,7 +127,7 @@ class Table:
         if unusual := np.count_nonzero(np.abs(self.intervals - usual) > usual / 2):
             warnings.warn(
                 f"{unusual:,} rows do not follow the row before at the usual interval, yet the chain moves once "
-                "a row. Use make_steps for tracks; otherwise add empty rows, or a `segment` column for long gaps.",
+                "a row. Use make_steps(tracks), or ms.inspect(table).steps for a series, to allow for gaps.",
                 MovestateWarning,
                 stacklevel=4,
             )

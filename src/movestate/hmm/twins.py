@@ -43,7 +43,7 @@ class Twins(NamedTuple):
 def closest_twins(likelihood: Likelihood, theta: Floats, log_likelihood: float) -> Twins | None:
     """The two states most often confused, unless they are plainly distinct or the model cannot lose a state."""
     structure = likelihood.structure
-    if structure.n_states == 1 or structure.penalised or not structure.model.is_resizable():
+    if structure.n_states == 1 or structure.penalised or structure.model.pins():
         return None
     smoothed = likelihood.smoothed(theta)
     shared = (smoothed * likelihood.series.observed) @ smoothed.T

@@ -13,8 +13,9 @@ _LONGEST_STEP = 2.0
 # A climber has converged when a step is expected to gain less than a share of the value, within these limits.
 _TOLERANCE, _LEAST_TOLERANCE, _MOST_TOLERANCE = 1e-10, 1e-8, 1e-4
 _MAX_FAILURES = 12
+_FAR_AWAY = 0.04
 # Keeps the metric steady where the data say almost nothing about a coordinate.
-_RIDGE = 0.1
+_RIDGE = 0.02
 
 
 class Climbers(NamedTuple):
@@ -81,7 +82,10 @@ def advance(climbers: Climbers, active: Integers, value: Floats, gradient: Float
 @part
 def _accept(climbers: Climbers, b: int, step: Floats, value: float, gradient: Floats) -> None:
     before, after = _dot(climbers.gradient[b], step), _dot(gradient, step)
-    if before - after > 0.01 * before > 0:
+    if before > _FAR_AWAY * abs(value) + 100:
+        # A move this large says little about the curvature where it ended.
+        climbers.n_moves[b] = 0
+    elif before - after > 0.01 * before > 0:
         slot, scale = climbers.n_moves[b] % climbers.moves.shape[1], 1 / np.sqrt(before - after)
         for i in range(len(step)):
             climbers.moves[b, slot, i] = scale * step[i]

@@ -40,7 +40,7 @@ def lead(fit: Fit, sizes: list[int], sure: float, checks: Checks) -> str:
         sentences.append(
             f"If the model is right, the state is at least 90% certain on {percent(sure)} of the observed rows."
         )
-    if not all("no clear" in sentence for sentence in checks.sentences):
+    if not checks.passed:
         sentences.append("The model checks below show where it misfits these data.")
     return " ".join(sentences)
 

@@ -110,7 +110,7 @@ def _parse(
         is_regular = on_ragged is None
         return pyarrow.csv.read_csv(
             pa.BufferReader(content),
-            pyarrow.csv.ReadOptions(column_names=names, skip_rows=skip, encoding=encoding, use_threads=False),
+            pyarrow.csv.ReadOptions(column_names=names, skip_rows=skip, encoding=encoding, use_threads=is_regular),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=not is_regular,

@@ -12,6 +12,7 @@ import pandas as pd
 from movestate.errors import DataError
 from movestate.tracks.account import Account
 from movestate.tracks.coordinates import find_coordinates
+from movestate.tracks.gaps import with_missed_rows
 from movestate.tracks.intervals import format_interval
 from movestate.tracks.options import Options, check_options
 from movestate.tracks.reading import is_motus, series_from, tracks_from
@@ -183,6 +184,7 @@ def inspect(source: Any, interval: Any = None, **options: Unpack[Options]) -> In
             )
         series = series_from(sheets, options, account)
         rows = None if "time" in series else series.index + 1
+        series = with_missed_rows(series, account) if "time" in series else series
         return Inspection("series", account, steps=series.reset_index(drop=True), rows=rows)
     tracks = tracks_from(sheets, options, account)
     result = Inspection("argos" if needs_walk(tracks) else "gps", account, tracks.reset_index(drop=True))

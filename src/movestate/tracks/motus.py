@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from movestate.tracks.intervals import parse_interval
 from movestate.tracks.keys import read_times
 from movestate.tracks.limits import MAX_ROWS, check_limit
 from movestate.tracks.names import column_for, columns_for
+from movestate.tracks.options import ReadOptions, SpellingOptions, check_options
 from movestate.tracks.tables import read_sheets
 from movestate.tracks.wording import counted, listed
 
@@ -36,17 +37,21 @@ _LONGEST_FALSE_RUN = 3
 _WEAKEST_WEIGHT = 1e-6
 
 
-def read_detections(source: Any) -> pd.DataFrame:
+def read_detections(source: Any, **options: Unpack[SpellingOptions]) -> pd.DataFrame:
     """Read Motus detections from a `.motus` database, a table in a file, a data frame, or a list of these.
 
     The columns are `id`, `time` (UTC), `receiver_lon`, `receiver_lat`, `signal`, `bearing`, `run_length`, `receiver`,
     `antenna_type` and `rejected`. No row is dropped here: `rejected` says why `locate` will leave one out, and is
-    empty for the rest. Edit it to filter differently.
+    empty for the rest. Edit it to filter differently. The options are those of `read_tracks` for times and numbers.
     """
+    check_options(options, SpellingOptions)
     account = Account()
     items = source if isinstance(source, list | tuple) else [source]
-    sheets = read_sheets([_database_table(Path(item)) if _is_database(item) else item for item in items], account)
-    detections = pd.concat([_detections(sheet.table, account) for sheet in sheets], ignore_index=True)
+    tables = [_database_table(Path(item)) if _is_database(item) else item for item in items]
+    sheets = read_sheets(tables, account, options.get("decimal"))
+    detections = pd.concat(
+        [_detections(sheet.table, ReadOptions(**options), account) for sheet in sheets], ignore_index=True
+    )
     account.tell()
     return detections.sort_values(["id", "time"], kind="stable", ignore_index=True)
 
@@ -113,7 +118,7 @@ def _database_table(path: Path) -> pd.DataFrame:
     return table
 
 
-def _detections(table: pd.DataFrame, account: Account) -> pd.DataFrame:
+def _detections(table: pd.DataFrame, options: ReadOptions, account: Account) -> pd.DataFrame:
     if missing := [name for role, name in _NEEDED.items() if not column_for(table, role)]:
         raise DataError(f"Motus detections need the columns {listed(missing)}. The table has {listed(table, 40)}.")
 
@@ -124,7 +129,7 @@ def _detections(table: pd.DataFrame, account: Account) -> pd.DataFrame:
     found = pd.DataFrame(
         {
             "id": as_text(column("tag")),
-            "time": read_times(table, columns_for(table, "detection_time")[:1], None, {}, Account()),
+            "time": read_times(table, columns_for(table, "detection_time")[:1], None, options, Account()),
             **{role: as_numbers(column(role)) for role in _NUMBERS},
             **{role: as_text(column(role)) for role in _TEXTS},
         }

@@ -4,16 +4,19 @@ from collections.abc import Sequence
 from typing import Any, TypedDict
 
 
-class ReadOptions(TypedDict, total=False):
+class SpellingOptions(TypedDict, total=False):
+    timezone: str | None
+    date_order: str | None
+    time_format: str | None
+    decimal: str | None
+
+
+class ReadOptions(SpellingOptions, total=False):
     id: str | None
     time: str | Sequence[str] | None
     x: str | None
     y: str | None
     crs: Any
-    timezone: str | None
-    date_order: str | None
-    time_format: str | None
-    decimal: str | None
 
 
 class StepOptions(TypedDict, total=False):

@@ -85,11 +85,6 @@ def series_from(sheets: list[Sheet], options: ReadOptions, account: Account) -> 
                 f"column that tells them apart with {option('id', 'COLUMN')}. To take the rows in their order, "
                 f"use {option('time', 'none')}."
             )
-        if uneven := int(((gaps - gaps.median()).abs() > 0.2 * gaps.median()).sum()):
-            account.cautions.append(
-                f"The rows are modelled as evenly spaced, but {counted(uneven, 'gap')} between them differ from the "
-                "usual one. Add a blank row for each missed observation, or a `segment` column to mark breaks."
-            )
     if "id" not in series and options.get("id") is None:
         for name, groups, _ in _groupings(series.select_dtypes(exclude="number"), account):
             _note_blocks(name, groups, series.index, account)

@@ -9,7 +9,7 @@ from movestate.errors import ModelError
 from movestate.hmm.fit import Fit
 from movestate.hmm.fitting import fit_likelihood
 from movestate.hmm.likelihood import Likelihood
-from movestate.hmm.model import HMM, MAX_STATES, stream_name
+from movestate.hmm.model import HMM, MAX_STATES
 from movestate.hmm.series import Table
 from movestate.hmm.structure import Structure
 
@@ -22,7 +22,7 @@ def checked_sizes(model: HMM, n_states: int | Iterable[int]) -> list[int]:
     if not given or not all(isinstance(n, int | np.integer) and 1 <= n <= MAX_STATES for n in given):
         raise ModelError(f"n_states must be whole numbers from 1 to {MAX_STATES}, as in range(1, 5), not {n_states!r}.")
     sizes = sorted({int(n) for n in given})
-    if sizes != [model.n_states] and (pins := _pins(model)):
+    if sizes != [model.n_states] and (pins := model.pins()):
         raise ModelError(
             f"This model cannot be resized, because it has {' and '.join(pins)}, which belong to its "
             f"{model.n_states} states. Remove that, or write one model for each size and rank them with compare_fits."
@@ -35,7 +35,7 @@ def fit_sizes(model: HMM, table: Table, sizes: list[int], seed: int | None) -> t
 
     None is skipped, since only the size just below guarantees a rising likelihood and shows what a state adds.
     """
-    smallest = sizes[0] if _pins(model) else 1
+    smallest = sizes[0] if model.pins() else 1
     structure, series = Structure.learn(replace(model, n_states=smallest), table)
     fits: dict[int, Fit] = {}
     failures: dict[int, str] = {}
@@ -48,19 +48,3 @@ def fit_sizes(model: HMM, table: Table, sizes: list[int], seed: int | None) -> t
     if not fits.keys() & sizes:
         raise ModelError(failures[sizes[0]])
     return fits, failures
-
-
-def _pins(model: HMM) -> list[str]:
-    pins = [
-        f"the {name} of {stream_name(stream)} fixed state by state"
-        for stream, family in model.streams.items()
-        for name, setting in family.settings.items()
-        if isinstance(setting, list)
-    ]
-    others = {
-        "known states": model.known_states is not None,
-        "forbidden moves": len(model.forbidden) > 0,
-        "fixed transition rows": not isinstance(model.transitions, str),
-        "fixed initial probabilities": not isinstance(model.initial, str),
-    }
-    return pins + [name for name, present in others.items() if present]

@@ -1,0 +1,43 @@
+"""Missed observations in a dated series, which get the treatment that missed fixes do."""
+
+import numpy as np
+import pandas as pd
+
+from movestate.tracks.account import Account
+from movestate.tracks.limits import MAX_ROWS, check_limit
+from movestate.tracks.steps import MAX_GAP_INTERVALS
+from movestate.tracks.wording import counted
+
+_TOLERANCE = 0.2
+
+
+def with_missed_rows(series: pd.DataFrame, account: Account) -> pd.DataFrame:
+    """A series in order of animal and time, with an empty row for each miss and a new segment at each long gap."""
+    keys = [key for key in ("id", "segment") if key in series]
+    gaps = (series.groupby(keys, dropna=False) if keys else series)["time"].diff()
+    spans = (gaps / gaps.median()).to_numpy(dtype=float, na_value=np.nan)
+    is_long = spans > MAX_GAP_INTERVALS
+    is_whole = (np.abs(spans - spans.round()) <= _TOLERANCE) & (spans > 0.5)
+    if uneven := np.count_nonzero(~(is_long | is_whole | np.isnan(spans))):
+        account.cautions.append(
+            f"The rows are modelled as evenly spaced, but {counted(uneven, 'gap')} between them are no multiple of "
+            "the usual one. Put the values on a regular schedule, or add a `segment` column to mark breaks."
+        )
+    if is_long.any():
+        series = series.assign(segment=np.cumsum(is_long | np.isnan(spans)))
+        account.cautions.append(
+            f"A new segment starts at {counted(int(is_long.sum()), 'gap')} of over {MAX_GAP_INTERVALS} intervals."
+        )
+    sizes = np.where(is_whole & ~is_long, spans.round(), 1).astype(int)
+    if sizes.sum() == len(series):
+        return series
+    check_limit(int(sizes.sum()), MAX_ROWS, "Rows, with missed ones", "Split the series.")
+    account.cautions.append(f"Added {counted(int(sizes.sum()) - len(series), 'empty row')} for missed times.")
+    following = np.repeat(np.arange(len(series)), sizes)
+    rows_early = np.cumsum(sizes)[following] - 1 - np.arange(len(following))
+    filled = series.iloc[following].reset_index(drop=True)
+    missed = rows_early > 0
+    earlier = (gaps.iloc[following].reset_index(drop=True) * rows_early / sizes[following])[missed]
+    time = filled["time"].where(~missed, filled["time"] - earlier)
+    values = filled.columns.difference(["id", "segment", "time"])
+    return filled.assign(time=time, **{name: filled[name].where(~missed) for name in values})
