@@ -1,6 +1,7 @@
 """Intervals, decoding, time budgets, residuals and saved models."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -69,7 +70,7 @@ def test_new_data_reuse_stored_levels_and_refuse_only_what_cannot_be_scored(fit)
 
 def test_steps_of_another_duration_are_refused():
     hourly = track().assign(time=pd.date_range("2024-01-01", periods=600, freq="h"))
-    with pytest.raises(ms.DataError, match='interval="3600s"'):
+    with pytest.raises(ms.DataError, match='interval="1h"'):
         ms.HMM(MOVEMENT).fit(hourly).decode(hourly[::2])
 
 
@@ -225,3 +226,12 @@ def test_states_that_the_data_cannot_tell_apart_may_share_their_probability_in_a
     assert (decoded[f"p{first + 1}_upper"] >= together - 1e-12).all()
     assert decoded[f"p{first + 1}_upper"][together < 1e-6].max() < 0.01
     assert "cannot be told apart" in repr(fit)
+
+
+def test_a_model_saved_in_format_version_1_decodes_as_it_did():
+    saved = Path(__file__).with_name("saved")
+    rows = pd.read_csv(saved / "version_1_decoded.csv")
+    model = ms.load(saved / "version_1.json")
+    columns = ["p1", "p1_lower", "p1_upper"]
+    assert_allclose(model.decode(rows, level=0.95)[columns], rows[columns], atol=1e-7)
+    assert "sd of re(id)" in repr(model)

@@ -67,7 +67,7 @@ SAVED = {
         for pattern in ("%d/%m/%Y %H:%M", "%m/%d/%y %I:%M %p", "%H:%M:%S %d-%b-%Y", "%d.%m.%Y %H:%M", "%Y%m%d%H%M%S")
     },
     "hemisphere column": renamed("id,time,E/W,lon,lat").replace(",-", ",W,"),
-    "day of the year": EXPECTED.assign(Year=21, Julianday=TIMES.dayofyear, Hour=TIMES.hour, Min=0)
+    "day of the year": EXPECTED.assign(Year=21, Julianday=TIMES.day_of_year, Hour=TIMES.hour, Min=0)
     .drop(columns="time")
     .to_csv(index=False),
     "offsets": EXPECTED.assign(time=TIMES.tz_convert("Asia/Kolkata")).to_csv(index=False),

@@ -36,7 +36,7 @@ def _column(frame: pd.DataFrame, column: str) -> pd.Series:
     if column in ("utc_hour", "day_of_year") and pd.api.types.is_datetime64_any_dtype(frame.get("time")):
         time = pd.to_datetime(frame["time"], utc=True).dt
         hour = time.hour + time.minute / 60 + time.second / 3600
-        return hour if column == "utc_hour" else time.dayofyear + hour / 24
+        return hour if column == "utc_hour" else time.day_of_year + hour / 24
     raise DataError(
         f"A formula needs the column {column!r}, which the data lack. "
         f"They have {', '.join(map(str, frame.columns))}. Put a name with spaces or signs in `backticks`."

@@ -27,10 +27,12 @@ class Sampling(NamedTuple):
 
     def check(self, new: "Sampling") -> None:
         if self.seconds and new.seconds and not 0.9 < new.seconds / self.seconds < 1.1:
-            fitted, found = (pd.Timedelta(seconds=round(s)).to_pytimedelta() for s in (self.seconds, new.seconds))
+            from movestate.tracks.intervals import format_interval, round_interval
+
+            fitted, found = (format_interval(round_interval(seconds)) for seconds in (self.seconds, new.seconds))
             raise DataError(
                 f"The model was fitted to rows {fitted} apart, but these are {found} apart. "
-                f'Make the steps with interval="{self.seconds:.0f}s".'
+                f'Make the steps with interval="{fitted}".'
             )
         if self.coordinates and new.coordinates and self.coordinates != new.coordinates:
             warnings.warn(

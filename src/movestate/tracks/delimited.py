@@ -113,7 +113,7 @@ def _parse(
             pyarrow.csv.ReadOptions(column_names=names, skip_rows=skip, encoding=encoding, use_threads=is_regular),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
-                newlines_in_values=not is_regular,
+                newlines_in_values=True,
                 ignore_empty_lines=width > 1,
                 invalid_row_handler=on_ragged,
             ),
@@ -132,7 +132,7 @@ def _parse(
     try:
         table = read(None)
     except pa.ArrowInvalid:
-        # The slow way takes any text for a number, follows quotes over lines, and numbers the rows that do not fit.
+        # The slow way takes any text for a number, and numbers the rows that do not fit.
         table = read(set_aside)
     mended = {at: cells for at, text in ragged.items() if (cells := _mend(text, separator, width, at))}
     if mended:

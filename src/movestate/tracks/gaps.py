@@ -15,10 +15,12 @@ def with_missed_rows(series: pd.DataFrame, account: Account) -> pd.DataFrame:
     """A series in order of animal and time, with an empty row for each miss and a new segment at each long gap."""
     keys = [key for key in ("id", "segment") if key in series]
     gaps = (series.groupby(keys, dropna=False) if keys else series)["time"].diff()
+    if gaps.isna().all():
+        return series
     spans = (gaps / gaps.median()).to_numpy(dtype=float, na_value=np.nan)
     is_long = spans > MAX_GAP_INTERVALS
     is_whole = (np.abs(spans - spans.round()) <= _TOLERANCE) & (spans > 0.5)
-    if uneven := np.count_nonzero(~(is_long | is_whole | np.isnan(spans))):
+    if uneven := int(np.sum(~(is_long | is_whole | np.isnan(spans)))):
         account.cautions.append(
             f"The rows are modelled as evenly spaced, but {counted(uneven, 'gap')} between them are no multiple of "
             "the usual one. Put the values on a regular schedule, or add a `segment` column to mark breaks."

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from numbers import Real
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -50,7 +50,7 @@ def read_detections(source: Any, **options: Unpack[SpellingOptions]) -> pd.DataF
     tables = [_database_table(Path(item)) if _is_database(item) else item for item in items]
     sheets = read_sheets(tables, account, options.get("decimal"))
     detections = pd.concat(
-        [_detections(sheet.table, ReadOptions(**options), account) for sheet in sheets], ignore_index=True
+        [_detections(sheet.table, cast(ReadOptions, options), account) for sheet in sheets], ignore_index=True
     )
     account.tell()
     return detections.sort_values(["id", "time"], kind="stable", ignore_index=True)

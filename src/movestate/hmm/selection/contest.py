@@ -38,11 +38,12 @@ class Contest:
         self.rows = min(self.series.observed.sum(), EVIDENCE_ROWS)
         self.plain, self.graded = cache(self._plain), cache(lambda k: fit_graded(fits[k], self.series))
 
-    def against_smaller(self, k: int, overlap: float) -> Result:
-        """For the k-th fit, whose two closest states have this overlap."""
+    def against_smaller(self, k: int, overlap: float, n_new: int) -> Result:
+        """For the k-th fit, whose two closest states have this overlap, and which claims `n_new` more behaviours."""
         price = np.log(self.rows)
         outright = self._result(self.plain(k), k, price)
-        if outright.lead > 0:
+        # A leap past a size that failed has to be clear-cut.
+        if outright.lead > 0 or n_new > 1:
             return outright
         # The states may be real and vary by degree as well. The more they overlap, the likelier it is that
         # they only refine a continuum, and the more evidence they need.

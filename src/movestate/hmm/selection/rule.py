@@ -66,7 +66,9 @@ def judge(sizes: list[States], seed: int | None) -> dict[int, Verdict]:
         muddled = any(each.cause in ("animals", "timing") for each in found)
         result = None
         if gain > 0 and len(distinct) > so_far and not muddled:
-            result = contest.against_smaller(k, states.overlap[np.ix_(distinct, distinct)].max())
+            result = contest.against_smaller(
+                k, states.overlap[np.ix_(distinct, distinct)].max(), len(distinct) - so_far
+            )
         verdicts.append(Verdict(states, found, len(distinct) if result and result.lead > 0 else so_far, gain, result))
     return {verdict.states.fit.n_states: verdict for verdict in verdicts}
 
