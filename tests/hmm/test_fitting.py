@@ -205,10 +205,32 @@ def test_a_chain_that_cannot_return_needs_a_start_of_its_own():
     assert not fit.parameters().isna().any(axis=None)
 
 
-def test_irregular_times_are_not_taken_for_regular_in_silence():
-    table = counts().assign(time=pd.to_datetime(np.r_[0:200, 9000:9200], unit="h"))
-    with pytest.warns(ms.MovestateWarning, match="usual interval"):
-        ms.HMM(COUNTS).fit(table)
+@pytest.mark.parametrize("dated", [True, False])
+def test_a_time_that_was_left_out_is_the_same_as_an_empty_row(dated):
+    rng, hours = np.random.default_rng(3), np.r_[0:200, 9000:9200]
+    whole = counts().assign(time=pd.to_datetime(hours, unit="h") if dated else hours, half=hours < 9000, known=np.nan)
+    whole.loc[100, "known"] = 1
+    kept = (rng.random(400) < 0.8) | np.isin(np.arange(400), [0, 100, 199, 200, 399])
+    kept[101] = False
+    model = ms.HMM(COUNTS, transitions="~ cycle(utc_hour)" if dated else "~ 1", known_states="known")
+    explicit = model.fit(whole.assign(count=whole["count"].where(kept), segment=whole["half"]))
+
+    shuffled = whole[kept].sample(frac=1, random_state=1)
+    with pytest.warns(ms.MovestateWarning, match=f"new segment.*Added {np.sum(~kept)} empty rows"):
+        fit = model.fit(shuffled)
+
+    assert fit.log_likelihood == pytest.approx(explicit.log_likelihood, abs=1e-6)
+    for call in (lambda f: f.decode(level=0.9), lambda f: f.residuals(), lambda f: f.simulate(seed=1)):
+        expected = call(explicit).loc[shuffled.index].drop(columns="segment")
+        pd.testing.assert_frame_equal(call(fit), expected, atol=1e-3, check_dtype=False)
+    pd.testing.assert_series_equal(fit.time_budget("half")["share"], explicit.time_budget("half")["share"], atol=1e-4)
+
+
+def test_events_that_keep_no_schedule_move_the_chain_once_a_row_and_say_so():
+    table = counts().assign(time=np.cumsum(np.random.default_rng(0).uniform(0.1, 4, 400)))
+    with pytest.warns(ms.MovestateWarning, match="evenly spaced"):
+        fit = ms.HMM(COUNTS).fit(table)
+    assert fit.log_likelihood == pytest.approx(ms.HMM(COUNTS).fit(counts()).log_likelihood)
 
 
 @pytest.mark.parametrize(

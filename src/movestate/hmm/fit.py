@@ -268,7 +268,6 @@ class Fit:
         if data is not None:
             table = Table(data)
             self.sampling.check(Sampling.of(table))
-            table.warn_if_irregular()
             return table, Likelihood(self.structure, table.series(self.model, self.structure.learnt.families))
         if self.table is None or self.fitted is None:
             raise DataError("A loaded model holds no data: pass the table to use, or fit again with init=model.")

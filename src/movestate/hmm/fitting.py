@@ -23,7 +23,6 @@ MAX_STARTS = 10_000
 
 def fit_model(model: HMM, data: Any, *, seed: int | None, starts: int | None, init: Any) -> Fit:
     table = Table(data)
-    table.warn_if_irregular()
     if isinstance(init, Fit):
         init = init.starting_values()
     fit = fit_likelihood(Likelihood(*Structure.learn(model, table)), table, seed=seed, starts=starts, init=init)

@@ -21,7 +21,7 @@ class Sampling(NamedTuple):
 
     @classmethod
     def of(cls, table: Table) -> Self:
-        dated = pd.api.types.is_datetime64_any_dtype(table.frame.get("time")) and len(table.intervals)
+        dated = pd.api.types.is_datetime64_any_dtype(table.frame.get("time"))
         coordinates = "lon/lat" if "lon" in table.frame else "planar" if "x" in table.frame else None
         return cls(table.usual_interval if dated else None, coordinates)
 

@@ -68,9 +68,12 @@ class Series:
 
 
 class Table:
-    """The user's table, put in the order of the chain: by animal, segment and time."""
+    """The user's table, put in the order of the chain: by animal, segment and time.
 
-    def __init__(self, data: Any) -> None:
+    Where times keep a schedule, the chain gets a row for each one that was missed, unless `as_given`.
+    """
+
+    def __init__(self, data: Any, *, as_given: bool = False) -> None:
         frame = as_frame(data)
         if not 0 < len(frame) <= MAX_ROWS:
             raise DataError(f"The data must have from 1 to {MAX_ROWS:,} rows, not {len(frame):,}.")
@@ -84,6 +87,11 @@ class Table:
         self.order, self.bounds = _chain_order(self.given)
         """Row k of `frame` is row order[k] of `given`. It is None where the two are the same."""
         self.frame = self.given if self.order is None else self.given.iloc[self.order]
+        self.missed = np.empty(0, dtype=np.int64)
+        """The rows of `frame` that stand for missed times. Each repeats the row before, but has no observations."""
+        self.usual_interval, is_even = _spacing(self.frame, self.bounds)
+        if not (is_even or as_given):
+            self._allow_for_gaps()
         self._columns: dict[Any, pd.DataFrame] = {}
 
     def __len__(self) -> int:
@@ -91,7 +99,10 @@ class Table:
 
     def positions(self) -> Integers:
         """Where each row of the user's table lies in the chain."""
-        return np.arange(len(self)) if self.order is None else np.argsort(self.order)
+        if self.order is None:
+            return np.arange(len(self))
+        present = np.delete(np.arange(len(self)), self.missed)
+        return present[np.argsort(self.order[present])]
 
     def columns_of(self, stream: Any) -> pd.DataFrame:
         for column in stream_columns(stream):
@@ -107,35 +118,36 @@ class Table:
     def series(self, model: HMM, families: Mapping[str, Family]) -> Series:
         """The model's streams, checked against the families that were adapted to them."""
         values = {
-            stream_name(stream): _read(self.columns_of(stream), families[stream_name(stream)])
+            stream_name(stream): self._emptied(_read(self.columns_of(stream), families[stream_name(stream)]))
             for stream in model.streams
         }
         return Series(values, covariate_table(self.frame, model.covariates()), self._known(model), self.bounds)
 
-    @cached_property
-    def intervals(self) -> Floats:
-        """The time from each row to the next in its segment, in seconds for dates. Empty without times."""
-        times = _times(self.frame)
-        return np.empty(0) if times is None else np.delete(np.diff(times), self.bounds[1:-1] - 1)
+    def _allow_for_gaps(self) -> None:
+        from movestate.tracks.account import Account
+        from movestate.tracks.gaps import with_missed_rows
 
-    @cached_property
-    def usual_interval(self) -> float:
-        return float(np.median(self.intervals[:: 1 + len(self.intervals) // 1000])) if len(self.intervals) else 0.0
+        account = Account()
+        segments = np.repeat(np.arange(len(self.bounds) - 1), np.diff(self.bounds))
+        order = np.arange(len(self)) if self.order is None else self.order
+        keys = pd.DataFrame({"segment": segments, "time": self.frame["time"].array, "row": order})
+        filled = with_missed_rows(keys, account)
+        self.missed, self.order = np.flatnonzero(filled["row"].isna()), filled["row"].ffill().to_numpy(np.int64)
+        self.frame = self.given.iloc[self.order].assign(time=filled["time"].array)
+        self.bounds = np.r_[0, np.flatnonzero(np.diff(filled["segment"])) + 1, len(filled)]
+        advice = "To move the chain once a row whatever the times, rename `time`."
+        warnings.warn(" ".join([*account.cautions, advice]), MovestateWarning, stacklevel=5)
 
-    def warn_if_irregular(self) -> None:
-        usual = self.usual_interval
-        if unusual := np.count_nonzero(np.abs(self.intervals - usual) > usual / 2):
-            warnings.warn(
-                f"{unusual:,} rows do not follow the row before at the usual interval, yet the chain moves once "
-                "a row. Use make_steps(tracks), or ms.inspect(table).steps for a series, to allow for gaps.",
-                MovestateWarning,
-                stacklevel=4,
-            )
+    def _emptied(self, values: Floats) -> Floats:
+        if len(self.missed):
+            values = values.copy()
+            values[..., self.missed] = np.nan
+        return values
 
     def _known(self, model: HMM) -> Integers | None:
         if model.known_states not in self.frame:
             return None
-        states = numbers_in(self.frame[model.known_states])
+        states = self._emptied(numbers_in(self.frame[model.known_states]))
         if (wrong := ~np.isnan(states) & ~np.isin(states, np.arange(model.n_states) + 1)).any():
             raise DataError(
                 f"Column {model.known_states!r} holds {states[wrong][0]:g} at row {self.frame.index[wrong][0]}: "
@@ -200,6 +212,15 @@ def _times(frame: pd.DataFrame) -> Floats | None:
     if pd.api.types.is_datetime64_any_dtype(time):
         return np.asarray((time - time.min()).dt.total_seconds())
     return numbers_in(time) if pd.api.types.is_numeric_dtype(time) else None
+
+
+def _spacing(frame: pd.DataFrame, bounds: Integers) -> tuple[float | None, bool]:
+    """The usual time from a row to the next in its segment, in seconds for dates, and whether all are near it."""
+    times = _times(frame)
+    if times is None or not len(gaps := np.delete(np.diff(times), bounds[1:-1] - 1)):
+        return None, True
+    usual = float(np.median(gaps[:: 1 + len(gaps) // 1000]))
+    return usual, bool(np.all(np.abs(gaps - usual) <= usual / 2))
 
 
 def _chain_order(frame: pd.DataFrame) -> tuple[Integers | None, Integers]:

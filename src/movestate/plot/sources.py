@@ -44,7 +44,7 @@ def first_levels(fit: Fit) -> list[Any] | None:
 def decoded_with_data(fit: Fit, data: Any = None, **options: Any) -> pd.DataFrame:
     """`fit.decode`, with the streams and covariates of each row before its states."""
     decoded = fit.decode(data, **options)
-    given = (fit.data if data is None else Table(data).given).iloc[options.get("rows", slice(None))]
+    given = (fit.data if data is None else Table(data, as_given=True).given).iloc[options.get("rows", slice(None))]
     first = decoded.columns.get_loc("state")
     wanted = dict.fromkeys(["row", *modelled_columns(fit), *fit.model.covariates(), fit.model.known_states])
     beside = given[[column for column in wanted if column in given and column not in decoded.columns[:first]]]
@@ -54,7 +54,7 @@ def decoded_with_data(fit: Fit, data: Any = None, **options: Any) -> pd.DataFram
 
 def in_order(table: pd.DataFrame) -> tuple[pd.DataFrame, Booleans]:
     """The rows by animal, segment and time, and which of them begin a segment."""
-    ordered = Table(table)
+    ordered = Table(table, as_given=True)
     begins = np.zeros(len(ordered), dtype=bool)
     begins[ordered.bounds[:-1]] = True
     return ordered.frame, begins

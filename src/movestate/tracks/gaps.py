@@ -9,6 +9,8 @@ from movestate.tracks.steps import MAX_GAP_INTERVALS
 from movestate.tracks.wording import counted
 
 _TOLERANCE = 0.2
+# With more uneven gaps than this share, the rows are events, such as dives, and keep no schedule to be missed.
+_MOST_UNEVEN = 0.2
 
 
 def with_missed_rows(series: pd.DataFrame, account: Account) -> pd.DataFrame:
@@ -16,6 +18,9 @@ def with_missed_rows(series: pd.DataFrame, account: Account) -> pd.DataFrame:
     keys = [key for key in ("id", "segment") if key in series]
     gaps = (series.groupby(keys, dropna=False) if keys else series)["time"].diff()
     if gaps.isna().all():
+        return series
+    if not gaps.median():
+        account.cautions.append("Most rows share their time with the row before, yet the chain moves once a row.")
         return series
     spans = (gaps / gaps.median()).to_numpy(dtype=float, na_value=np.nan)
     is_long = spans > MAX_GAP_INTERVALS
@@ -30,7 +35,7 @@ def with_missed_rows(series: pd.DataFrame, account: Account) -> pd.DataFrame:
         account.cautions.append(
             f"A new segment starts at {counted(int(is_long.sum()), 'gap')} of over {MAX_GAP_INTERVALS} intervals."
         )
-    sizes = np.where(is_whole & ~is_long, spans.round(), 1).astype(int)
+    sizes = np.where(is_whole & ~is_long & (uneven <= _MOST_UNEVEN * len(series)), spans.round(), 1).astype(int)
     if sizes.sum() == len(series):
         return series
     check_limit(int(sizes.sum()), MAX_ROWS, "Rows, with missed ones", "Split the series.")

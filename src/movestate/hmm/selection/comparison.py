@@ -27,7 +27,6 @@ def compare_states(model: HMM, data: Any, n_states: int | Iterable[int] = range(
     """
     sizes = checked_sizes(model, n_states)
     table = Table(data)
-    table.warn_if_irregular()
     every_fit, failures = fit_sizes(model, table, sizes, seed)
     fits, animals = {n: every_fit[n] for n in sizes if n in every_fit}, animals_in(table)
     states = {n: States.of(fit, animals) for n, fit in every_fit.items()}
