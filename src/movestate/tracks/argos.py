@@ -21,6 +21,7 @@ _MULTIPLIERS = pd.DataFrame(
     index=list("G3210AB"),
 )
 # The error that Argos states for class 3.
+_SOURCES = {"given": "the file's scales", "ellipse": "ellipses", "gps": "GPS accuracy", "class": "location classes"}
 _CLASS_3_KM = 0.25
 _ALIASES = {"-1": "A", "-2": "B", "-3": "Z", "-9": "Z", "GPS": "G", "FASTGPS": "G", "F": "G"}
 # A "User" row is a position that the researcher typed in; 653 is Movebank's number for GPS.
@@ -73,7 +74,8 @@ def fix_errors(table: pd.DataFrame, positions: Positions, account: Account) -> t
         columns["argos_class"] = classes.array
         account.recognised["location class"] = class_column
     counts = pd.Series(models[is_placed]).value_counts()
-    account.remarks.append(f"Errors of fixes: {', '.join(f'{n:,} {model}' for model, n in counts.items())}.")
+    sources = ", ".join(f"{_SOURCES[model]} for {counted(n, 'fix')}" for model, n in counts.items())
+    account.remarks.append(f"Errors come from {sources}.")
     return columns, [column for column in [*given, column_for(table, "argos_class")] if column in ERROR_COLUMNS]
 
 

@@ -121,7 +121,7 @@ def _readings(name: str, column: pa.ChunkedArray, account: Account) -> dict[str,
     """The column's numbers under each decimal mark that suits all its values."""
     is_probed = np.zeros(len(column), bool)
     is_probed[:: max(1, len(column) // _PROBE)] = True
-    probe = column.filter(is_probed)
+    probe = pa.chunked_array([column.filter(is_probed).combine_chunks()])
     if probe.null_count < len(probe) and max(_share(_plain(probe), mark) for mark in _NUMBER) < 0.5:
         return {}
     text = _plain(column)

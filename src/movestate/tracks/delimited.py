@@ -110,10 +110,12 @@ def _parse(
         is_regular = on_ragged is None
         return pyarrow.csv.read_csv(
             pa.BufferReader(content),
-            pyarrow.csv.ReadOptions(column_names=names, skip_rows=skip, encoding=encoding, use_threads=is_regular),
+            pyarrow.csv.ReadOptions(
+                column_names=names, skip_rows=skip, encoding=encoding, use_threads=is_regular, block_size=1 << 22
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
-                newlines_in_values=True,
+                newlines_in_values=b'"' in content,
                 ignore_empty_lines=width > 1,
                 invalid_row_handler=on_ragged,
             ),
