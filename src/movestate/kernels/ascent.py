@@ -13,6 +13,8 @@ _LONGEST_STEP = 2.0
 # A climber has converged when a step is expected to gain less than a share of the value, within these limits.
 _TOLERANCE, _LEAST_TOLERANCE, _MOST_TOLERANCE = 1e-10, 1e-8, 1e-4
 _MAX_FAILURES = 12
+# A step on the base metric alone is one of EM, which falls short.
+_OVERSHOOT = 1.3
 _FAR_AWAY = 0.04
 # Keeps the metric steady where the data say almost nothing about a coordinate.
 _RIDGE = 0.02
@@ -125,7 +127,7 @@ def _propose(climbers: Climbers, b: int, step: Floats, tolerance: float) -> None
     expected, longest = climbers.stretch[b] * _dot(gradient, step), 0.0
     for i in range(len(step)):
         longest = max(longest, abs(step[i]))
-    length = min(climbers.stretch[b], _LONGEST_STEP / longest)
+    length = min(max(climbers.stretch[b], 1.0 if n_moves else _OVERSHOOT), _LONGEST_STEP / longest)
     for i in range(len(step)):
         climbers.trial[b, i], step[i] = climbers.theta[b, i] + length * step[i], gradient[i]
     if expected < tolerance:
@@ -139,12 +141,12 @@ def _propose(climbers: Climbers, b: int, step: Floats, tolerance: float) -> None
 
 @part
 def _factorise(information: Floats, gradient: Floats, factor: Floats) -> None:
-    """Cholesky, with a diagonal added that keeps the base step of each coordinate within bounds."""
+    """Cholesky, with a floor on the diagonal that keeps the base step of each coordinate within bounds."""
     for i in range(len(factor)):
-        damping = abs(gradient[i]) / _LONGEST_STEP + 1e-10 * information[i, i] + _RIDGE
+        least, ridge = abs(gradient[i]) / _LONGEST_STEP, 1e-10 * information[i, i] + _RIDGE
         for j in range(i):
             factor[i, j] = (information[i, j] - _dot(factor[i, :j], factor[j, :j])) / factor[j, j]
-        factor[i, i] = np.sqrt(max(information[i, i] - _dot(factor[i, :i], factor[i, :i]), 0.0) + damping)
+        factor[i, i] = np.sqrt(max(information[i, i] - _dot(factor[i, :i], factor[i, :i]), least) + ridge)
 
 
 @part

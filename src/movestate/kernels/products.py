@@ -6,7 +6,7 @@ from movestate.arrays import Floats, Integers
 from movestate.kernels.compiling import kernel
 
 # Columns handled at a time, so that every row's share stays in the fastest cache.
-TILE = 512
+TILE = 128
 
 
 @kernel
