@@ -175,6 +175,7 @@ def test_files_and_titles_name_animals(file):
         ("x,y\n10.1,50.1\n10.2,50.2", "--crs planar", {"crs": "EPSG:4326"}, "lon", "10.1"),
         ("x,y\n10.1,50.1\n999,999\n10.2,50.2", "--crs planar", {"crs": "planar"}, "x", "10.1"),
         ("lon,lat\n400100,5000100\n400200,5000200", "--crs", {"crs": "planar"}, "x", "400100"),
+        ("datetimePST,lon,lat\n2021-07-01 10:00,1,2", "--timezone", {"timezone": "UTC-8"}, "time", "2021-07-01 18"),
         ("local time,lon,lat\n2021-07-01 10:00,1,2", "--timezone", {"timezone": "UTC+2"}, "time", "2021-07-01 08"),
         ("t,lon,lat\n1,1,2\n2,1,2\n9,1,2", "--time-format", {"time_format": "hours"}, "time", "1970-01-01 01"),
         ('lon,lat\n"1,234","2,345"', "--decimal", {"decimal": ","}, "lon", "1.234"),
@@ -191,6 +192,7 @@ def test_files_and_titles_name_animals(file):
         ("id,geometry\na,POINT (10.1 50.1)\na,POINT (10.2 50.2)", "--crs", {"crs": 4326}, "lat", "50.1"),
         ('"","id","geometry"\n"1","a",c(10.1, 50.1)\n"2","a",c(10.2, 50.2)', "--crs", {"crs": 4326}, "lon", "10.1"),
         ("lon;lat;n\n1;2;1.250\n1;2;3", "--decimal", {"decimal": ","}, "n", "1250"),
+        ("who,lon,lat\n" + "a,1,2\na,1.01,2\n" * 4 + "b,5,6\nb,5.01,6\n" * 4, "--id who", {"id": "who"}, "id", "a"),
         ("who,lon,lat\n" + "a,1,2\nb,5,6\n" * 5, "--id who", {"id": "who"}, "id", "a"),
     ],
 )

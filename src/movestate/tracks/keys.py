@@ -175,7 +175,8 @@ def read_times(
 
 def _is_local(table: pd.DataFrame, written: pd.Series) -> bool:
     """Whether the heading, the values or a column of time zones says that the clock is not on UTC."""
-    said = f"{written.name} {written.loc[written.first_valid_index()]}".upper()
+    heading = re.sub("(?<=[a-z])(?=[A-Z])", " ", str(written.name))
+    said = f"{heading} {written.loc[written.first_valid_index()]}".upper()
     if _zone_word(str(written.name)) == "local" or re.search(rf"(?<![A-Z]){LOCAL_ZONE}(?![A-Z])", said):
         return True
     zones = column_for(table, "timezone")

@@ -241,16 +241,21 @@ def _refuse_mingled_animals(tracks: pd.DataFrame, account: Account) -> None:
     points = points_of(sample)
     if len(sample) < 6:
         return
-    usual = np.quantile(apart(points[:, 1:], points[:, :-1]), 0.75)
+    lengths = apart(points[:, 1:], points[:, :-1])
     for name, groups, labels in _groupings(sample, account):
         order = np.argsort(groups, kind="stable")
         within = apart(points[:, order[1:]], points[:, order[:-1]])[np.diff(groups[order]) == 0]
-        if np.quantile(within, 0.75) < usual / 3:
+        mingled = np.quantile(within, 0.75) < np.quantile(lengths, 0.75) / 3
+        # A burst starts a segment anyway, and so does a gap in time.
+        is_burst = bool(column_for([name], "burst"))
+        leaps = np.median(lengths[np.diff(groups) != 0]) > 2 * np.quantile(within, 0.99)
+        if mingled or (leaps and not is_burst and "time" not in sample):
             raise DataError(
                 f"The track jumps between the groups of column {name!r} ({listed(labels, 3)}). If they are animals, "
                 f"use {option('id', name)}. If this is one animal, use {option('id', 'none')}."
             )
-        _note_blocks(name, groups, sample.index, account)
+        if not is_burst:
+            _note_blocks(name, groups, sample.index, account)
 
 
 def _groupings(table: pd.DataFrame, account: Account) -> Iterator[tuple[str, Integers, pd.Index]]:

@@ -94,12 +94,12 @@ class Case:
             )
         row = self.criteria.set_index("n_states").loc[self.recommended]
         if row["delta_held_out"] > 0:
-            clear = row["delta_held_out"] > 2 * row["delta_held_out_se"]
+            gain, error = round(row["delta_held_out"], 1), round(row["delta_held_out_se"], 1)
             sentences.append(
                 f"On held-out {'animals' if self.folds.by_animal else 'blocks of rows'}, the "
-                f"{preferred['held-out likelihood']}-state model scores {row['delta_held_out']:,.1f} higher in "
-                f"log-likelihood (standard error {row['delta_held_out_se']:,.1f}), "
-                + ("so it is the better one for prediction." if clear else "which may be chance.")
+                f"{preferred['held-out likelihood']}-state model scores {gain:,.6g} higher in "
+                f"log-likelihood (standard error {error:,.6g}), "
+                + ("so it is the better one for prediction." if gain > 2 * error else "which may be chance.")
             )
         return sentences
 
