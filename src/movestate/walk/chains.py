@@ -16,7 +16,7 @@ from movestate.walk.tuning import tune
 # Work is counted in sweeps × (nodes + fixes), never in seconds, so that a seed gives one result.
 _WORK_OF_BURST = 200_000
 _WORK_OF_BLOCK = 3_000_000
-_WORK_OF_CHAIN = 150_000_000
+_WORK_OF_CHAIN = 500_000_000
 _STORED_POSITIONS = 80_000_000  # nine bytes each
 _SEARCH = 200  # sweeps to find the posterior,
 _PILOT = 200  # then to learn its shape; both are discarded
