@@ -8,6 +8,7 @@ from pyproj import Geod
 from scipy.special import expit
 
 import movestate as ms
+from movestate.walk.parameters import Parameters
 
 WGS84 = Geod(ellps="WGS84")
 
@@ -84,6 +85,18 @@ def test_argos_errors_are_recovered_and_simulated():
         assert_recovers(fitted, "scatter", 0.3, 0.04)
     # However many fixes there are, the error that they share remains.
     assert posterior.track()["x_sd"].min() > 0.35
+
+
+def test_a_chain_that_strays_to_a_carry_over_of_one_comes_back(monkeypatch):
+    def start_there(self, *arguments, start=Parameters.start):
+        chain = start(self, *arguments)
+        chain.values[-1] = np.pi / 2 - 10 ** -arguments[-1].uniform(3, 7)
+        return chain
+
+    monkeypatch.setattr(Parameters, "start", start_there)
+    thin = argos_fixes(0).assign(xy_correlation=0.999, x_scale=lambda fixes: 3 * fixes["x_scale"])
+    table = ms.SwitchingWalk(1, "1h").fit(thin, seed=1, chains=8, max_sweeps=1000).parameters().set_index("parameter")
+    assert table.loc["carry_over", "upper"] < 0.2
 
 
 def test_independent_argos_errors_show_no_carry_over():

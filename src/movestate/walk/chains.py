@@ -17,11 +17,11 @@ from movestate.walk.tuning import tune
 _WORK_OF_BURST = 200_000
 _WORK_OF_BLOCK = 3_000_000
 _WORK_OF_CHAIN = 500_000_000
+_WORK_WHILE_APART = 150_000_000
 _STORED_POSITIONS = 80_000_000  # nine bytes each
 _SEARCH = 200  # sweeps to find the posterior,
 _PILOT = 200  # then to learn its shape; both are discarded
 _FIRST_SWEEPS = 1000
-_FAR_APART = 1.1  # in R-hat
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,9 @@ def sample(
     """Double the chains' length until `judge` is content, keeping evenly spaced draws of all of it."""
     n_nodes, size = len(problem.nodes.east), _size(problem)
     length = min(effort.draws, _STORED_POSITIONS // (n_nodes * effort.chains)) // 2 * 2
-    max_sweeps = effort.max_sweeps or min(max(_WORK_OF_CHAIN // size, 8000), 512_000)
+    max_sweeps, max_while_apart = (
+        effort.max_sweeps or min(max(work // size, 8000), 512_000) for work in (_WORK_OF_CHAIN, _WORK_WHILE_APART)
+    )
     thinning = max(1, min(_FIRST_SWEEPS, max_sweeps) // length)
     runners = [_Runner(start(own), own) for own in rng.spawn(effort.chains)]
     draws = _empty_draws(problem, (effort.chains, _PILOT // 2))
@@ -67,8 +69,8 @@ def sample(
         spent += len(sweeps)
         verdict = judge(draws, spent, length < effort.draws - 1)
         # Chains that are far apart were still warming up, and their draws would taint all later ones.
-        afresh = verdict.r_hat > _FAR_APART and spent + 2 * sweeps.stop <= max_sweeps
-        if verdict.converged or spent + sweeps.stop > max_sweeps:
+        afresh = verdict.far_apart and spent + 2 * sweeps.stop <= max_while_apart
+        if verdict.converged or spent + sweeps.stop > (max_while_apart if verdict.far_apart else max_sweeps):
             return draws, verdict
         problem = problem._replace(tuning=tune(problem, draws))
         for array in (draws.values, draws.paths, draws.states):

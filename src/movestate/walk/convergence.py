@@ -11,6 +11,7 @@ from movestate.jobs import check_interrupt
 
 HIGHEST_R_HAT = 1.01
 FEWEST_EFFECTIVE_DRAWS = 400
+_FAR_APART = 1.1
 _EXAMINED = 16
 _BATCHES = 10
 _CHUNK = 256
@@ -33,6 +34,11 @@ class Convergence:
         return float(self.table["r_hat"].max())
 
     @property
+    def far_apart(self) -> bool:
+        """Whether the chains disagree outright, rather than merely mix slowly."""
+        return self.r_hat > _FAR_APART
+
+    @property
     def effective_draws(self) -> float:
         """The lowest, in the bulk or the tails."""
         return float(self.table[["ess_bulk", "ess_tail"]].min(axis=None))
@@ -48,10 +54,12 @@ class Convergence:
             f"{row.quantity} (R-hat {row.r_hat:.3f}, {min(row.ess_bulk, row.ess_tail):,.0f} effective draws)"
             for row in failed.head(3).itertuples()
         )
+        advice = "Allow more sweeps, or use fewer states or a longer interval."
+        if self.far_apart:
+            advice = "They may have found rival explanations, so try a longer interval or fewer states first."
         return (
             f"The chains did NOT converge in {self.sweeps:,} sweeps each: {worst}"
-            f"{', and others' if len(failed) > 3 else ''}. Do not rely on these results. "
-            "Allow more sweeps, or use fewer states or a longer interval."
+            f"{', and others' if len(failed) > 3 else ''}. Do not rely on these results. {advice}"
         )
 
 

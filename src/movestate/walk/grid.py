@@ -36,7 +36,7 @@ def suggest_interval(fixes: pd.DataFrame) -> pd.Timedelta:
     if np.mean(gaps == median) >= 0.5:
         return pd.Timedelta(seconds=median)
     # Fixes come in bursts, so the median gap is too short, and a few silences make the mean too long.
-    typical = np.minimum(gaps, 5 * np.quantile(gaps, 0.75)).mean()
+    typical = np.minimum(gaps, 50 * np.quantile(gaps, 0.75)).mean()
     return pd.Timedelta(seconds=next((int(s) for s in _ROUND_SECONDS if s >= 0.9 * typical), round(typical)))
 
 
