@@ -34,6 +34,15 @@ def test_persistence_is_each_animals_own_unless_shared():
     assert 0.4 < pooled["estimate"][0] < 0.9
 
 
+@pytest.mark.parametrize(("stay", "n_doubts"), [(0.1, 1), (0.9, 0)])
+def test_a_state_that_lasts_a_step_or_two_is_doubted(stay, n_doubts):
+    rng = np.random.default_rng(1)
+    path, _ = walk_data.walk(rng, 1500, [0, 0.95], matrices=[[0.6, 0.4], [1 - stay, stay]])
+    fixes = walk_data.observe(rng, path, np.arange(1500), 0.05)
+    posterior = ms.SwitchingWalk(2, "1h").fit(fixes, seed=1)
+    assert str(posterior).count("State 2 lasts only") == n_doubts
+
+
 def test_three_states_are_found_in_order():
     fixes = walk_data.fixes(2, 120, persistence=[0, 0.6, 0.98])
     table = ms.SwitchingWalk(3, "1h").fit(fixes, seed=1).parameters()

@@ -48,7 +48,7 @@ def walk_page(posterior: Posterior, origin: Origin, track: pd.DataFrame | None, 
         f"typically {number(spread.median(), 2)} {posterior.distance_unit}, and above "
         f"{number(spread.quantile(0.9), 2)} {posterior.distance_unit} for one in ten."
     )
-    cautions = [] if posterior.converged else [str(posterior.convergence)]
+    cautions = ([] if posterior.converged else [str(posterior.convergence)]) + posterior.doubts()
     if n_states > 1:
         chances = track[[f"p{state + 1}" for state in range(n_states)]].dropna()
         lead += f" The state is at least 90% certain on {percent((chances.max(axis=1) >= _SURE).mean())} of the steps."

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from movestate.walk.model import SwitchingWalk
 
 _OUTLIER_CHANCE = 0.001
+_FLEETING_STAY = 0.65
 _ROWS_SHOWN = 40
 _MAX_DRAWN_ROWS = 20_000_000
 
@@ -61,6 +62,18 @@ class Posterior:
     @property
     def converged(self) -> bool:
         return self.convergence.converged
+
+    def doubts(self) -> list[str]:
+        """Reasons not to read the states as behaviours."""
+        if self.model.n_states == 1:
+            return []
+        stays = self._variables["stay"].draws.reshape(-1, self.model.n_states).T
+        return [
+            f"State {state} lasts only about {1 / (1 - np.median(stay)):.1f} steps. Such a state usually stands in for "
+            "sudden moves, not for a behaviour. Compare the fit with fewer states."
+            for state, stay in enumerate(stays, start=1)
+            if np.quantile(stay, 0.95) < _FLEETING_STAY
+        ]
 
     def track(self, level: float = 0.95, interval: str = "hdi") -> pd.DataFrame:
         """A row for each node of the grid, with highest-density ("hdi") or equal-tailed ("eti") intervals.
@@ -123,11 +136,11 @@ class Posterior:
 
     def __repr__(self) -> str:
         table = self._shown().to_string(index=False, max_rows=_ROWS_SHOWN, float_format="{:.3g}".format)
-        return "\n".join([self._title(), str(self.convergence), "", table, "", *self.notes]).rstrip()
+        return "\n".join([self._title(), str(self.convergence), *self.doubts(), "", table, "", *self.notes]).rstrip()
 
     def _repr_html_(self) -> str:
         table = self._shown().to_html(index=False, max_rows=_ROWS_SHOWN, float_format="{:.3g}".format, border=0)
-        sentences = "".join(f"<p>{escape(text)}</p>" for text in [str(self.convergence), *self.notes])
+        sentences = "".join(f"<p>{escape(text)}</p>" for text in [str(self.convergence), *self.doubts(), *self.notes])
         return f"<div><p><strong>{escape(self._title())}</strong></p>{sentences}{table}</div>"
 
     def _title(self) -> str:
