@@ -1,4 +1,4 @@
-"""Gaussian and Poisson models beside hmmlearn and dynamax, from the same start and in double precision."""
+"""Gaussian and Poisson models beside hmmlearn and dynamax, on 100,000 rows, from one start, in double precision."""
 
 import numpy as np
 import pandas as pd
@@ -10,18 +10,18 @@ N_ROWS = 100_000
 
 
 class Case:
-    def __init__(self, kind, n_states, rng):
+    def __init__(self, kind, n_states, rng, apart=2.5):
         self.kind, self.n_states = kind, n_states
-        self.name = f"{kind}, {n_states} states, {N_ROWS:,} rows"
+        self.name = f"{kind}, {n_states} states {apart} sd apart"
         states, path = np.arange(n_states), markov_path(n_states, N_ROWS, rng)
         self.matrix = sticky_matrix(n_states, 0.8)
-        # Neighbouring states lie about 2.5 standard deviations apart, and each start is a little off.
+        # Neighbouring states lie about `apart` standard deviations apart, and each start is a little off.
         if kind == "Gaussian":
-            self.y, family = rng.normal(2.5 * path), ms.Normal()
-            self.start = {"mean": 2.5 * states + rng.normal(0, 0.5, n_states), "sd": np.full(n_states, 1.5)}
+            self.y, family = rng.normal(apart * path), ms.Normal()
+            self.start = {"mean": apart * (states + rng.normal(0, 0.2, n_states)), "sd": np.full(n_states, 1.5)}
         else:
-            self.y, family = rng.poisson((1 + 1.25 * path) ** 2), ms.Poisson()
-            self.start = {"rate": (1 + 1.25 * states + rng.normal(0, 0.25, n_states)) ** 2}
+            self.y, family = rng.poisson((1 + apart / 2 * path) ** 2), ms.Poisson()
+            self.start = {"rate": (1 + apart / 2 * (states + rng.normal(0, 0.2, n_states))) ** 2}
         model, table = ms.HMM({"y": family}, n_states, initial="free"), pd.DataFrame({"y": self.y})
         self.fitting = timed(lambda: model.fit(table, init={"y": self.start, "transition_matrix": self.matrix}))
         self.decoding = timed(lambda: self.fitting.result.decode(table))
@@ -97,13 +97,14 @@ def dynamax(case):
         theirs = timed(lambda: jax.block_until_ready(hmm.hmm_smoother(*inputs)))
         ours = timed(terms.smoothed)
         gap = np.abs(ours.result.T - theirs.result.smoothed_probs).max()
-        work = f"Forward-backward: {case.n_states} states, {N_ROWS:,} rows"
+        work = f"Forward-backward: {case.name}"
         report(work, "dynamax", theirs.seconds, ours.seconds, f"probabilities {gap:.0e}")
 
 
 def comparisons(options):
     rng = np.random.default_rng(options.seed)
-    for kind, sizes in (("Gaussian", (2, 3, 4, 8)), ("Poisson", (2, 4, 8))):
+    # EM, which both peers use, is at its best on states that lie well apart, and slows as they overlap.
+    for kind, sizes, apart in (("Gaussian", (2, 3, 4, 8), 2.5), ("Poisson", (2, 4, 8), 2.5), ("Gaussian", (2, 4), 1.5)):
         for n_states in sizes:
-            case = Case(kind, n_states, rng)
+            case = Case(kind, n_states, rng, apart)
             yield from (lambda peer=peer, case=case: peer(case) for peer in (hmmlearn, dynamax))

@@ -10,7 +10,9 @@ import subprocess
 import sys
 import time
 import tracemalloc
+import warnings
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -71,16 +73,18 @@ def largest():
 
 
 def cores():
-    for name, table, starts in (
-        ("A search on 20,000 rows", tracks(20_000), None),
-        ("A search on 100,000 rows", tracks(100_000), None),
-        ("A search on 500 rows", tracks(500), None),
-        ("One start on 100 tracks of 10,000 rows", tracks(1_000_000, 100), 1),
+    overfitted = ms.HMM(MODEL.streams, 4)
+    for name, call in (
+        ("A search on 500 rows", partial(MODEL.fit, tracks(500))),
+        ("A search on 20,000 rows", partial(MODEL.fit, tracks(20_000))),
+        ("A search on 100,000 rows", partial(MODEL.fit, tracks(100_000))),
+        ("A search for one state too many on 20,000 rows", partial(overfitted.fit, tracks(20_000))),
+        ("One start on 100 tracks of 10,000 rows", partial(MODEL.fit, tracks(1_000_000, 100), starts=1)),
     ):
         seconds = []
         for n_cores in (1, 2):
-            with ms.workers(n_cores):
-                seconds.append(timed(lambda table=table, starts=starts: MODEL.fit(table, starts=starts)).seconds)
+            with ms.workers(n_cores), warnings.catch_warnings(action="ignore"):
+                seconds.append(timed(call, 3).seconds)
         print(f"{name}: {seconds[0]:.2f} s on one core, {seconds[1]:.2f} s on two, × {seconds[0] / seconds[1]:.2f}")
 
 

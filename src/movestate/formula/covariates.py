@@ -15,7 +15,7 @@ def covariate_table(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame
     only if its own has none. `utc_hour` and `day_of_year` are made from `time` where they are not columns.
     """
     if not columns:
-        return frame.iloc[:, :0]
+        return pd.DataFrame(index=frame.index)
     table = pd.DataFrame({column: _column(frame, column) for column in columns}, index=frame.index)
     for keys in (["id", "segment"], ["id"]):
         if table.isna().to_numpy().any():

@@ -19,7 +19,7 @@ def viterbi(
 ) -> Integers:
     """The most probable path [T], with states from 0. `log_initial` is [S, N]."""
     n_states, n_rows = len(states), log_density.shape[1]
-    path, came_from = np.empty(n_rows, np.int8), np.empty((n_rows, n_states), np.int8)
+    path, came_from = np.empty(n_rows, np.int8), np.empty((n_rows, n_states), np.uint8)
     best, following = registers(states), registers(states)
     for s in range(len(bounds) - 1):
         first, last = bounds[s], bounds[s + 1] - 1
@@ -36,12 +36,14 @@ def viterbi(
                 following[j], came_from[t, j] = highest + log_density[j, t], origin
             for j in range(n_states):
                 best[j] = following[j]
-        highest, path[last] = -np.inf, 0
+        highest, state = -np.inf, np.uint8(0)
         for j in range(n_states):
             if best[j] > highest:
-                highest, path[last] = best[j], j
+                highest, state = best[j], np.uint8(j)
+        path[last] = state
         for row in range(last, first, -1):
-            path[row - 1] = came_from[row, path[row]]
+            state = came_from[np.uint64(row), state]
+            path[np.uint64(row - 1)] = state
     return path
 
 

@@ -136,7 +136,7 @@ class Fixes:
 
     @property
     def is_first(self) -> Booleans:
-        return np.r_[True, self.animals[1:] != self.animals[:-1]]
+        return np.concatenate([[True], self.animals[1:] != self.animals[:-1]])
 
     @cached_property
     def schedules(self) -> dict[str, Schedule]:
