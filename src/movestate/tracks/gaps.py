@@ -23,7 +23,7 @@ def with_missed_rows(series: pd.DataFrame, account: Account) -> pd.DataFrame:
         account.cautions.append("Most rows share their time with the row before, yet the chain moves once a row.")
         return series
     spans = (gaps / gaps.median()).to_numpy(dtype=float, na_value=np.nan)
-    is_long = spans > MAX_GAP_INTERVALS
+    is_long = spans > MAX_GAP_INTERVALS + _TOLERANCE
     is_whole = (np.abs(spans - spans.round()) <= _TOLERANCE) & (spans > 0.5)
     if uneven := int(np.sum(~(is_long | is_whole | np.isnan(spans)))):
         account.cautions.append(
