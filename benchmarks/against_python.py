@@ -10,7 +10,7 @@ N_ROWS = 100_000
 
 
 class Case:
-    def __init__(self, kind, n_states, rng, apart=2.5):
+    def __init__(self, kind, n_states, rng, apart):
         self.kind, self.n_states = kind, n_states
         self.name = f"{kind}, {n_states} states {apart} sd apart"
         states, path = np.arange(n_states), markov_path(n_states, N_ROWS, rng)

@@ -242,10 +242,11 @@ def _refuse_mingled_animals(tracks: pd.DataFrame, account: Account) -> None:
     if len(sample) < 6:
         return
     lengths = apart(points[:, 1:], points[:, :-1])
+    usual = np.quantile(lengths, 0.75)
     for name, groups, labels in _groupings(sample, account):
         order = np.argsort(groups, kind="stable")
         within = apart(points[:, order[1:]], points[:, order[:-1]])[np.diff(groups[order]) == 0]
-        mingled = np.quantile(within, 0.75) < np.quantile(lengths, 0.75) / 3
+        mingled = np.quantile(within, 0.75) < usual / 3
         # A burst starts a segment anyway, and so does a gap in time.
         is_burst = bool(column_for([name], "burst"))
         leaps = np.median(lengths[np.diff(groups) != 0]) > 2 * np.quantile(within, 0.99)

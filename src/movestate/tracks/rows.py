@@ -31,19 +31,19 @@ def take_rows(table: pd.DataFrame, rows: Integers) -> pd.DataFrame:
     Text that is the same throughout, such as a study's name, holds for empty rows too. It is most of the bytes of
     an export, and is not copied.
     """
+    has_empty = bool((rows < 0).any())
+
+    def take(rows: Integers, column: pd.Series) -> Any:
+        if _is_one_text(column):
+            return pd.concat([column] * (1 + len(rows) // len(column)), ignore_index=True).array[: len(rows)]
+        return column.array.take(rows, allow_fill=has_empty)
+
     columns = [column for _, column in table.items()]
     if len(rows) < _WORTH_THREADS:
-        taken = [_take(rows, column) for column in columns]
+        taken = [take(rows, column) for column in columns]
     else:
-        taken = run_jobs(_take, rows, columns, local=True)
-    index = None if (rows < 0).any() else table.index[rows]
-    return pd.DataFrame(dict(zip(table, taken, strict=True)), index, copy=False)
-
-
-def _take(rows: Integers, column: pd.Series) -> Any:
-    if _is_one_text(column):
-        return pd.concat([column] * (1 + len(rows) // len(column)), ignore_index=True).array[: len(rows)]
-    return column.array.take(rows, allow_fill=bool((rows < 0).any()))
+        taken = run_jobs(take, rows, columns, local=True)
+    return pd.DataFrame(dict(zip(table, taken, strict=True)), None if has_empty else table.index[rows], copy=False)
 
 
 def _is_one_text(column: pd.Series) -> bool:
