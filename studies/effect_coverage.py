@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import expit
 
 import movestate as ms
-from movestate.jobs import run_jobs
+from movestate.common.jobs import run_jobs
 
 SPREAD = 0.5
 

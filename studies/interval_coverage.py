@@ -15,7 +15,7 @@ import pandas as pd
 from scipy import special, stats
 
 import movestate as ms
-from movestate.jobs import run_jobs
+from movestate.common.jobs import run_jobs
 
 TWO = [[0.9, 0.1], [0.15, 0.85]]
 THREE = [[0.85, 0.1, 0.05], [0.1, 0.8, 0.1], [0.05, 0.1, 0.85]]

@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 from hmm_data import MOVEMENT, track
 
 import movestate as ms
-from movestate.jobs import check_interrupt, run_jobs
+from movestate.common.jobs import check_interrupt, run_jobs
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,9 @@
 from . import plot as plot
-from .errors import DataError as DataError
-from .errors import ModelError as ModelError
-from .errors import MovestateError as MovestateError
-from .errors import MovestateWarning as MovestateWarning
+from .common.errors import DataError as DataError
+from .common.errors import ModelError as ModelError
+from .common.errors import MovestateError as MovestateError
+from .common.errors import MovestateWarning as MovestateWarning
+from .common.jobs import workers as workers
 from .families import Bernoulli as Bernoulli
 from .families import Beta as Beta
 from .families import Categorical as Categorical
@@ -25,7 +26,6 @@ from .hmm import Fit as Fit
 from .hmm import compare_fits as compare_fits
 from .hmm import compare_states as compare_states
 from .hmm import load as load
-from .jobs import workers as workers
 from .report import write_geojson as write_geojson
 from .report import write_report as write_report
 from .tracks import inspect as inspect

@@ -7,7 +7,7 @@ from hmm_data import COUNTS, MOVEMENT, counts, track
 from numpy.testing import assert_allclose
 
 import movestate as ms
-from movestate.hmm import ascent
+from movestate.inference import climbing
 
 THREE = [[0.9, 0.1, 0], [0.1, 0.8, 0.1], [0, 0.1, 0.9]]
 
@@ -138,7 +138,7 @@ def test_six_states_on_a_near_constant_series_are_refused():
 
 
 def test_running_out_of_iterations_is_not_convergence(monkeypatch):
-    monkeypatch.setattr(ascent, "MAX_ROUNDS", 1)
+    monkeypatch.setattr(climbing, "MAX_ROUNDS", 1)
     with pytest.warns(ms.MovestateWarning, match="did not converge"):
         fit = ms.HMM(MOVEMENT).fit(track(), starts=1)
     assert not fit.converged

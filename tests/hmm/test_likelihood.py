@@ -10,10 +10,11 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import movestate as ms
-from movestate.hmm.likelihood import Likelihood
-from movestate.hmm.series import Table
-from movestate.hmm.starts import diverse_starts, split_starts
-from movestate.hmm.structure import Structure
+from movestate.hmm.core.likelihood import Likelihood
+from movestate.hmm.core.structure import Structure
+from movestate.hmm.data.series import Series
+from movestate.hmm.data.table import Table
+from movestate.hmm.estimation.starts import diverse_starts, split_starts
 
 
 def awkward_table(seed):
@@ -110,8 +111,10 @@ def test_many_tracks_are_shared_between_cores_without_changing_the_answer():
     one = track(1000)
     small, theta = somewhere(ms.HMM(MOVEMENT, transitions="~ 1"), 0)
     model, families = small.structure.model, small.structure.learnt.families
-    single = Likelihood(small.structure, Table(one).series(model, families))(theta[None])
-    many = Likelihood(small.structure, Table(pd.concat([one.assign(id=k) for k in range(120)])).series(model, families))
+    single = Likelihood(small.structure, Series.of(Table(one), model, families))(theta[None])
+    many = Likelihood(
+        small.structure, Series.of(Table(pd.concat([one.assign(id=k) for k in range(120)])), model, families)
+    )
     with ms.workers(1):
         alone = many(theta[None])
     assert_allclose(alone.gradient, 120 * single.gradient, rtol=1e-9, atol=1e-7)

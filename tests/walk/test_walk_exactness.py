@@ -11,12 +11,12 @@ from scipy.special import beta
 from threadpoolctl import threadpool_limits
 
 import movestate as ms
-from movestate.walk import chains, tuning
-from movestate.walk.integration import integrate_path, whole_segment
-from movestate.walk.observation import gather_evidence, size_fixes
-from movestate.walk.parameters import Parameters, natural_values
-from movestate.walk.problem import Problem, Scratch
-from movestate.walk.setting import Setting
+from movestate.walk.switching import chains, tuning
+from movestate.walk.switching.integration import integrate_path, whole_segment
+from movestate.walk.switching.observation import gather_evidence, size_fixes
+from movestate.walk.switching.parameters import Parameters, natural_values
+from movestate.walk.switching.problem import Problem, Scratch
+from movestate.walk.switching.setting import Setting
 
 
 def dense(hours, points, precisions, persistence, noise):

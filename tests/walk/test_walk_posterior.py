@@ -9,9 +9,9 @@ import walk_data
 from scipy import stats
 
 import movestate as ms
-from movestate.walk import chains
-from movestate.walk.convergence import examine
-from movestate.walk.intervals import Intervals
+from movestate.walk.switching import chains
+from movestate.walk.switching.convergence import examine
+from movestate.walk.switching.intervals import Intervals
 
 
 @pytest.fixture(scope="module")

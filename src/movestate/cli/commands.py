@@ -26,7 +26,7 @@ from movestate.cli.options import (
 )
 from movestate.cli.source import Source
 from movestate.cli.terminal import listening, say
-from movestate.errors import MovestateError
+from movestate.common.errors import MovestateError
 
 EXAMPLE = "simulated_tracks.csv"
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from movestate.geo.geodesy import destination
 from movestate.tracks import write_csv
-from movestate.tracks.geodesy import destination
 
 _HOMES = {"Amani": (35.0, -2.0), "Baraka": (35.2, -2.1), "Chui": (34.9, -2.25)}
 _HOURS = 30 * 24

@@ -7,18 +7,18 @@ from typing import Any
 
 import pandas as pd
 
-from movestate import jobs
 from movestate.cli import parsing
 from movestate.cli.options import SEED, Workers
 from movestate.cli.source import Source
 from movestate.cli.terminal import heard, note, say
-from movestate.errors import DataError, MovestateError
+from movestate.common import jobs
+from movestate.common.durations import format_interval, parse_interval
+from movestate.common.errors import DataError, MovestateError
+from movestate.common.wording import counted, listed
 from movestate.hmm import HMM, Fit, compare_states, load
 from movestate.plot.sources import decoded_with_data, interval_of
 from movestate.report import write_geojson, write_report
 from movestate.tracks import Inspection, write_csv
-from movestate.tracks.intervals import format_interval, parse_interval
-from movestate.tracks.wording import counted, listed
 
 _LEVEL = 0.95
 _MOVEMENT = {"step": "step:gamma", "angle": "angle:vonmises"}

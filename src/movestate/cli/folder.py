@@ -12,7 +12,7 @@ from typing import Any
 
 from movestate.cli.options import Output
 from movestate.cli.terminal import say
-from movestate.errors import MovestateError
+from movestate.common.errors import MovestateError
 
 # Those of every command, so that one folder never holds the results of two runs.
 _RESULTS = (

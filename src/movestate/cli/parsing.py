@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from math import isfinite, pi
 from typing import Any
 
-from movestate.errors import MovestateError
+from movestate.common.errors import MovestateError
 from movestate.families import Family, MultivariateNormal
 
 _FAMILY = re.compile(r"\s*(?P<family>[A-Za-z][\w -]*?)\s*(?:\((?P<settings>.*)\))?\s*", re.DOTALL)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from movestate.errors import DataError, MovestateWarning
+from movestate.common.errors import DataError, MovestateWarning
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +30,7 @@ class Source:
         return inspect(self.files, **self.options | more)
 
     def without_excluded(self, table: "pd.DataFrame") -> "pd.DataFrame":
-        from movestate.tracks.wording import counted, listed
+        from movestate.common.wording import counted, listed
 
         if not self.excluded:
             return table

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from movestate.errors import MovestateWarning
+from movestate.common.errors import MovestateWarning
 
 heard: list[str] = []
 """movestate's warnings so far in this command, for its report."""

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from movestate import jobs, tracks
+from movestate import tracks
 from movestate.cli import parsing
 from movestate.cli.options import Workers
 from movestate.cli.source import Source
 from movestate.cli.terminal import heard, note, say
-from movestate.errors import DataError
+from movestate.common import jobs
+from movestate.common.errors import DataError
 from movestate.report import write_geojson, write_report
 from movestate.tracks import write_csv
 from movestate.tracks.options import SpellingOptions

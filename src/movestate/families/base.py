@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from movestate.arrays import Booleans, Floats
-from movestate.errors import DataError, ModelError
+from movestate.common.arrays import Booleans, Floats
+from movestate.common.errors import DataError, ModelError
 from movestate.families.links import LOCATION, Link
 
 Setting = float | Sequence[float | None] | str | None

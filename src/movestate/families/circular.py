@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from movestate.arrays import Booleans, Floats
+from movestate.common.arrays import Booleans, Floats
 from movestate.families.base import ExponentialFamily, Family
 from movestate.families.links import ANGLE, LOG, LOGIT, wrap
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from movestate.arrays import Booleans, Floats
-from movestate.errors import DataError
+from movestate.common.arrays import Booleans, Floats
+from movestate.common.errors import DataError
 from movestate.families.base import ExponentialFamily, Family, moments
 from movestate.families.links import LOG, LOGIT, Link, capped_log
 

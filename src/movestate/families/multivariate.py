@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from movestate.arrays import Floats
-from movestate.errors import ModelError
+from movestate.common.arrays import Floats
+from movestate.common.errors import ModelError
 from movestate.families.base import Family, moments, numbers_in
 from movestate.families.links import CORRELATION, LOCATION, LOG, Link
 
@@ -97,7 +97,7 @@ class MultivariateNormal(Family):
         return np.where(np.isnan(y.T), 0.0, (y.T - mean) / sd), sd, correlation
 
 
-def _patterns(y: Floats, correlation: Floats) -> Iterator[tuple[Any, Floats, Floats, Floats]]:
+def _patterns(y: Floats, correlation: Floats) -> Iterator[tuple[Any, Any, Floats, Floats]]:
     """For each set of columns seen together: its rows, and the inverse and log-determinant of its matrix.
 
     The log-determinant is NaN where the correlations are jointly impossible, which turns the optimiser back.

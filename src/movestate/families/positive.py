@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from movestate.arrays import Booleans, Floats
+from movestate.common.arrays import Booleans, Floats
 from movestate.families.base import ExponentialFamily, Family, moments
 from movestate.families.links import IDENTITY, LOG, LOGIT
 from movestate.families.real import normal_coefficients, normal_score

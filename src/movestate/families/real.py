@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from movestate.arrays import Floats
+from movestate.common.arrays import Floats
 from movestate.families.base import ExponentialFamily, Family, moments
 from movestate.families.links import LOCATION, LOG, capped_log
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from movestate.arrays import Floats
-from movestate.errors import DataError, ModelError
+from movestate.common.arrays import Floats
+from movestate.common.errors import DataError, ModelError
 from movestate.formula.parsing import Factor, numbers_of
 
 MAX_LEVELS = 500

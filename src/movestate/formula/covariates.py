@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from movestate.errors import DataError
+from movestate.common.errors import DataError
 
 
 def covariate_table(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from movestate.arrays import Floats
-from movestate.errors import DataError, ModelError
+from movestate.common.arrays import Floats
+from movestate.common.errors import DataError, ModelError
 from movestate.formula import bases
 from movestate.formula.parsing import Formula, Term
 
@@ -85,7 +85,8 @@ def _raw_columns(
     formula: Formula, memories: dict[str, bases.Memory], frame: pd.DataFrame
 ) -> tuple[list[str], list[Penalty], Floats]:
     made = {f: bases.columns(f, memories[f.label], f.values(frame)) for f in formula.factors}
-    names, blocks = ["intercept"], [np.ones((len(frame), 1))]
+    names = ["intercept"]
+    blocks: list[Floats] = [np.ones((len(frame), 1))]
     for term in formula.terms:
         term_names, block = [""], blocks[0]
         for factor in term:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from movestate.errors import DataError, ModelError
+from movestate.common.errors import DataError, ModelError
 
 _MAX_LENGTH = 1000
 _MAX_TERMS = 200

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, chdtrc, ndtr, ndtri
 
-from movestate.arrays import Floats, Integers
-from movestate.errors import MovestateError
-from movestate.hmm.intervals import z_for
-from movestate.hmm.likelihood import Likelihood
-from movestate.hmm.model import stream_columns, stream_name
-from movestate.hmm.residuals import pseudo_residuals
-from movestate.hmm.series import Series
-from movestate.hmm.simulation import MAX_REPLICATES, simulate_series
-from movestate.jobs import run_jobs
+from movestate.common.arrays import Floats, Integers
+from movestate.common.errors import MovestateError
+from movestate.common.jobs import run_jobs
+from movestate.hmm.core.likelihood import Likelihood
+from movestate.hmm.data.series import Series
+from movestate.hmm.results.residuals import pseudo_residuals
+from movestate.hmm.results.simulation import MAX_REPLICATES, simulate_series
+from movestate.hmm.spec.model import stream_columns, stream_name
+from movestate.inference.intervals import z_for
 
 if TYPE_CHECKING:
     from movestate.hmm.fit import Fit

@@ -9,26 +9,35 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from movestate.arrays import Floats
-from movestate.errors import DataError, MovestateError
+from movestate.common.arrays import Floats
+from movestate.common.errors import DataError, MovestateError
 from movestate.families import LOGIT
-from movestate.hmm import quantities, simulation, summary, tables
-from movestate.hmm.ascent import Penalised
-from movestate.hmm.budget import Budget
 from movestate.hmm.checks import Checks, check
-from movestate.hmm.curvature import Curvature
-from movestate.hmm.decoding import Decoding
-from movestate.hmm.intervals import Intervals, Quantities, delta_intervals, percentile_intervals, wald_intervals, z_for
-from movestate.hmm.likelihood import BATCH_ROWS, Likelihood
-from movestate.hmm.model import HMM
-from movestate.hmm.penalties import Quadratic
-from movestate.hmm.profile import profile_intervals
-from movestate.hmm.provenance import Sampling, fingerprint
-from movestate.hmm.residuals import residual_table
-from movestate.hmm.series import Table
-from movestate.hmm.structure import Structure
-from movestate.hmm.terms import require_possible
-from movestate.hmm.twins import Twins, closest_twins
+from movestate.hmm.core.likelihood import BATCH_ROWS, Likelihood
+from movestate.hmm.core.structure import Structure
+from movestate.hmm.core.terms import require_possible
+from movestate.hmm.data.series import Series
+from movestate.hmm.data.table import Table
+from movestate.hmm.estimation.ascent import Penalised
+from movestate.hmm.estimation.penalties import Quadratic
+from movestate.hmm.results import quantities, simulation, summary, tables
+from movestate.hmm.results.budget import Budget
+from movestate.hmm.results.decoding import Decoding
+from movestate.hmm.results.provenance import Sampling, fingerprint
+from movestate.hmm.results.residuals import residual_table
+from movestate.hmm.spec.model import HMM
+from movestate.hmm.uncertainty.profile import profile_intervals
+from movestate.hmm.uncertainty.twins import Twins, closest_twins
+from movestate.inference.curvature import Curvature
+from movestate.inference.estimates import interval_table
+from movestate.inference.intervals import (
+    Intervals,
+    Quantities,
+    delta_intervals,
+    percentile_intervals,
+    wald_intervals,
+    z_for,
+)
 
 METHODS = ("delta", "wald", "bootstrap", "profile")
 
@@ -121,7 +130,7 @@ class Fit:
         `note` names those that are fixed, on the boundary or not identified.
         """
         entries = quantities.parameter_entries(self.structure)
-        table = quantities.interval_table(entries, self.theta, partial(self.intervals, level=level, method=method))
+        table = interval_table(entries, self.theta, partial(self.intervals, level=level, method=method))
         spreads = tables.random_sds(self.structure, self.precision, self.quadratic, z_for(level))
         return pd.concat([table, spreads], ignore_index=True) if len(spreads) else table
 
@@ -268,7 +277,7 @@ class Fit:
         if data is not None:
             table = Table(data)
             self.sampling.check(Sampling.of(table))
-            return table, Likelihood(self.structure, table.series(self.model, self.structure.learnt.families))
+            return table, Likelihood(self.structure, Series.of(table, self.model, self.structure.learnt.families))
         if self.table is None or self.fitted is None:
             raise DataError("A loaded model holds no data: pass the table to use, or fit again with init=model.")
         return self.table, self.fitted
@@ -299,7 +308,9 @@ class Fit:
 
     @cached_property
     def curvature(self) -> Curvature:
-        return Curvature.at(self._cautious_objective, self.theta)
+        chain = self.structure.chain
+        rows = [row[row >= 0] for block in (chain.transitions, chain.initial) for row in block.index[..., 0]]
+        return Curvature.at(self._cautious_objective, self.theta, rows)
 
     @cached_property
     def twins(self) -> Twins | None:

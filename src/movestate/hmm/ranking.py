@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from movestate.errors import ModelError
+from movestate.common.errors import ModelError
 from movestate.hmm.fit import Fit
-from movestate.hmm.summary import specification
+from movestate.hmm.results.summary import specification
 
 
 def compare_fits(fits: Mapping[str, Fit] | Sequence[Fit]) -> pd.DataFrame:

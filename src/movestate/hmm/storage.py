@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 
 from movestate import __version__
-from movestate.errors import ModelError, MovestateError
+from movestate.common.errors import ModelError, MovestateError
 from movestate.families import Family
 from movestate.formula import Design
-from movestate.hmm.covariates import Clock
-from movestate.hmm.curvature import Curvature
+from movestate.hmm.core.structure import Learnt, Structure
+from movestate.hmm.data.covariates import Clock
+from movestate.hmm.estimation.penalties import Quadratic
 from movestate.hmm.fit import Fit, Outcome
-from movestate.hmm.model import HMM, stream_columns, stream_name
-from movestate.hmm.penalties import Quadratic
-from movestate.hmm.provenance import Sampling
-from movestate.hmm.structure import Learnt, Structure
-from movestate.hmm.twins import Twins
+from movestate.hmm.results.provenance import Sampling
+from movestate.hmm.spec.model import HMM, stream_columns, stream_name
+from movestate.hmm.uncertainty.twins import Twins
+from movestate.inference.curvature import Curvature
 
 FORMAT = "movestate model"
 FORMAT_VERSION = 1

@@ -1,11 +1,16 @@
 """How kernels are compiled: without the GIL, once per installation, and with a word to the user meanwhile."""
 
+import hashlib
+import re
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar, cast
 
 from numba import njit
-from numba.core import event
+from numba.core import caching, event
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -15,13 +20,48 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "con
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function of arrays. Where the package is read-only, Numba caches in the user's folder."""
-    return cast(Function, njit(cache=True, nogil=True, **_OPTIONS)(function))
+    """Compile a function of arrays. It is cached in the package or the user's folder, if either can be written."""
+    compiled: Any = njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)
 
 
 def part(function: Function) -> Function:
     """Compile a function only as a part of the kernels that call it, which takes far less time."""
     return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+@cache
+def _digest(source: Path) -> str:
+    """Of a module and all that it imports from the package."""
+    text = source.read_bytes()
+    names = re.findall(rb"^from movestate\.([\w.]+) import", text, re.MULTILINE)
+    paths = [Path(__file__).parents[1].joinpath(*name.decode().split(".")).with_suffix(".py") for name in names]
+    return hashlib.sha256(text + "".join(_digest(path) for path in paths if path.exists()).encode()).hexdigest()
+
+
+class _ByContent:
+    """Numba looks only at a kernel's own file, and so would serve one compiled from an old version of a helper."""
+
+    _py_file: str
+
+    def get_source_stamp(self) -> str:
+        return _digest(Path(self._py_file))
+
+    @classmethod
+    def get_suitable_cache_subpath(cls, py_file: str) -> str:
+        return f"movestate_{_digest(Path(py_file))[:32]}"
+
+
+class _Store(caching.CompileResultCacheImpl):
+    _locator_classes: ClassVar[Any] = [  # type: ignore[misc]
+        type(locator.__name__, (_ByContent, locator), {}) for locator in caching.CacheImpl._locator_classes[:3]
+    ]
+
+
+class _Cache(caching.FunctionCache):
+    _impl_class = _Store
 
 
 class _Announcer(event.Listener):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from movestate.arrays import Floats, Integers
+from movestate.common.arrays import Floats, Integers
 from movestate.kernels.compiling import kernel
 
 # Below this a product of scaled densities may have lost terms, so the row is done in logarithms.

@@ -9,7 +9,7 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.np.numpy_support import carray
 
-from movestate.arrays import Floats
+from movestate.common.arrays import Floats
 from movestate.kernels.compiling import kernel
 
 # Callers leave out an intrinsic's first argument, which its annotations cannot say.

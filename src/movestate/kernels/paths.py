@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from movestate.arrays import Floats, Integers
+from movestate.common.arrays import Floats, Integers
 from movestate.kernels.compiling import kernel, part
 from movestate.kernels.filtering import forecast_segment
 from movestate.kernels.machine import registers

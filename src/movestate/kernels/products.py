@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from movestate.arrays import Floats, Integers
+from movestate.common.arrays import Floats, Integers
 from movestate.kernels.compiling import kernel
 
 # Columns handled at a time, so that every row's share stays in the fastest cache.

@@ -5,7 +5,7 @@ Vectors are rescaled only when they grow small, which keeps division off the pat
 
 import numpy as np
 
-from movestate.arrays import Floats, Integers
+from movestate.common.arrays import Floats, Integers
 from movestate.kernels.compiling import kernel, part
 from movestate.kernels.machine import exponentiate, registers
 from movestate.kernels.products import TILE

@@ -5,7 +5,7 @@ Logits are against staying, and hold the off-diagonal entries in row order: 1→
 
 import numpy as np
 
-from movestate.arrays import Floats, Integers
+from movestate.common.arrays import Floats, Integers
 from movestate.kernels.compiling import kernel, part
 from movestate.kernels.machine import exponentiate
 from movestate.kernels.products import TILE

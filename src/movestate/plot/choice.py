@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from movestate.errors import MovestateError
+from movestate.common.errors import MovestateError
 from movestate.plot.sources import as_fit
 from movestate.plot.style import GREY, INK, PALE, WIDTH, Plot, add_legend, panels, plain_ticks, styled
 

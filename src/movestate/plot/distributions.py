@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from movestate.arrays import Floats
+from movestate.common.arrays import Floats
 from movestate.families import Categorical, Family
 from movestate.families.base import POINT_MASSES
 from movestate.hmm import Fit
-from movestate.hmm.model import stream_columns, stream_name
+from movestate.hmm.spec.model import stream_columns, stream_name
 from movestate.plot.labels import Units, label, shorten
 from movestate.plot.sources import as_fit, is_skewed, modelled_columns
 from movestate.plot.style import GREY, INK, PALE, WIDTH, Plot, add_legend, colour, panels, plain_ticks, styled
@@ -123,7 +123,7 @@ def _column_table(fit: Fit, stream: Any, place: int, y: Floats, smoothed: Floats
 
 def _bars(y: Floats, family: Family, log: bool | None) -> Bars:
     count = int(np.clip(2.5 * len(y) ** (1 / 3), 12, 45))
-    low, high = np.quantile(y, _TAIL, method="lower"), np.quantile(y, 1 - _TAIL, method="higher")
+    low, high = float(np.quantile(y, _TAIL, method="lower")), float(np.quantile(y, 1 - _TAIL, method="higher"))
     if family.discrete:
         if isinstance(family, Categorical):
             low, high = 0, len(family.learnt["levels"]) - 1

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from movestate.errors import MovestateError
+from movestate.common.errors import MovestateError
 from movestate.formula.bases import period_of
 from movestate.hmm import Fit
 from movestate.plot.labels import Units, label, name_of, shorten, unit_of

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from movestate.arrays import Booleans, Floats
-from movestate.errors import MovestateError
+from movestate.common.arrays import Booleans, Floats
+from movestate.common.errors import MovestateError
 from movestate.plot.labels import Units, label, shorten
 from movestate.plot.sources import around, as_fit, central_meridian, coordinates_of, floats, in_order, rows_of
 from movestate.plot.style import DENSE, GREY, INK, WIDTH, Plot, add_legend, colour, panels, styled

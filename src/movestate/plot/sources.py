@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from movestate.arrays import Booleans, Floats
-from movestate.errors import MovestateError
+from movestate.common.arrays import Booleans, Floats
+from movestate.common.durations import format_interval, round_interval
+from movestate.common.errors import MovestateError
 from movestate.hmm import Fit
-from movestate.hmm.model import stream_columns
-from movestate.hmm.series import Table
-from movestate.tracks.intervals import format_interval, round_interval
+from movestate.hmm.data.table import Table
+from movestate.hmm.spec.model import stream_columns
 
 
 def as_fit(source: Any) -> Fit:
@@ -81,7 +81,7 @@ def central_meridian(longitudes: Any) -> float:
 
 def around(meridian: float, longitudes: Any) -> Floats:
     """Longitudes within half a turn of a meridian, so that a track across 180° stays in one piece."""
-    return (floats(longitudes) - meridian + 180) % 360 - 180 + meridian
+    return np.asarray((floats(longitudes) - meridian + 180) % 360 - 180 + meridian)
 
 
 def floats(column: Any) -> Floats:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 
-from movestate.arrays import Booleans, Floats
-from movestate.errors import MovestateError
+from movestate.common.arrays import Booleans, Floats
+from movestate.common.errors import MovestateError
 from movestate.hmm import Fit
 from movestate.plot.labels import Units, label, shorten
 from movestate.plot.sources import (

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from movestate.arrays import Floats
+from movestate.common.arrays import Floats
 from movestate.plot.labels import Units, label, shorten
 from movestate.plot.maps import KM_PER_DEGREE, step_states
 from movestate.plot.sources import around, central_meridian, coordinates_of, floats, in_order, is_skewed

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from movestate.arrays import Floats
+from movestate.common.arrays import Floats
+from movestate.common.wording import counted
 from movestate.hmm import Fit
 from movestate.hmm.checks import Checks
-from movestate.hmm.model import stream_columns, stream_name
+from movestate.hmm.spec.model import stream_columns, stream_name
 from movestate.plot.labels import Units, name_of, unit_of
 from movestate.plot.sources import interval_of
 from movestate.report.page import Card, software
 from movestate.report.wording import duration, joined, number, percent, period, share_of_time
-from movestate.tracks.wording import counted
 
 _UNLIKE = 0.6
 # The least mean cosine of the turns for each description.
@@ -159,7 +159,8 @@ def _average(column: str, family: Any, y: Floats, weights: Floats, unit: str) ->
         shares = np.bincount(y.astype(int), weights) / weights.sum()
         return f"{name} is most often “{levels[shares.argmax()]}” ({percent(shares.max())})"
     if not family.circular:
-        return f"Mean {'step' if column == 'step' else name}: {number(np.average(y, weights=weights))} {unit}".strip()
+        mean = float(np.average(y, weights=weights))
+        return f"Mean {'step' if column == 'step' else name}: {number(mean)} {unit}".strip()
     resultant = np.average(np.exp(1j * y), weights=weights)
     if column == "angle":
         return next(words for least, words in _TURNING.items() if resultant.real >= least or least == -1)

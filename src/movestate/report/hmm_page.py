@@ -8,7 +8,7 @@ import pandas as pd
 from movestate import plot
 from movestate.hmm import Choice, Fit
 from movestate.hmm.checks import Checks
-from movestate.hmm.summary import overview, remarks
+from movestate.hmm.results.summary import overview, remarks
 from movestate.plot.labels import Units, label, name_of, shorten, unit_of
 from movestate.plot.sources import as_fit, first_levels, first_stream, modelled_columns
 from movestate.plot.timelines import clock_of

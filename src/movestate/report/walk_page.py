@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from movestate.common.durations import format_interval
+from movestate.common.wording import counted
 from movestate.plot.labels import shorten
 from movestate.plot.sources import floats
 from movestate.plot.timelines import speed_of
 from movestate.report.explorer import MOST_LAYER_POINTS, explorer
 from movestate.report.page import Block, Card, Origin, Page, bullets, code, figure, software, table, text
 from movestate.report.wording import joined, number, percent, period, share_of_time, with_interval
-from movestate.tracks.intervals import format_interval
-from movestate.tracks.wording import counted
 from movestate.walk import Posterior
 
 _DRAWS = 50

@@ -1,9 +1,9 @@
+from movestate.io.tables import read_table
+from movestate.io.writing import write_csv
 from movestate.tracks.inspection import Inspection, inspect
 from movestate.tracks.motus import locate, read_detections, receivers
 from movestate.tracks.reading import read_tracks
-from movestate.tracks.steps import make_steps
-from movestate.tracks.tables import read_table
-from movestate.tracks.writing import write_csv
+from movestate.tracks.steps.making import make_steps
 
 __all__ = [
     "Inspection",

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from movestate.arrays import Booleans, Floats
-from movestate.errors import DataError
-from movestate.tracks.account import Account
-from movestate.tracks.cells import as_numbers, as_text
+from movestate.common.account import Account
+from movestate.common.arrays import Booleans, Floats
+from movestate.common.errors import DataError
+from movestate.common.wording import counted, listed, option
+from movestate.io.cells import as_numbers, as_text
+from movestate.io.names import column_for, columns_for, name_key
 from movestate.tracks.coordinates import Positions
-from movestate.tracks.names import column_for, columns_for, name_key
-from movestate.tracks.wording import counted, listed, option
 
 ERROR_COLUMNS = ["x_scale", "y_scale", "xy_correlation", "error_model", "argos_class"]
 # East-west and north-south errors as multiples of class 3's, from aniMotum. G is GPS.

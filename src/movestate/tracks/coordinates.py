@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from movestate.arrays import Floats
-from movestate.errors import DataError
-from movestate.tracks.account import Account
-from movestate.tracks.cells import as_numbers, as_text
-from movestate.tracks.geodesy import in_space, wrap_longitude
-from movestate.tracks.names import chosen_column, column_for, columns_for, name_key
+from movestate.common.account import Account
+from movestate.common.arrays import Floats
+from movestate.common.errors import DataError
+from movestate.common.wording import listed, option
+from movestate.geo.geodesy import in_space, wrap_longitude
+from movestate.io.cells import as_numbers, as_text
+from movestate.io.names import chosen_column, column_for, columns_for, name_key
+from movestate.io.tables import Sheet
 from movestate.tracks.options import ReadOptions
-from movestate.tracks.tables import Sheet
-from movestate.tracks.wording import listed, option
 
 PLANAR = "planar"
 _DEGREES = "EPSG:4326"

@@ -5,9 +5,9 @@ from datetime import date
 
 import numpy as np
 
-from movestate.arrays import Floats
-from movestate.errors import DataError
-from movestate.tracks.wording import option
+from movestate.common.arrays import Floats
+from movestate.common.errors import DataError
+from movestate.common.wording import option
 
 ORDERS = ("dmy", "mdy", "ymd")
 _MONTHS = {

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from movestate.tracks.account import Account
-from movestate.tracks.limits import MAX_ROWS, check_limit
-from movestate.tracks.steps import MAX_GAP_INTERVALS
-from movestate.tracks.wording import counted
+from movestate.common.account import Account
+from movestate.common.limits import MAX_ROWS, check_limit
+from movestate.common.wording import counted
+from movestate.tracks.steps.making import MAX_GAP_INTERVALS
 
 _TOLERANCE = 0.2
 # With more uneven gaps than this share, the rows are events, such as dives, and keep no schedule to be missed.

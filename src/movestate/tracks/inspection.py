@@ -9,16 +9,16 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from movestate.errors import DataError
-from movestate.tracks.account import Account
+from movestate.common.account import Account
+from movestate.common.durations import format_interval
+from movestate.common.errors import DataError
+from movestate.common.wording import counted, option
+from movestate.io.tables import read_sheets
 from movestate.tracks.coordinates import find_coordinates
 from movestate.tracks.gaps import with_missed_rows
-from movestate.tracks.intervals import format_interval
 from movestate.tracks.options import Options, check_options
 from movestate.tracks.reading import is_motus, series_from, tracks_from
-from movestate.tracks.steps import Fixes, needs_walk
-from movestate.tracks.tables import read_sheets
-from movestate.tracks.wording import counted, option
+from movestate.tracks.steps.making import Fixes, needs_walk
 
 _KINDS = {
     "gps": "Tracks with precise fixes, for an HMM of steps and turns (`movestate fit`)",

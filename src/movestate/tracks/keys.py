@@ -5,13 +5,13 @@ import re
 import numpy as np
 import pandas as pd
 
-from movestate.errors import DataError
-from movestate.tracks.account import Account
-from movestate.tracks.cells import as_numbers, as_text
-from movestate.tracks.names import chosen_column, column_for, columns_for, name_key
+from movestate.common.account import Account
+from movestate.common.errors import DataError
+from movestate.common.wording import listed, option
+from movestate.io.cells import as_numbers, as_text
+from movestate.io.names import chosen_column, column_for, columns_for, name_key
 from movestate.tracks.options import ReadOptions
 from movestate.tracks.times import CLOCK, LOCAL_ZONE, calendar_unit, parse_times
-from movestate.tracks.wording import listed, option
 
 NONE = "none"
 _PARTS = ("year", "month", "day", "hour", "minute", "second")

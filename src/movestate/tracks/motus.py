@@ -11,18 +11,18 @@ from typing import Any, Unpack, cast
 import numpy as np
 import pandas as pd
 
-from movestate.arrays import Booleans, Floats
-from movestate.errors import DataError
-from movestate.tracks.account import Account
-from movestate.tracks.cells import as_numbers, as_text
-from movestate.tracks.geodesy import destination, from_space, in_space
-from movestate.tracks.intervals import parse_interval
+from movestate.common.account import Account
+from movestate.common.arrays import Booleans, Floats
+from movestate.common.durations import parse_interval
+from movestate.common.errors import DataError
+from movestate.common.limits import MAX_ROWS, check_limit
+from movestate.common.wording import counted, listed
+from movestate.geo.geodesy import destination, from_space, in_space
+from movestate.io.cells import as_numbers, as_text
+from movestate.io.names import column_for, columns_for
+from movestate.io.tables import read_sheets
 from movestate.tracks.keys import read_times
-from movestate.tracks.limits import MAX_ROWS, check_limit
-from movestate.tracks.names import column_for, columns_for
 from movestate.tracks.options import ReadOptions, SpellingOptions, check_options
-from movestate.tracks.tables import read_sheets
-from movestate.tracks.wording import counted, listed
 
 _NEEDED = {
     "tag": "tagDeployID",

@@ -7,18 +7,18 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from movestate.arrays import Booleans, Integers
-from movestate.errors import DataError
-from movestate.tracks.account import Account
+from movestate.common.account import Account
+from movestate.common.arrays import Booleans, Integers
+from movestate.common.errors import DataError
+from movestate.common.rows import in_order
+from movestate.common.wording import counted, listed, option
+from movestate.io.cells import as_numbers, as_text
+from movestate.io.names import column_for, columns_for, name_key
+from movestate.io.tables import Sheet, read_sheets
 from movestate.tracks.argos import ERROR_COLUMNS, fix_errors
-from movestate.tracks.cells import as_numbers, as_text
 from movestate.tracks.coordinates import apart, axes_of, find_coordinates, points_of, read_positions
 from movestate.tracks.keys import find_animals, find_times, is_index, read_times
-from movestate.tracks.names import column_for, columns_for, name_key
 from movestate.tracks.options import ReadOptions, check_options
-from movestate.tracks.rows import in_order
-from movestate.tracks.tables import Sheet, read_sheets
-from movestate.tracks.wording import counted, listed, option
 
 _RESERVED = ["id", "time", "lon", "lat", "x", "y", *ERROR_COLUMNS]
 

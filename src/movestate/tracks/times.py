@@ -11,11 +11,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from movestate.arrays import Floats, Integers
-from movestate.errors import DataError
-from movestate.tracks.cells import as_arrow_text, as_numbers
+from movestate.common.arrays import Floats, Integers
+from movestate.common.errors import DataError
+from movestate.common.wording import option
+from movestate.io.cells import as_arrow_text, as_numbers
 from movestate.tracks.dates import parse_dates
-from movestate.tracks.wording import option
 
 UTC_TIME = "datetime64[us, UTC]"
 # An abbreviation shows that a clock is local, but not where: CST is in America, China and Cuba.

@@ -6,10 +6,10 @@ from textwrap import fill
 
 import pandas as pd
 
-from movestate.errors import ModelError
+from movestate.common.errors import ModelError
 from movestate.hmm.fit import Fit
+from movestate.hmm.results.summary import specification
 from movestate.hmm.selection.likelihood_ratio import LikelihoodRatio, bootstrap_ratio
-from movestate.hmm.summary import specification
 
 _SHOWN = {
     "n_states": "{:d}",

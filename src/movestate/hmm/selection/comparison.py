@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from movestate.errors import MovestateWarning
-from movestate.hmm.model import HMM
+from movestate.common.errors import MovestateWarning
+from movestate.hmm.data.table import Table
 from movestate.hmm.selection.choice import Choice
 from movestate.hmm.selection.criteria import criteria_table
 from movestate.hmm.selection.extra_states import extra_state_table
@@ -14,7 +14,7 @@ from movestate.hmm.selection.reasons import Case
 from movestate.hmm.selection.rule import judge
 from movestate.hmm.selection.sizes import checked_sizes, fit_sizes
 from movestate.hmm.selection.states import States, animals_in
-from movestate.hmm.series import Table
+from movestate.hmm.spec.model import HMM
 
 
 def compare_states(model: HMM, data: Any, n_states: int | Iterable[int] = range(1, 5), seed: int | None = 0) -> Choice:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.fit import Fit
-from movestate.hmm.likelihood import Likelihood
 from movestate.hmm.selection.graded import Graded, fit_graded
 
 # Longer series count as this many rows: with enough of them, any imperfection would pay for a state.

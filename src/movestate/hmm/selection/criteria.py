@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from movestate.arrays import Floats
+from movestate.common.arrays import Floats
 from movestate.hmm.selection.held_out import Folds
 from movestate.hmm.selection.states import States
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from movestate.arrays import Floats
+from movestate.common.arrays import Integers
 from movestate.hmm.selection.rule import Redundancy, Verdict
 
 COLUMNS = [
@@ -50,7 +50,7 @@ def _describe(below: Verdict, verdict: Verdict) -> dict[str, Any]:
     return row | {"sentence": _sentence(row, below, verdict)}
 
 
-def _newcomer(crossed: Floats, verdict: Verdict) -> int:
+def _newcomer(crossed: Integers, verdict: Verdict) -> int:
     """The state left over when each smaller state is matched to the one that took most of its rows."""
     # If the newcomer is a behaviour, the states that are not are matched first.
     first = [each.state for each in verdict.redundancies if verdict.adds_behaviour]

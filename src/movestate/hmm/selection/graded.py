@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from movestate.arrays import Floats
-from movestate.hmm.chain import ChainTerms
+from movestate.common.arrays import Floats, Integers
+from movestate.common.jobs import check_interrupt
+from movestate.hmm.core.chain import ChainTerms
+from movestate.hmm.data.series import Series
 from movestate.hmm.fit import Fit
-from movestate.hmm.likelihood import Evaluation
 from movestate.hmm.selection.levels import LEVELS, N_LEVELS, level_matrix, smooth_with_levels
-from movestate.hmm.series import Series
-from movestate.jobs import check_interrupt
+from movestate.inference.objective import Evaluation
 from movestate.kernels.ascent import Climbers, advance
 from movestate.kernels.smoothing import scale_densities
 
@@ -39,7 +39,8 @@ class Graded(NamedTuple):
 def fit_graded(fit: Fit, series: Series) -> Graded:
     """Climb from the plain fit, on these rows."""
     objective = GradedLikelihood(fit, series)
-    climbers, active, values = Climbers.at(objective.start()[None], 20), np.arange(1), list[float]()
+    climbers, values = Climbers.at(objective.start()[None], 20), list[float]()
+    active: Integers = np.arange(1)
     while len(active) and len(values) < _MAX_ROUNDS:
         check_interrupt()
         value, gradient, information = objective(climbers.trial[0])

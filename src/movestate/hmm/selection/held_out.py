@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 from scipy.special import logsumexp
 
-from movestate.arrays import Floats, Integers
-from movestate.hmm.ascent import Penalised, maximise
+from movestate.common.arrays import Floats, Integers
+from movestate.common.jobs import run_jobs
+from movestate.hmm.core.likelihood import Likelihood
+from movestate.hmm.data.series import Series
+from movestate.hmm.estimation.ascent import Penalised, maximise
 from movestate.hmm.fit import Fit
-from movestate.hmm.likelihood import Likelihood
-from movestate.hmm.series import Series
-from movestate.jobs import run_jobs
 
 FOLDS = 5
 _BLOCKS = 20
@@ -63,4 +63,4 @@ def _score_fold(shared: tuple[dict[int, tuple[Penalised, Floats]], Folds], task:
     terms = Likelihood(whole.structure, whole.series.take(np.flatnonzero(held))).terms(refitted)
     with np.errstate(all="ignore"):
         by_row = logsumexp(np.log(terms.forecasts().T) + terms.log_density, axis=0)
-    return np.bincount(folds.unit_of_row[held], by_row, len(folds.fold_of_unit))
+    return np.bincount(folds.unit_of_row[held], by_row, len(folds.fold_of_unit)).astype(float)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from movestate.arrays import Floats, Integers
+from movestate.common.arrays import Floats, Integers
 from movestate.kernels.compiling import kernel
 
 N_LEVELS = 5

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from movestate.arrays import Floats
-from movestate.errors import ModelError
+from movestate.common.arrays import Floats
+from movestate.common.errors import ModelError
+from movestate.common.jobs import run_jobs
+from movestate.hmm.core.likelihood import Likelihood
+from movestate.hmm.estimation.fitting import fit_likelihood
 from movestate.hmm.fit import Fit
-from movestate.hmm.fitting import fit_likelihood
-from movestate.hmm.likelihood import Likelihood
-from movestate.hmm.simulation import MAX_REPLICATES, simulate_series
-from movestate.jobs import run_jobs
+from movestate.hmm.results.simulation import MAX_REPLICATES, simulate_series
 
 _FEWEST_REPLICATES = 19
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from movestate.errors import ModelError
+from movestate.common.errors import ModelError
+from movestate.hmm.core.likelihood import Likelihood
+from movestate.hmm.core.structure import Structure
+from movestate.hmm.data.table import Table
+from movestate.hmm.estimation.fitting import fit_likelihood
 from movestate.hmm.fit import Fit
-from movestate.hmm.fitting import fit_likelihood
-from movestate.hmm.likelihood import Likelihood
-from movestate.hmm.model import HMM, MAX_STATES
-from movestate.hmm.series import Table
-from movestate.hmm.structure import Structure
+from movestate.hmm.spec.model import HMM, MAX_STATES
 
 
 def checked_sizes(model: HMM, n_states: int | Iterable[int]) -> list[int]:

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from movestate.arrays import Booleans, Floats, Integers
+from movestate.common.arrays import Booleans, Floats, Integers
+from movestate.hmm.core.terms import Terms
+from movestate.hmm.data.table import Table
 from movestate.hmm.fit import Fit
-from movestate.hmm.series import Table
-from movestate.hmm.terms import Terms
 
 # A stay of more rows than this offers more than one chance to change state.
 _LONG_VISIT = 100

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, jobs, durations, whole files and array types."""

@@ -1,0 +1,1 @@
+"""Distances, directions and local planes on the globe."""

@@ -1,0 +1,1 @@
+"""The model's parts, and its likelihood."""

@@ -1,0 +1,171 @@
+"""The observation side of the likelihood: log-densities of each stream in each state, and their derivatives."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from movestate.common.arrays import Booleans, Floats, Integers
+from movestate.common.errors import ModelError
+from movestate.families import Bernoulli, ExponentialFamily, Family, Link
+from movestate.families.base import POINT_MASSES, Setting
+from movestate.formula import Design
+from movestate.hmm.core.predictors import Predictors, as_rows
+from movestate.hmm.core.terms import IMPOSSIBLE
+from movestate.hmm.data.series import Series, is_observed
+from movestate.kernels.products import add_product, inner_products, sum_by_group
+
+
+class Emission:
+    """One factor of a stream's density.
+
+    A stream with exact zeros has two: a Bernoulli on whether the value is zero, and its own family on the
+    other rows. `mass` names the point that this factor is about, and `excluded` those dealt with before it.
+    """
+
+    def __init__(
+        self,
+        stream: str,
+        family: Family,
+        mass: str | None,
+        n_states: int,
+        design_of: Callable[[str], Design],
+        start: int,
+    ) -> None:
+        masses = family.learnt["masses"]
+        self.stream, self.mass = stream, mass
+        self.excluded = [POINT_MASSES[name] for name in (masses[: masses.index(mass)] if mass else masses)]
+        self.family = Bernoulli() if mass else family
+        self.links: list[Link] = list(self.family.links.values())
+        self.names: list[str] = [mass] if mass else list(family.links)
+        settings = [family.settings.get(name) for name in self.names]
+        designs = [design_of(setting if isinstance(setting, str) else "~ 1") for setting in settings]
+        fixed = [
+            _fixed_values(setting, link, n_states, f"{name} of {stream}")
+            for setting, link, name in zip(settings, self.links, self.names, strict=True)
+        ]
+        units = [self.family.unit(k) for k in range(len(designs))]
+        self.predictors = Predictors(designs, np.transpose(fixed), units, start)
+
+    def observations(self, series: Series) -> Floats:
+        y = series.values[self.stream]
+        for point in self.excluded:
+            y = np.where(y == point, np.nan, y)
+        return np.where(np.isnan(y), np.nan, y == POINT_MASSES[self.mass]) if self.mass else y
+
+    def parameters(self, theta: Floats, basis: Floats) -> list[Floats]:
+        """Each parameter on its natural scale, [B, N, U]."""
+        values = self.predictors.values(theta, basis)
+        return [link.inverse(values[:, :, k]) for k, link in enumerate(self.links)]
+
+    def parameters_by_row(self, theta: Floats, covariates: pd.DataFrame) -> list[Floats]:
+        """For one theta [P]: each parameter as [N, T], or as [N, 1] if no covariate affects it."""
+        basis, index = self.predictors.distinct_rows(covariates)
+        return [_by_row(parameter[0], index) for parameter in self.parameters(theta[None], basis)]
+
+    def on(self, series: Series) -> "RowTerms":
+        return (StatisticTerms if isinstance(self.family, ExponentialFamily) else RowTerms)(self, series)
+
+
+class RowTerms:
+    """An emission's terms for one series, evaluated row by row, which any family can do."""
+
+    def __init__(self, emission: Emission, series: Series) -> None:
+        self.emission, self.family = emission, emission.family
+        self.basis, self.index = emission.predictors.distinct_rows(series.covariates)
+        y = emission.observations(series)
+        self.observed: Booleans = is_observed(y)
+        # A missing value is replaced by a harmless one, and its terms are then multiplied by 0.
+        if not self.observed.all():
+            y = np.where(self.observed, y, np.nan_to_num(y[..., np.argmax(self.observed), None], nan=1.0))
+        self.y = y
+
+    def add_log_density(self, parameters: list[Floats], log_density: Floats) -> None:
+        terms = self.family.log_density(self.y, *(_by_row(p, self.index) for p in parameters))
+        np.add(log_density, terms, out=log_density, where=self.observed)
+
+    def derivatives(self, parameters: list[Floats], smoothed: Floats, curvature: bool) -> tuple[Floats, Any]:
+        """Scores [B, N, K, U] and, if asked for, the information [B, N, K, K, U] were the states known."""
+        scores = self.family.score(self.y, *(_by_row(p, self.index) for p in parameters))
+        weighted = [np.where(self.observed, smoothed * score, 0) for score in scores]
+        totals = np.stack([self._total(part) for part in weighted], axis=2)
+        if not curvature:
+            return totals, None
+        products = {(i, j): self._total(weighted[i] * scores[j]) for j in range(len(scores)) for i in range(j + 1)}
+        return totals, _symmetric(products, totals.shape)
+
+    def _total(self, values: Floats) -> Floats:
+        """Sums [B, N, U] over the rows that share their covariates."""
+        if self.basis.shape[1] == 1:
+            return np.asarray(values.sum(axis=-1, keepdims=True))
+        return sum_by_group(as_rows(values), self.index, self.basis.shape[1]).reshape(*values.shape[:2], -1)
+
+
+class StatisticTerms(RowTerms):
+    """The terms of an exponential family, from statistics that are computed once."""
+
+    family: ExponentialFamily
+
+    def __init__(self, emission: Emission, series: Series) -> None:
+        super().__init__(emission, series)
+        self.statistics = np.array([self.observed, *self.family.statistics(self.y)], dtype=float)
+        self.statistics[:, np.flatnonzero(~self.observed)] = 0
+        del self.y
+
+    def add_log_density(self, parameters: list[Floats], log_density: Floats) -> None:
+        coefficients = _stack(self.family.coefficients(*parameters), parameters[0].shape)
+        np.maximum(coefficients, IMPOSSIBLE, out=coefficients)
+        if self.basis.shape[1] == 1:
+            add_product(as_rows(coefficients[..., 0]), self.statistics, as_rows(log_density))
+        else:
+            for k, statistic in enumerate(self.statistics):
+                log_density += _by_row(coefficients[:, :, k], self.index) * statistic
+
+    def derivatives(self, parameters: list[Floats], smoothed: Floats, curvature: bool) -> tuple[Floats, Any]:
+        shape = parameters[0].shape
+        if self.basis.shape[1] == 1:
+            totals = list(inner_products(as_rows(smoothed), self.statistics).T.reshape(-1, *shape))
+        else:
+            totals = [self._total(smoothed * statistic) for statistic in self.statistics]
+        scores = _stack(self.family.total_score(totals, *parameters), shape)
+        if not curvature:
+            return scores, None
+        each = _symmetric(self.family.information(*parameters), scores.shape)
+        return scores, each * totals[0][:, :, None, None]
+
+
+def _fixed_values(setting: Setting, link: Link, n_states: int, what: str) -> Floats:
+    """A setting on the link scale, [N]: NaN where the parameter is to be estimated."""
+    if setting is None or isinstance(setting, str):
+        return np.full(n_states, np.nan)
+    if not all(value is None or isinstance(value, int | float) for value in np.array(setting, dtype=object).flat):
+        raise ModelError(f"The {what} takes one formula for all states, or numbers, not {setting}.")
+    values = np.array(setting, dtype=float)
+    if values.shape not in ((), (n_states,)):
+        raise ModelError(f"The {what} needs one value, or one for each of the {n_states} states, not {setting}.")
+    with np.errstate(all="ignore"):
+        linked = link.forward(values)
+    if (np.isnan(linked) != np.isnan(values)).any():
+        raise ModelError(f"The {what} cannot be {setting}.")
+    return np.broadcast_to(linked, n_states)
+
+
+def _by_row(values: Floats, index: Integers) -> Floats:
+    # Distinct rows are numbered in order of appearance, so as many as there are rows need no lookup.
+    return values if values.shape[-1] in (1, len(index)) else np.take(values, index, axis=-1)
+
+
+def _stack(parts: Sequence[Any], shape: tuple[int, ...]) -> Floats:
+    """[B, N, len(parts), U] from parts that broadcast to the shape [B, N, U]."""
+    stacked = np.empty((*shape[:2], len(parts), shape[2]))
+    for k, part in enumerate(parts):
+        stacked[:, :, k] = part
+    return stacked
+
+
+def _symmetric(entries: dict[tuple[int, int], Any], shape: tuple[int, ...]) -> Floats:
+    matrices = np.zeros((*shape[:3], *shape[2:]))
+    for (i, j), entry in entries.items():
+        matrices[:, :, i, j] = matrices[:, :, j, i] = entry
+    return matrices

@@ -1,0 +1,112 @@
+"""Linear predictors: the one way from the optimiser's vector, theta, to any parameter of the model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from movestate.common.arrays import Floats, Integers
+from movestate.formula import Design
+from movestate.formula.design import Penalty
+from movestate.kernels.products import add_product, inner_products, weighted_grams
+
+
+class Predictors:
+    """K parameters on their link scale for each of G states, each with its own formula.
+
+    The formulas' columns are stacked into one basis of C columns, the first being the intercept, so the
+    coefficients form an array [G, K, C]. Those that are `free` are a run of theta that begins at `start`.
+    """
+
+    def __init__(self, designs: Sequence[Design], fixed: Floats, units: Sequence[float], start: int) -> None:
+        """`fixed` [G, K] is NaN where the parameter is estimated. `units` scale theta to about 1."""
+        self.designs = designs
+        self._distinct = {design.formula.text: design for design in designs if design.formula.terms}
+        firsts, width = {}, 1
+        for text, design in self._distinct.items():
+            firsts[text] = width
+            width += len(design.names) - 1
+        self.columns = [np.r_[0, firsts.get(d.formula.text, 0) + np.arange(len(d.names) - 1)] for d in designs]
+        """Where each parameter's own columns lie in the basis."""
+        self.covariates = list(dict.fromkeys(c for design in designs for c in design.formula.columns))
+        self.free = np.zeros((*fixed.shape, width), dtype=bool)
+        for k, columns in enumerate(self.columns):
+            self.free[:, k, columns] = np.isnan(fixed[:, k, None])
+        self.fixed = np.zeros(self.free.shape)
+        self.fixed[..., 0] = np.where(np.isnan(fixed), 0, fixed)
+        self._flat = np.flatnonzero(self.free)
+        self.span = slice(start, start + len(self._flat))
+        self.index = np.full(self.free.shape, -1)
+        """Each coefficient's place in theta, or -1."""
+        self.index[self.free] = np.arange(self.span.start, self.span.stop)
+        self.units = np.asarray(units, dtype=float)
+        self._scale = np.broadcast_to(self.units[:, None], self.free.shape)[self.free]
+        self._pairs = np.flatnonzero(self.free[:, :, None, :, None] & self.free[:, None, :, None, :])
+        state, first, second, c, d = np.unravel_index(self._pairs, (*fixed.shape, len(designs), width, width))
+        self._pair_places = self.index[state, first, c], self.index[state, second, d]
+        self._pair_scale = self.units[first] * self.units[second]
+
+    def distinct_rows(self, covariates: pd.DataFrame) -> tuple[Floats, Integers]:
+        """The basis [C, U] at each distinct row of the covariates, and which of them each row has."""
+        if not self.covariates:
+            return np.ones((1, 1)), np.zeros(len(covariates), dtype=np.int32)
+        index = (
+            covariates.reset_index(drop=True)
+            .groupby(self.covariates, sort=False, observed=True, dropna=False)
+            .ngroup()
+            .to_numpy(np.int32, copy=True)
+        )
+        firsts = np.flatnonzero(np.diff(np.maximum.accumulate(index), prepend=-1))
+        return self.basis(covariates.iloc[firsts]), index
+
+    def basis(self, covariates: pd.DataFrame) -> Floats:
+        parts = [design.matrix(covariates).T[1:] for design in self._distinct.values()]
+        return np.ascontiguousarray(np.vstack([np.ones((1, len(covariates))), *parts]))
+
+    def coefficients(self, theta: Floats) -> Floats:
+        """[B, G, K, C]"""
+        coefficients = np.repeat(self.fixed.reshape(1, -1), len(theta), axis=0)
+        coefficients[:, self._flat] = theta[:, self.span] * self._scale
+        return coefficients.reshape(len(theta), *self.free.shape)
+
+    def store(self, coefficients: Floats, theta: Floats) -> None:
+        """The inverse of `coefficients`, written into theta."""
+        theta[:, self.span] = coefficients[:, self.free] / self._scale
+
+    def store_intercepts(self, intercepts: Floats, theta: Floats) -> None:
+        coefficients = np.zeros((len(theta), *self.free.shape))
+        coefficients[..., 0] = intercepts
+        self.store(coefficients, theta)
+
+    def values(self, theta: Floats, basis: Floats) -> Floats:
+        """[B, G, K, U]"""
+        coefficients = self.coefficients(theta)
+        if basis.size == 1:
+            return coefficients
+        values = np.zeros((*coefficients.shape[:-1], basis.shape[1]))
+        add_product(as_rows(coefficients), basis, as_rows(values))
+        return values
+
+    def add_gradient(self, scores: Floats, basis: Floats, gradient: Floats) -> None:
+        """`scores` [B, G, K, U] are derivatives by `values`."""
+        totals = scores if basis.size == 1 else inner_products(as_rows(scores), basis)
+        gradient[:, self.span] = totals.reshape(len(gradient), -1)[:, self._flat] * self._scale
+
+    def add_information(self, weights: Floats, basis: Floats, information: Floats) -> None:
+        """`weights` [B, G, K, K, U] are the information on `values`."""
+        grams = weights if basis.size == 1 else weighted_grams(as_rows(weights), basis)
+        entries = grams.reshape(len(information), -1)[:, self._pairs] * self._pair_scale
+        information[:, *self._pair_places] = entries
+
+    def penalties(self) -> list[tuple[int, int, Penalty, Integers]]:
+        """Each smooth and random effect: its state, its parameter, and its places in theta."""
+        return [
+            (g, k, penalty, self.index[g, k, self.columns[k][penalty.columns]])
+            for g, k in np.argwhere(self.free[..., 0]).tolist()
+            for penalty in self.designs[k].penalties
+        ]
+
+
+def as_rows(array: Floats) -> Floats:
+    """All axes but the last as one, which is the shape that the product kernels take."""
+    return np.ascontiguousarray(array).reshape(-1, array.shape[-1])

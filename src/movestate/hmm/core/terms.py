@@ -1,0 +1,129 @@
+"""What the recursions say about the states, for one parameter vector."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import softmax
+
+from movestate.common.arrays import Floats, Integers
+from movestate.common.errors import DataError
+from movestate.hmm.core.predictors import as_rows
+from movestate.kernels.filtering import fill_log_odds, forecast, weigh_by_future
+from movestate.kernels.logarithms import log_recursions
+from movestate.kernels.machine import unrolled
+from movestate.kernels.paths import sample_backwards, simulate_path, viterbi
+from movestate.kernels.products import sum_by_group
+from movestate.kernels.smoothing import forward_backward, scale_densities
+
+IMPOSSIBLE = -1e100
+"""Stands in for the log of a probability fixed at 0, so that multiplying it by 0 gives 0."""
+
+
+def is_possible(log_likelihood: Floats | float) -> Floats:
+    return np.greater(log_likelihood, IMPOSSIBLE / 1e10)
+
+
+def require_possible(log_likelihood: float) -> float:
+    if not is_possible(log_likelihood):
+        raise DataError("These data are impossible under the model's forbidden moves, fixed values or known states.")
+    return log_likelihood
+
+
+@dataclass
+class Terms:
+    """The log-densities [N, T], the matrices [U, N, N] and each segment's initial distribution [S, N]."""
+
+    log_density: Floats
+    matrices: Floats
+    matrix_of_row: Integers
+    initial: Floats
+    bounds: Integers
+
+    def most_probable_path(self) -> Integers:
+        """[T], with states from 0."""
+        return viterbi(unrolled(len(self.log_density)), *self._in_logs())
+
+    def smoothed(self) -> Floats:
+        """Probabilities [N, T] given all rows."""
+        density, smoothed = self.log_density[None].copy(), np.empty((1, *self.log_density.shape))
+        chain = self.matrices[None], self.matrix_of_row, self.initial[None], np.arange(len(self.initial)), self.bounds
+        require_possible(forward_backward(unrolled(len(self.log_density)), density, *chain, smoothed)[0][0])
+        return np.asarray(smoothed[0])
+
+    def forecasts(self) -> Floats:
+        """Probabilities [T, N] given the earlier rows."""
+        return forecast(self._density, self.matrices, self.matrix_of_row, self.initial, self.bounds)
+
+    def fill_log_odds(self, rows: Integers, past_only: bool, odds: Floats) -> None:
+        """Each state's log-odds against the rest on the given rows, written into `odds` [rows, N]."""
+        prior = self.forecasts()
+        if not past_only:
+            weigh_by_future(self._density, self.matrices, self.matrix_of_row, self.bounds, prior)
+        fill_log_odds(prior, self._density, self.log_density, rows, odds)
+
+    def drawn_path(self, uniforms: Floats) -> Integers:
+        """A draw [T] of the states given all rows."""
+        path = np.zeros(len(uniforms), dtype=np.int8)
+        sample_backwards(
+            self.forecasts(), self._density, self.matrices, self.matrix_of_row, self.bounds, uniforms, path
+        )
+        return path
+
+    @cached_property
+    def _density(self) -> Floats:
+        density = self.log_density.copy()
+        scale_densities(density)
+        return density
+
+    @np.errstate(divide="ignore")
+    def _in_logs(self) -> tuple[Floats, Floats, Integers, Floats, Integers]:
+        return self.log_density, np.log(self.matrices), self.matrix_of_row, np.log(self.initial), self.bounds
+
+
+class LogTerms(Terms):
+    """For a chain with impossible moves or starts.
+
+    Elsewhere a state whose probability underflows is refilled from the others at the next row. Here it may not be,
+    although later rows could show that it was right after all.
+    """
+
+    def smoothed(self) -> Floats:
+        require_possible(self._recursions[0])
+        return self.derivatives()[1]
+
+    def forecasts(self) -> Floats:
+        return np.asarray(np.exp(self._recursions[1]))
+
+    def fill_log_odds(self, rows: Integers, past_only: bool, odds: Floats) -> None:
+        _, past, future = self._recursions
+        joint = self.log_density + (past if past_only else past + future).T
+        fill_log_odds(np.ones(past.shape), softmax(joint, axis=0), joint, rows, odds)
+
+    def drawn_path(self, uniforms: Floats) -> Integers:
+        firsts = np.ascontiguousarray(self.smoothed().T[self.bounds[:-1]])
+        return simulate_path(
+            self._moves_given_data(), np.arange(len(uniforms), dtype=np.int32), firsts, self.bounds, uniforms
+        )
+
+    @np.errstate(all="ignore")
+    def derivatives(self) -> tuple[float, Floats, Floats, Floats]:
+        """The log-likelihood, and its derivatives by the log-densities, the matrices and the initial distributions."""
+        value, past, future = self._recursions
+        smoothed = softmax(self.log_density + (past + future).T, axis=0)
+        moves = np.roll(smoothed, 1, axis=1).T[:, :, None] * self._moves_given_data()
+        moves[self.bounds[:-1]] = 0
+        counts = sum_by_group(as_rows(np.moveaxis(moves, 0, -1)), self.matrix_of_row, len(self.matrices))
+        slopes = np.where(self.matrices > 0, counts.T.reshape(self.matrices.shape) / self.matrices, 0)
+        return value, smoothed, slopes, np.where(self.initial > 0, smoothed.T[self.bounds[:-1]] / self.initial, 0)
+
+    @np.errstate(all="ignore")
+    def _moves_given_data(self) -> Floats:
+        """Given all rows, the states are again a Markov chain. These are its matrices [T, N, N]."""
+        ahead = self.log_density.T + self._recursions[2]
+        moves: Floats = softmax(np.log(self.matrices)[self.matrix_of_row] + ahead[:, None], axis=2)
+        return np.nan_to_num(moves)
+
+    @cached_property
+    def _recursions(self) -> tuple[float, Floats, Floats]:
+        return log_recursions(*self._in_logs())

@@ -1,0 +1,107 @@
+"""From the user's table to the arrays that the likelihood reads."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from movestate.common.arrays import Booleans, Floats, Integers
+from movestate.common.errors import DataError
+from movestate.families import Family
+from movestate.families.base import POINT_MASSES, numbers_in
+from movestate.formula import covariate_table
+from movestate.hmm.data.table import Table
+from movestate.hmm.spec.model import HMM, stream_name
+
+
+@dataclass(frozen=True)
+class Series:
+    """Rows in time order, cut into segments that are independent of each other."""
+
+    values: dict[str, Floats]
+    """Each stream by name: [T], or [columns, T]. NaN is missing."""
+    covariates: pd.DataFrame
+    known: Integers | None
+    """The state of each row, from 0, or -1 where it is not known."""
+    bounds: Integers
+    """Segment s holds rows bounds[s] up to bounds[s + 1]."""
+
+    @classmethod
+    def of(cls, table: Table, model: HMM, families: Mapping[str, Family]) -> Self:
+        """The model's streams, checked against the families that were adapted to them."""
+        values = {
+            stream_name(stream): table.emptied(_read(table.columns_of(stream), families[stream_name(stream)]))
+            for stream in model.streams
+        }
+        return cls(values, covariate_table(table.frame, model.covariates()), _known(table, model), table.bounds)
+
+    def __len__(self) -> int:
+        return int(self.bounds[-1])
+
+    @cached_property
+    def observed(self) -> Booleans:
+        """The rows on which any stream has a value."""
+        return np.asarray(np.logical_or.reduce([is_observed(y) for y in self.values.values()]))
+
+    @cached_property
+    def segment_of_row(self) -> Integers:
+        return np.repeat(np.arange(len(self.bounds) - 1, dtype=np.int32), np.diff(self.bounds))
+
+    def take(self, rows: Integers) -> Self:
+        """The given rows, in order. A new segment starts wherever one is skipped."""
+        segments = np.searchsorted(self.bounds, rows, "right")
+        breaks = (np.diff(rows) != 1) | (np.diff(segments) != 0)
+        return replace(
+            self,
+            values={name: y[..., rows] for name, y in self.values.items()},
+            covariates=self.covariates.iloc[rows],
+            known=None if self.known is None else self.known[rows],
+            bounds=np.concatenate([[0], np.flatnonzero(breaks) + 1, [len(rows)]]),
+        )
+
+    def sample(self, size: int, rng: np.random.Generator, block: int = 100) -> Self:
+        """About `size` rows, in runs spread over the observed part of the series."""
+        candidates = np.flatnonzero(self.observed)
+        if len(self) <= size:
+            return self
+        spread = (np.arange(size // block) + rng.random(size // block)) / (size // block)
+        firsts = candidates[(spread * len(candidates)).astype(int)]
+        return self.take(np.unique(np.minimum(firsts[:, None] + np.arange(block), len(self) - 1)))
+
+
+def is_observed(y: Floats) -> Booleans:
+    return np.asarray(~np.isnan(y) if y.ndim == 1 else ~np.isnan(y).all(axis=0))
+
+
+def _known(table: Table, model: HMM) -> Integers | None:
+    if model.known_states not in table.frame:
+        return None
+    states = table.emptied(numbers_in(table.frame[model.known_states]))
+    if (wrong := ~np.isnan(states) & ~np.isin(states, np.arange(model.n_states) + 1)).any():
+        raise DataError(
+            f"Column {model.known_states!r} holds {states[wrong][0]:g} at row {table.frame.index[wrong][0]}: "
+            f"a known state is a number from 1 to {model.n_states}, and an unknown one is left empty."
+        )
+    return np.nan_to_num(states).astype(np.int8) - 1
+
+
+def _read(columns: pd.DataFrame, family: Family) -> Floats:
+    y = family.read(columns)
+    fine = np.isnan(y) | (np.isfinite(y) & family.allows(y))
+    for mass in family.learnt["masses"]:
+        fine |= y == POINT_MASSES[mass]
+    if not fine.all():
+        column, row = np.argwhere(~np.atleast_2d(fine))[0]
+        value = np.atleast_2d(y)[column, row]
+        if value in [POINT_MASSES[mass] for mass in family.masses]:
+            reason = (
+                f"the model was fitted to data without an exact {value:g} and cannot score one. "
+                "Make such values missing, or fit to data that include them"
+            )
+        else:
+            reason = f"{type(family).__name__} needs {family.support}"
+        raise DataError(f"Column {columns.columns[column]!r} holds {value:g} at row {columns.index[row]}: {reason}.")
+    return y

@@ -1,0 +1,61 @@
+"""The search for the best sound optimum of an HMM."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from movestate.common.arrays import Floats
+from movestate.hmm.core.likelihood import Likelihood
+from movestate.hmm.estimation.ascent import Penalised, maximise
+from movestate.hmm.estimation.soundness import fault_in
+from movestate.inference.climbing import Ends
+from movestate.inference.search import Optimum, search
+
+_MAX_ROUNDS = 3
+
+
+def find_optima(
+    objective: Penalised, draw_starts: Callable[[int], Floats], rng: np.random.Generator, starts: int | None
+) -> list[Optimum]:
+    """The distinct ends, highest first. Unless `starts` is given, it goes on until the best is confirmed."""
+    structure, landscape = objective.likelihood.structure, _Landscape(objective)
+    if starts or structure.n_states == 1:
+        return search(landscape, draw_starts, rng, starts or 1, 1)
+    # Short series have the most local optima, and also the cheapest starts.
+    count = min(structure.n_states - 1, 4) * (24 if landscape.n_rows <= 2000 else 12)
+    return search(landscape, draw_starts, rng, count, _MAX_ROUNDS - bool(structure.learnt.designs))
+
+
+@dataclass
+class _Landscape:
+    objective: Penalised
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.objective.likelihood.series)
+
+    @property
+    def description(self) -> str:
+        return f"Fitting {self.objective.likelihood.structure.n_states} states to {self.n_rows:,} rows"
+
+    @property
+    def batch_size(self) -> int:
+        return self.objective.likelihood.batch_size
+
+    def sample(self, n_rows: int, rng: np.random.Generator) -> "_Landscape":
+        whole, precision = self.objective
+        return _Landscape(Penalised(Likelihood(whole.structure, whole.series.sample(n_rows, rng)), precision))
+
+    def heights(self, theta: Floats) -> Floats:
+        return self.objective(theta).value
+
+    def maximise(self, starts: Floats) -> Ends:
+        return maximise(self.objective, starts)
+
+    def judge(self, optimum: Optimum) -> tuple[Floats, str | None]:
+        if optimum.value == -np.inf:
+            return optimum.theta, "impossible: fixed values, known states or forbidden moves rule the data out"
+        with np.errstate(all="ignore"):
+            theta = self.objective.likelihood.structure.canonical(optimum.theta)
+            return theta, fault_in(self.objective.likelihood, theta)

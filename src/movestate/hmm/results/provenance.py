@@ -1,0 +1,58 @@
+"""What a fit remembers of its data, so that it is not applied to, or compared with, something else."""
+
+import hashlib
+import warnings
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from movestate.common.errors import DataError, MovestateWarning
+from movestate.hmm.core.likelihood import Likelihood
+from movestate.hmm.data.table import Table
+from movestate.hmm.spec.model import stream_columns, stream_name
+
+
+class Sampling(NamedTuple):
+    seconds: float | None
+    """The usual time from row to row, if the rows have dates."""
+    coordinates: str | None
+    """"lon/lat", on which steps are kilometres, or "planar"."""
+
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        dated = pd.api.types.is_datetime64_any_dtype(table.frame.get("time"))
+        coordinates = "lon/lat" if "lon" in table.frame else "planar" if "x" in table.frame else None
+        return cls(table.usual_interval if dated else None, coordinates)
+
+    def check(self, new: "Sampling") -> None:
+        if self.seconds and new.seconds and not 0.9 < new.seconds / self.seconds < 1.1:
+            from movestate.common.durations import format_interval, round_interval
+
+            fitted, found = (format_interval(round_interval(seconds)) for seconds in (self.seconds, new.seconds))
+            raise DataError(
+                f"The model was fitted to rows {fitted} apart, but these are {found} apart. "
+                f'Make the steps with interval="{fitted}".'
+            )
+        if self.coordinates and new.coordinates and self.coordinates != new.coordinates:
+            warnings.warn(
+                f"The model was fitted to {self.coordinates} coordinates and these are {new.coordinates}. "
+                "Steps on lon/lat are kilometres, so the planar ones must be too.",
+                MovestateWarning,
+                stacklevel=4,
+            )
+
+
+def fingerprint(likelihood: Likelihood) -> dict[str, str]:
+    """For each modelled column, a digest of its values in any order, and of what its density is measured in."""
+    digests, known = {}, likelihood.series.known
+    for stream in likelihood.structure.model.streams:
+        family = likelihood.structure.learnt.families[stream_name(stream)]
+        measure = "counted" if family.discrete else "+".join(["measured", *family.learnt["masses"]])
+        for column, y in zip(
+            stream_columns(stream), np.atleast_2d(likelihood.series.values[stream_name(stream)]), strict=True
+        ):
+            digests[str(column)] = f"{measure} {hashlib.sha256(np.sort(y[~np.isnan(y)]) + 0.0).hexdigest()[:16]}"
+    if known is not None and (known >= 0).any():
+        digests["known states"] = str(np.bincount(known[known >= 0]).tolist())
+    return digests

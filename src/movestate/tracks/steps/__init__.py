@@ -1,0 +1,1 @@
+"""From fixes to steps and turns at one interval."""

@@ -1,0 +1,1 @@
+"""Fixes and their errors, as both walks read them."""

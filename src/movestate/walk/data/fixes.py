@@ -1,0 +1,56 @@
+"""Check a table of fixes, and decide which rows the walk can use."""
+
+import numpy as np
+import pandas as pd
+
+from movestate.common.arrays import Booleans, Floats
+from movestate.common.errors import DataError
+from movestate.common.wording import counted, listed
+from movestate.tracks.coordinates import axes_of
+from movestate.tracks.times import parse_times
+
+
+def clean(fixes: pd.DataFrame) -> tuple[pd.DataFrame, Booleans, list[str]]:
+    """The table sorted by animal and time, which of its rows are usable, and why the others are not."""
+    if not isinstance(fixes, pd.DataFrame):
+        raise DataError("The walk takes a table of fixes, as `read_tracks` or `locate` returns it.")
+    if "time" not in fixes or not set(axes_of(fixes)) <= set(fixes):
+        raise DataError(
+            "The walk needs the columns `time`, and `lon` and `lat` or `x` and `y`; "
+            f"the table has {listed(fixes, 40)}. `read_tracks` and `locate` return such tables."
+        )
+    if pd.api.types.is_numeric_dtype(fixes["time"]):
+        raise DataError("The walk needs dates and times in `time`, not numbers. `read_tracks` converts them.")
+    fixes = fixes.reset_index(drop=True)
+    table = fixes.assign(id=fixes.get("id", "1"), time=parse_times(fixes["time"]))
+    measured = [*axes_of(table), *table.columns.intersection(["x_scale", "y_scale"])]
+    for column in measured:
+        table[column] = numbers(table, column)
+    table = table.sort_values(["id", "time", *measured], ignore_index=True)
+
+    points = complex_points(table)
+    complete = np.isfinite(points) & table[["id", "time"]].notna().all(axis=1).to_numpy()
+    if "lat" in measured and np.any((np.abs(points.imag) > 90) | (np.abs(points.real) > 360), where=complete):
+        raise DataError("`lon` and `lat` must be degrees. Name planar coordinates `x` and `y`.")
+    if not complete.any():
+        raise DataError("No fix has an animal, a time and a position.")
+    # The same message received twice is not twice the evidence.
+    repeated = complete & table.duplicated(["id", "time", *measured]).to_numpy()
+    reasons = {"no animal, time or position": ~complete, "an exact repeat of another": repeated}
+    notes = [f"Left out {counted(int(rows.sum()), 'fix')}: {why}." for why, rows in reasons.items() if rows.any()]
+    return table, complete & ~repeated, notes
+
+
+def complex_points(fixes: pd.DataFrame) -> Floats:
+    """Positions as complex numbers."""
+    return np.ascontiguousarray(fixes[axes_of(fixes)], float).view(complex)[:, 0]
+
+
+def numbers(fixes: pd.DataFrame, column: str) -> Floats:
+    """A column as floats, all missing if it is absent."""
+    if column not in fixes:
+        return np.full(len(fixes), np.nan)
+    try:
+        return np.asarray(fixes[column].to_numpy(float, na_value=np.nan))
+    except (TypeError, ValueError) as error:
+        raise DataError(f"Column `{column}` must hold numbers: {error}") from error

@@ -1,0 +1,1 @@
+"""Numbers derived from the paths of either walk."""

@@ -1,0 +1,1 @@
+"""The switching walk: a Bayesian model on a regular grid of times."""

@@ -1,0 +1,129 @@
+"""The vector of unbounded values that the sampler moves: its layout, its priors, its start and its meaning."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from movestate.common.arrays import Floats, Integers
+from movestate.kernels.transitions import transition_matrices
+from movestate.walk.switching.problem import ARCSINE_BETA, FLAT, LOG_HALF_NORMAL, NORMAL, Chain, Layout, Problem
+
+if TYPE_CHECKING:
+    from movestate.walk.switching.model import SwitchingWalk
+    from movestate.walk.switching.setting import Setting
+
+_EFFECT_SPREAD = 1.5  # prior sd of a change in log-odds for one sd of a covariate
+
+
+class Variable(NamedTuple):
+    """A parameter as users see it."""
+
+    component: str
+    labels: dict[str, list[object]]  # of each axis after chain and draw
+    draws: Floats
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """Values come in this order: each track's persistences and noises; shared persistences; error factors;
+    transition coefficients."""
+
+    layout: Layout
+    persistence: Integers  # [tracks, or 1 if shared; states] places in the vector
+    noise: Integers  # [tracks, 2]
+
+    @classmethod
+    def arrange(cls, model: "SwitchingWalk", setting: "Setting") -> "Parameters":
+        n, track = model.n_states, setting.grid.track_of_segment
+        n_tracks, own = len(setting.grid.tracks), 0 if model.shared_persistence else n
+        of_tracks = np.arange(n_tracks * (own + 2)).reshape(n_tracks, -1)
+        persistence = of_tracks[:, :own] if own else of_tracks.size + np.arange(n)[None]
+        noise, sizes_at = of_tracks[:, own:], of_tracks.size + n - own
+        coefficients_at = sizes_at + len(setting.errors.names)
+        columns = len(setting.design.names)
+
+        kind = np.full(coefficients_at + n * (n - 1) * columns, NORMAL)
+        shape = np.tile([0, _EFFECT_SPREAD], (len(kind), 1))
+        kind[persistence], shape[persistence] = ARCSINE_BETA, model.persistence_prior
+        kind[noise], shape[noise] = LOG_HALF_NORMAL, setting.noise_scales[:, None, None]
+        for place, name in enumerate(setting.errors.names, start=sizes_at):
+            kind[place], shape[place] = setting.errors.prior(name)
+        kind[coefficients_at::columns] = FLAT  # intercepts have the Dirichlet prior instead
+
+        segments = np.searchsorted(track, np.arange(n_tracks + 1))
+        edges = np.append(np.unique([*of_tracks[:, 0], of_tracks.size, coefficients_at]), len(kind))
+        governed = np.column_stack([np.append(segments[:-1], 0), np.append(segments[1:], len(track))])
+        places = (persistence[track % len(persistence), 0], noise[track, 0], sizes_at, coefficients_at)
+        layout = Layout(n, *places, edges, governed[: len(edges) - 2], kind, shape)
+        return cls(layout, persistence, noise)
+
+    def start(self, problem: Problem, typical_steps: Floats, rng: np.random.Generator) -> Chain:
+        """Scattered, so that chains which agree in the end have shown something."""
+        layout, n_nodes = self.layout, len(problem.nodes.east)
+        values = rng.normal(0, 0.5, len(layout.prior_kind))
+        shares = layout.prior_kind == ARCSINE_BETA
+        values[shares] = rng.uniform(0.2, 1.4, shares.sum())
+        values[self.persistence] = np.sort(values[self.persistence])
+        values[self.noise] += np.log(typical_steps / 2)[:, None]
+        values[layout.prior_kind == FLAT] -= 2
+        centred = layout.prior_kind == NORMAL
+        values[centred] += layout.prior_shape[centred, 0]
+        edges = layout.edges
+        proposals = np.zeros((len(values), max(np.diff(edges))))
+        for first, size in zip(edges, np.diff(edges), strict=False):
+            proposals[first : first + size, :size] = 0.1 * np.eye(size)
+        # Distant fixes start as outliers: a path that began by chasing one could be slow to let go.
+        variance = np.sum(problem.fixes.lengths**2, axis=1) + np.median(typical_steps) ** 2
+        weights = 1 / (1 + np.abs(problem.fixes.offset) ** 2 / variance / problem.fixes.df)
+        states = rng.integers(layout.n_states, size=n_nodes, dtype=np.int8)
+        return Chain(values, states, weights, np.zeros(n_nodes, complex), proposals)
+
+    def variables(self, values: Floats, setting: "Setting") -> dict[str, Variable]:
+        """From values[chains, draws, values]."""
+        layout, design = self.layout, setting.design
+        states: list[object] = list(range(1, layout.n_states + 1))
+        ids = {"id": list(setting.grid.tracks)}
+        natural = natural_values(layout, values)
+        persistence = natural[..., self.persistence]
+        shared = self.persistence[0, 0] > 0
+        found = {
+            "persistence": Variable("movement", {"state": states}, persistence[:, :, 0])
+            if shared
+            else Variable("movement", {**ids, "state": states}, persistence),
+            "noise_x": Variable("movement", ids, natural[..., self.noise[:, 0]]),
+            "noise_y": Variable("movement", ids, natural[..., self.noise[:, 1]]),
+        }
+        for place, name in enumerate(setting.errors.names, start=layout.sizes_at):
+            found[name] = Variable("error", {}, natural[..., place])
+        if layout.n_states > 1:
+            coefficients = values[..., layout.coefficients_at :].reshape(*values.shape[:2], -1, len(design.names))
+            logits = np.ascontiguousarray(coefficients[..., 0].reshape(-1, coefficients.shape[2]).T)
+            matrices = transition_matrices(logits).reshape(*values.shape[:2], len(states), len(states))
+            found["stay"] = Variable("transition", {"state": states}, np.einsum("...ii->...i", matrices))
+            moves: list[object] = [f"{i}->{j}" for i in states for j in states if i != j]
+            found["switch"] = Variable("transition", {"move": moves}, matrices[..., ~np.eye(len(states), dtype=bool)])
+            if len(design.names) > 1:
+                labels = {"move": moves, "term": list[object](design.names)}
+                found["coefficient"] = Variable("transition", labels, coefficients @ design.to_user_units.T)
+        return found
+
+
+def natural_values(layout: Layout, values: Floats) -> Floats:
+    """Persistences, noises and sizes of errors as users know them."""
+    return np.where(layout.prior_kind == ARCSINE_BETA, np.sin(values) ** 2, np.exp(values))
+
+
+def flatten(variables: dict[str, Variable]) -> tuple[pd.DataFrame, Floats]:
+    """A row for each number (component, parameter, id, state), and draws[chains, draws, rows]."""
+    rows = []
+    for name, variable in variables.items():
+        for place in np.ndindex(variable.draws.shape[2:]):
+            at = {axis: labels[i] for (axis, labels), i in zip(variable.labels.items(), place, strict=True)}
+            origin, _, target = str(at.get("move", "")).partition("->")
+            parameter = {"switch": f"to_{target}", "coefficient": f"to_{target}:{at.get('term')}"}.get(name, name)
+            rows.append((variable.component, parameter, at.get("id"), int(origin) if origin else at.get("state")))
+    table = pd.DataFrame(rows, columns=["component", "parameter", "id", "state"], dtype=object)
+    draws = [variable.draws.reshape(*variable.draws.shape[:2], -1) for variable in variables.values()]
+    return table.astype({"component": str, "parameter": str, "state": "Int64"}), np.concatenate(draws, axis=2)

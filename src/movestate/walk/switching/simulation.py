@@ -1,0 +1,97 @@
+"""Draws from the model rather than the posterior: new fixes, and the error that no fix reveals."""
+
+import numpy as np
+import pandas as pd
+
+from movestate.common.arrays import Floats, Integers
+from movestate.kernels.paths import simulate_path
+from movestate.walk.switching.parameters import natural_values
+from movestate.walk.switching.paths import coordinates, state_column
+from movestate.walk.switching.problem import Draws, Layout
+from movestate.walk.switching.setting import Setting
+from movestate.walk.switching.state_moves import switching_matrices
+from movestate.walk.switching.sweep import error_sizes
+
+
+def add_shared_error(setting: Setting, layout: Layout, draws: Draws, rng: np.random.Generator) -> None:
+    """Shift each drawn path of each segment, in place, by an error that all its Argos fixes have in common.
+
+    A segment's first position has a flat prior, so Argos fixes say nothing about such an error and its posterior is
+    its prior. Other kinds of fix do, so its variance falls with their share.
+    """
+    if "scatter" in setting.errors.names:
+        scatter = natural_values(layout, draws.values)[..., layout.sizes_at + setting.errors.names.index("scatter")]
+        for chain, draw in np.ndindex(scatter.shape):
+            shifts = scatter[chain, draw] * _unit_shared_errors(setting, rng)
+            draws.paths[chain, draw] += shifts[setting.grid.segment_of_node] / setting.guide.east
+
+
+def _unit_shared_errors(setting: Setting, rng: np.random.Generator) -> Floats:
+    segment = setting.grid.segment_of_fix
+    share = np.bincount(segment, setting.errors.argos) / np.bincount(segment)
+    return _student(np.sqrt(np.column_stack([share, share])), setting.observations.df, rng)
+
+
+def _student(scales: Floats, df: float, rng: np.random.Generator) -> Floats:
+    """Bivariate t errors, from scales[errors, 2]."""
+    normal: Floats = (scales * rng.standard_normal(scales.shape)) @ [1, 1j]
+    return normal / np.sqrt(rng.chisquare(df, len(normal)) / df) if np.isfinite(df) else normal
+
+
+def simulate_fixes(
+    setting: Setting, layout: Layout, values: Floats, path: Floats, rng: np.random.Generator
+) -> pd.DataFrame:
+    """Each segment starts where `path` does."""
+    grid, surface = setting.grid, setting.guide.surface
+    matrices = switching_matrices(layout, setting.switching, values)
+    whole, uniforms = np.array([0, grid.n_nodes]), rng.random(grid.n_nodes)
+    states = simulate_path(matrices, setting.switching.matrix_of_node, matrices[-1], whole, uniforms)
+    points = surface.place(setting.guide.points, path)
+    steps = _walk(setting, layout, values, states, points, rng)
+
+    true = surface.place(points[grid.node - 1], grid.share * steps[grid.node])
+    fixes = _observe(setting, error_sizes(layout, values), true, rng)
+    table = setting.table.loc[grid.rows].reset_index(drop=True)
+    return table.assign(
+        **coordinates(setting, fixes),
+        **{f"true_{name}": column for name, column in coordinates(setting, true).items()},
+        true_state=state_column(setting, states)[grid.node],
+    )
+
+
+def _walk(
+    setting: Setting,
+    layout: Layout,
+    values: Floats,
+    states: Integers,
+    points: Floats,
+    rng: np.random.Generator,
+) -> Floats:
+    """Overwrite all but each segment's first point. Returns the step into each node, as it set out."""
+    grid, surface = setting.grid, setting.guide.surface
+    natural = natural_values(layout, values)
+    persistence = natural[layout.persistence_at[grid.segment_of_node] + states]
+    noise = natural[layout.noise_at[grid.segment_of_node, None] + np.arange(2)]
+    jolts = (noise * rng.standard_normal(noise.shape)) @ [1, 1j]
+    steps, arriving = np.zeros((2, grid.n_nodes), complex)
+    for place in range(1, np.diff(grid.bounds).max()):
+        t = grid.bounds[:-1][np.diff(grid.bounds) > place] + place
+        steps[t] = persistence[t] * arriving[t - 1] + jolts[t]
+        points[t] = surface.place(points[t - 1], steps[t])
+        arriving[t] = steps[t] / surface.turn(points[t - 1], points[t])
+    return steps
+
+
+def _observe(setting: Setting, sizes: Floats, true: Floats, rng: np.random.Generator) -> Floats:
+    surface, errors, observations = setting.guide.surface, setting.errors, setting.observations
+    sizes = sizes[observations.size_of]
+    error = _student(np.hypot(sizes[:, :2] * errors.lengths, sizes[:, 2:3]), observations.df, rng)
+    true = surface.place(true, sizes[:, 2] * _unit_shared_errors(setting, rng)[setting.grid.segment_of_fix])
+    fixes, before = surface.place(true, error * errors.major_axis), errors.fix_before(setting.grid)
+    waiting = sizes[:, 3] > 0
+    while waiting.any():
+        j = np.flatnonzero(waiting & ~waiting[before])
+        behind = surface.offset(true[j], fixes[before[j]]) / errors.major_axis[j]
+        carried = sizes[j, 3] * (behind.real + 1j * errors.roundness[j] * behind.imag)
+        fixes[j], waiting[j] = surface.place(true[j], (error[j] + carried) * errors.major_axis[j]), False
+    return fixes
