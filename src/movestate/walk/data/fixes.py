@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from movestate.common.arrays import Booleans, Floats
+from movestate.common.arrays import Booleans, Complexes, Floats
 from movestate.common.errors import DataError
 from movestate.common.wording import counted, listed
+from movestate.geo.surfaces import Globe, Plane
 from movestate.tracks.coordinates import axes_of
 from movestate.tracks.times import parse_times
 
@@ -41,9 +42,13 @@ def clean(fixes: pd.DataFrame) -> tuple[pd.DataFrame, Booleans, list[str]]:
     return table, complete & ~repeated, notes
 
 
-def complex_points(fixes: pd.DataFrame) -> Floats:
+def complex_points(fixes: pd.DataFrame) -> Complexes:
     """Positions as complex numbers."""
     return np.ascontiguousarray(fixes[axes_of(fixes)], float).view(complex)[:, 0]
+
+
+def surface_of(fixes: pd.DataFrame) -> Plane:
+    return Globe() if "lon" in axes_of(fixes) else Plane()
 
 
 def numbers(fixes: pd.DataFrame, column: str) -> Floats:

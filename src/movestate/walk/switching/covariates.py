@@ -5,11 +5,10 @@ import pandas as pd
 
 from movestate.common.arrays import Floats
 from movestate.common.errors import ModelError
-from movestate.formula import Design, Formula, covariate_table
-from movestate.geo.geodesy import solar_hour
-from movestate.tracks.times import epoch_seconds
+from movestate.formula import Design, Formula
+from movestate.geo.guide import Guide
+from movestate.walk.data.covariates import covariates_at
 from movestate.walk.switching.grid import Grid
-from movestate.walk.switching.guide import Globe, Guide
 from movestate.walk.switching.problem import Switching
 
 MAX_COEFFICIENTS = 60
@@ -20,7 +19,7 @@ def design_switching(
 ) -> tuple[Design, Switching]:
     # A segment's first state, at its third node, follows no other.
     follows = grid.place_in_segment > 2
-    covariates = _at_nodes(formula.columns, fixes, grid, guide)[follows]
+    covariates = covariates_at(grid.keys(), formula.columns, fixes, guide, *grid.moments)[follows]
     design = Design.learn(formula, covariates)
     n_states = len(concentration)
     if design.penalties:
@@ -34,17 +33,3 @@ def design_switching(
     matrix_of_node = np.full(grid.n_nodes, len(rows), np.int32)
     matrix_of_node[follows] = row_of_node.ravel()
     return design, Switching(np.ascontiguousarray(rows.T), matrix_of_node, concentration)
-
-
-def _at_nodes(columns: list[str], fixes: pd.DataFrame, grid: Grid, guide: Guide) -> pd.DataFrame:
-    """Clock covariates are computed at each node. Others are those of the nearest fix that has a value."""
-    nodes = grid.keys()
-    if isinstance(guide.surface, Globe) and "solar_hour" in columns:
-        nodes["solar_hour"] = solar_hour(epoch_seconds(nodes["time"]), guide.points.real)
-    clock = grid.node - 1 + grid.share
-    for column in fixes.columns.intersection(columns).difference(nodes.columns):
-        known = pd.DataFrame({"segment": grid.segment_of_fix, "clock": clock, "value": fixes[column].array})
-        wanted = pd.DataFrame({"segment": grid.segment_of_node, "clock": np.arange(float(grid.n_nodes))})
-        nearest = pd.merge_asof(wanted, known.dropna(), on="clock", by="segment", direction="nearest")
-        nodes[column] = nearest["value"]
-    return covariate_table(nodes.reindex(columns=nodes.columns.union(fixes.columns, sort=False)), columns)

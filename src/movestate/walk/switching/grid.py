@@ -10,6 +10,7 @@ from movestate.common.arrays import Booleans, Floats, Integers
 from movestate.common.durations import format_interval
 from movestate.common.errors import DataError, ModelError
 from movestate.common.wording import counted, listed, option
+from movestate.geo.guide import Moments
 from movestate.walk.data.fixes import clean
 
 MAX_NODES = 250_000
@@ -104,6 +105,12 @@ class Grid:
     def tracks(self) -> pd.Series:
         """The animals' names, in order."""
         return self.segments["id"].drop_duplicates().reset_index(drop=True)
+
+    @property
+    def moments(self) -> tuple[Moments, Moments]:
+        """Of the fixes and of the nodes, in intervals."""
+        of_nodes = Moments(self.segment_of_node, np.arange(float(self.n_nodes)))
+        return Moments(self.segment_of_fix, self.node - 1 + self.share), of_nodes
 
     def keys(self) -> pd.DataFrame:
         """id, segment and time of every node."""

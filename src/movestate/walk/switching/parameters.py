@@ -49,7 +49,9 @@ class Parameters:
         kind[persistence], shape[persistence] = ARCSINE_BETA, model.persistence_prior
         kind[noise], shape[noise] = LOG_HALF_NORMAL, setting.noise_scales[:, None, None]
         for place, name in enumerate(setting.errors.names, start=sizes_at):
-            kind[place], shape[place] = setting.errors.prior(name)
+            kind[place], shape[place] = (
+                (ARCSINE_BETA, (1, 1)) if name == "carry_over" else (NORMAL, setting.errors.prior(name))
+            )
         kind[coefficients_at::columns] = FLAT  # intercepts have the Dirichlet prior instead
 
         segments = np.searchsorted(track, np.arange(n_tracks + 1))

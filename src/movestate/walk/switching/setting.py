@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from movestate.common.arrays import Floats
+from movestate.common.arrays import Complexes, Floats
 from movestate.common.durations import format_interval, parse_interval
 from movestate.common.errors import DataError
 from movestate.formula import Design, Formula
-from movestate.tracks.coordinates import axes_of
-from movestate.walk.data.fixes import clean, complex_points, numbers
+from movestate.geo.guide import Guide
+from movestate.geo.surfaces import Globe
+from movestate.walk.data.fix_errors import FixErrors
+from movestate.walk.data.fixes import clean, complex_points, numbers, surface_of
 from movestate.walk.switching.covariates import design_switching
-from movestate.walk.switching.fix_errors import FixErrors
 from movestate.walk.switching.grid import Grid, suggest_interval
-from movestate.walk.switching.guide import Globe, Guide, Plane
 from movestate.walk.switching.problem import Nodes, Observations, Switching
 
 if TYPE_CHECKING:
@@ -47,11 +47,11 @@ class Setting:
         )
         used = table.loc[grid.rows]
         points = complex_points(used)
-        guide = Guide.through(Globe() if "lon" in axes_of(used) else Plane(), grid, points)
+        guide = Guide.through(surface_of(used), points, *grid.moments)
         typical_steps, noise_scales = _step_sizes(used, grid, guide)
         if model.noise_prior is not None:
             noise_scales = np.full(len(noise_scales), float(model.noise_prior))
-        errors = FixErrors.of(used, float(np.median(typical_steps)))
+        errors = FixErrors.of(used, grid.segment_of_fix, float(np.median(typical_steps)))
         concentration = 1 + (model.stay_prior - 1.0) * np.eye(model.n_states)
         design, switching = design_switching(Formula(model.transitions), used, grid, guide, concentration)
         return cls(
@@ -61,7 +61,7 @@ class Setting:
             errors,
             design,
             Nodes(grid.bounds, guide.step, guide.east),
-            errors.observations(grid, guide, points, float(model.df)),
+            _observations(errors, grid, guide, points, float(model.df)),
             switching,
             typical_steps,
             noise_scales,
@@ -71,6 +71,13 @@ class Setting:
     @property
     def geographic(self) -> bool:
         return isinstance(self.guide.surface, Globe)
+
+
+def _observations(errors: FixErrors, grid: Grid, guide: Guide, points: Complexes, df: float) -> Observations:
+    offset, east = guide.locate(points, grid.node, grid.share)
+    placed = (grid.node, np.searchsorted(grid.node, np.arange(grid.n_nodes + 1)), grid.share, offset)
+    carried = (errors.jumps(guide.surface, points), errors.roundness)
+    return Observations(*placed, errors.major_axis * east, errors.lengths, *carried, errors.size_of, df)
 
 
 def _step_sizes(fixes: pd.DataFrame, grid: Grid, guide: Guide) -> tuple[Floats, Floats]:

@@ -87,7 +87,7 @@ def _observe(setting: Setting, sizes: Floats, true: Floats, rng: np.random.Gener
     sizes = sizes[observations.size_of]
     error = _student(np.hypot(sizes[:, :2] * errors.lengths, sizes[:, 2:3]), observations.df, rng)
     true = surface.place(true, sizes[:, 2] * _unit_shared_errors(setting, rng)[setting.grid.segment_of_fix])
-    fixes, before = surface.place(true, error * errors.major_axis), errors.fix_before(setting.grid)
+    fixes, before = surface.place(true, error * errors.major_axis), errors.before
     waiting = sizes[:, 3] > 0
     while waiting.any():
         j = np.flatnonzero(waiting & ~waiting[before])

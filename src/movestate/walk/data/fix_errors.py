@@ -6,8 +6,6 @@ those of `locate`, stand as given. Argos needs more:
 - Its ellipses are too long and too thin, and even the best fixes are off by a `scatter` that they do not state.
 - Its filter moves a class B fix only part of the way from the fix before towards the animal. The share that
   it keeps, the `carry_over`, is largest along the ellipse. Ignoring it would count one error many times.
-- Neighbouring fixes also share an error, which only other kinds of fix could reveal. It is taken to be as large
-  as the scatter, and moves whole paths: see `add_shared_error`.
 """
 
 from dataclasses import dataclass
@@ -15,14 +13,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from movestate.common.arrays import Booleans, Floats, Integers
+from movestate.common.arrays import Booleans, Complexes, Floats, Integers
 from movestate.common.errors import DataError
 from movestate.common.wording import counted
+from movestate.geo.surfaces import Plane
 from movestate.tracks.argos import is_argos
 from movestate.walk.data.fixes import numbers
-from movestate.walk.switching.grid import Grid
-from movestate.walk.switching.guide import Guide
-from movestate.walk.switching.problem import ARCSINE_BETA, NORMAL, Observations
 
 _FACTORS = ["class_factor", "major_factor", "minor_factor", "gps_factor"]
 _SIZES = ["zero", "one", *_FACTORS, "unstated_scale", "scatter", "carry_over"]
@@ -33,15 +29,17 @@ _FINEST = 1e-5
 
 @dataclass(frozen=True)
 class FixErrors:
-    major_axis: Floats  # [fixes] a unit vector, east + i north
-    lengths: Floats  # [fixes, 2]
+    major_axis: Complexes  # [fixes] a unit vector, east + i north
+    lengths: Floats  # [fixes, 2] the stated scales along and across it; 1 where none is stated
     argos: Booleans  # [fixes]
-    size_of: Integers  # [fixes, 4] as in `Observations`
+    before: Integers  # [fixes] the Argos fix before an Argos fix in its segment, or else the fix itself
+    size_of: Integers  # [fixes, 4] the two factors, scatter and carry-over, as places in (0, 1, *the estimated sizes)
     names: list[str]  # of the estimated sizes
     typical_step: float
 
     @classmethod
-    def of(cls, fixes: pd.DataFrame, typical_step: float) -> "FixErrors":
+    def of(cls, fixes: pd.DataFrame, segment: Integers, typical_step: float) -> "FixErrors":
+        """`typical_step` is a usual distance between fixes. It sets the finest error, and a prior for unstated ones."""
         x, y, correlation = (numbers(fixes, name) for name in ("x_scale", "y_scale", "xy_correlation"))
         unstated = np.isnan(x) | np.isnan(y)
         x, y = (np.where(unstated, 1.0, scale) for scale in (x, y))
@@ -63,7 +61,13 @@ class FixErrors:
         sizes[argos & (_text(fixes, "argos_class") == "B"), 3] = _SIZES.index("carry_over")
         used = np.union1d([0, 1], sizes)
         names = [_SIZES[size] for size in used[2:]]
-        return cls(np.exp(0.5j * np.angle(skew)), lengths, argos, np.searchsorted(used, sizes), names, typical_step)
+
+        before, rows = np.arange(len(fixes)), np.flatnonzero(argos)
+        together = np.diff(segment[rows]) == 0
+        before[rows[1:][together]] = rows[:-1][together]
+        sizes[before == np.arange(len(fixes)), 3] = 0
+        axis = np.exp(0.5j * np.angle(skew))
+        return cls(axis, lengths, argos, before, np.searchsorted(used, sizes), names, typical_step)
 
     @property
     def notes(self) -> list[str]:
@@ -72,40 +76,19 @@ class FixErrors:
         count = int(np.sum(self.size_of[:, 0] == 2 + self.names.index("unstated_scale")))
         return [f"No error is stated for {counted(count, 'fix')}, so one scale was estimated for all of them."]
 
-    def prior(self, name: str) -> tuple[int, tuple[float, float]]:
-        """Its kind and shape: beta for the carry-over, log-normal for the rest."""
-        if name == "carry_over":
-            return ARCSINE_BETA, (1, 1)
+    def prior(self, name: str) -> tuple[float, float]:
+        """The mean and standard deviation of the logarithm of any size but the carry-over, which is uniform."""
         median, spread = {"scatter": (_SCATTER, 1), "unstated_scale": (self.typical_step / 10, 2)}.get(name, (1, 1))
-        return NORMAL, (np.log(median), spread)
+        return np.log(median), spread
 
-    def observations(self, grid: Grid, guide: Guide, points: Floats, df: float) -> Observations:
-        offset, east = guide.locate(grid, points)
-        before = self.fix_before(grid)
-        follows = before != np.arange(len(before))
-        return Observations(
-            grid.node,
-            np.searchsorted(grid.node, np.arange(grid.n_nodes + 1)),
-            grid.share,
-            offset,
-            self.major_axis * east,
-            self.lengths,
-            -guide.surface.offset(points, points[before]) / self.major_axis,
-            self.roundness,
-            self.size_of * np.where(follows[:, None], 1, [1, 1, 1, 0]),
-            df,
-        )
+    def jumps(self, surface: Plane, points: Complexes) -> Complexes:
+        """From the Argos fix before to each fix, along + i across its ellipse."""
+        return -surface.offset(points, points[self.before]) / self.major_axis
 
     @property
     def roundness(self) -> Floats:
+        """The carry-over across the ellipse, relative to that along it."""
         return np.cbrt(self.lengths[:, 1] / self.lengths[:, 0])
-
-    def fix_before(self, grid: Grid) -> Integers:
-        """For each Argos fix, the one before it in its segment. Fixes that have none get themselves."""
-        before, rows = np.arange(len(self.argos)), np.flatnonzero(self.argos)
-        together = np.diff(grid.segment_of_fix[rows]) == 0
-        before[rows[1:][together]] = rows[:-1][together]
-        return before
 
 
 def _text(fixes: pd.DataFrame, column: str) -> Floats:
