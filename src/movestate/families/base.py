@@ -65,6 +65,12 @@ class Family:
             )
         return usable[key]
 
+    @property
+    def point_masses(self) -> dict[str, float]:
+        """The exact values that have a probability of their own, by the name of that parameter."""
+        points = POINT_MASSES | self.learnt.get("points", {})
+        return {name: points[name] for name in self.learnt.get("masses", ())}
+
     def log_density(self, y: Floats, *parameters: Any) -> Floats:
         raise NotImplementedError
 
@@ -92,6 +98,15 @@ class Family:
             )
             scores.append((above - below) / (2 * step))
         return scores
+
+    def summed_derivatives(
+        self, y: Floats, weights: Floats, curvature: bool, *parameters: Any
+    ) -> tuple[Floats, Floats | None] | None:
+        """A short cut for parameters [B, N, 1] that all rows share, or None to have `score` summed row by row.
+
+        From `weights` [B, N, rows] come the total scores [B, N, K] and, if asked for, information [B, N, K, K].
+        """
+        return None
 
     def allows(self, y: Floats) -> Booleans:
         """Which finite values the distribution can give, apart from its point masses."""

@@ -7,8 +7,11 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from movestate.common.arrays import Floats
 from movestate.common.errors import DataError, MovestateWarning
 from movestate.hmm.core.likelihood import Likelihood
+from movestate.hmm.core.structure import Structure
+from movestate.hmm.data.series import Series
 from movestate.hmm.data.table import Table
 from movestate.hmm.spec.model import stream_columns, stream_name
 
@@ -41,6 +44,12 @@ class Sampling(NamedTuple):
                 MovestateWarning,
                 stacklevel=4,
             )
+
+
+def new_series(structure: Structure, theta: Floats, sampling: Sampling, table: Table) -> Series:
+    """Other data as a fitted model reads them. Those that it cannot be applied to are refused."""
+    sampling.check(Sampling.of(table))
+    return Series.of(table, structure.model, structure.learnt.families)
 
 
 def fingerprint(likelihood: Likelihood) -> dict[str, str]:
