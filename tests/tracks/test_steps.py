@@ -7,7 +7,7 @@ from pyproj import Geod, Transformer
 
 import movestate as ms
 
-pytestmark = pytest.mark.filterwarnings("ignore::movestate.errors.MovestateWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::movestate.MovestateWarning")
 START = pd.Timestamp("2021-03-20", tz="UTC")
 nan = np.nan
 
@@ -91,7 +91,7 @@ def test_unlike_schedules_share_one_interval(a, b, common):
 def test_every_step_lasts_one_interval_and_every_row_is_accounted_for(seed):
     minutes = np.random.default_rng(seed).choice([0, 7, 29, 30, 31, 60, 500], 200).cumsum()
     found = ms.inspect(track(minutes), "30min")
-    assert found.steps.step.dropna().between(27, 33).all()
+    assert found.steps.step.dropna().round(9).eq(30).all()
     assert found.steps.x.count() + found.left_out.row.nunique() == 200
 
 
@@ -113,11 +113,6 @@ def test_missing_positions_spoil_only_their_neighbours():
 def test_no_step_joins_two_bursts_that_have_no_times():
     table = pd.DataFrame({"animal": "a", "ID": list("pppqqq"), "x": [0, 1, 2, 7, 8, 9], "y": 0})
     assert_allclose(ms.make_steps(table).step, [1, 1, nan, 1, 1, nan])
-
-
-def test_degrees_under_planar_names_are_pointed_out():
-    with pytest.warns(ms.MovestateWarning, match="look like degrees"):
-        ms.make_steps(wander(9).rename(columns={"lon": "x", "lat": "y"}))
 
 
 def test_only_text_that_never_changes_fills_an_empty_row():

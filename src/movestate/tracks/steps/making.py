@@ -14,13 +14,13 @@ from movestate.common.errors import DataError
 from movestate.common.limits import MAX_ROWS, check_limit
 from movestate.common.rows import take_rows
 from movestate.common.wording import counted, listed, option
-from movestate.geo.geodesy import geodesics, solar_hour, wrap_angle
 from movestate.io.names import columns_for
 from movestate.io.tables import read_sheets
 from movestate.tracks.argos import is_argos
 from movestate.tracks.coordinates import PLANAR, apart, axes_of, points_of, resemble_degrees
 from movestate.tracks.options import ReadOptions, StepOptions, check_options
-from movestate.tracks.reading import set_aside, tracks_from
+from movestate.tracks.reading import tracks_from
+from movestate.tracks.steps.measuring import with_steps
 from movestate.tracks.steps.schedule import (
     Chain,
     Schedule,
@@ -30,48 +30,106 @@ from movestate.tracks.steps.schedule import (
     find_schedule,
     follow_schedule,
 )
-from movestate.tracks.steps.screening import find_leaps, surplus_fixes
+from movestate.tracks.steps.screening import find_leaps, one_way_leaps, surplus_fixes
+from movestate.tracks.steps.suitability import ROUGH, Suitability, is_biased_part, tracked_time
 from movestate.tracks.times import epoch_seconds
 
 # By default a gap of more than this many intervals starts a new segment.
 MAX_GAP_INTERVALS = 10
+_WALK = "ms.ContinuousWalk (--model continuous), which takes every fix at its own time and with its own error"
 
 
-def make_steps(tracks: Any, interval: Any = None, **options: Unpack[StepOptions]) -> pd.DataFrame:
+def make_steps(tracks: Any, interval: Any = None, *, crs: Any = None, **options: Unpack[StepOptions]) -> pd.DataFrame:
     """Steps and turns from a tracks table, with one row for each fix used and an empty row for each one missed.
 
-    Row t has the `step` from fix t to the next (geodesic km, or the unit of planar coordinates) and the turning
-    `angle` at fix t (radians, anticlockwise). Fixes keep their own `id` and `time`, by which they join to the
-    input. No position is interpolated. One warning counts the rows left out; `inspect` lists them.
+    Row t has the `step` from fix t to the next (geodesic km, or the unit of planar coordinates), scaled to one
+    interval, and the turning `angle` at fix t (radians, anticlockwise). Fixes keep their own `id` and `time`, by which
+    they join to the input. No position is interpolated. One warning counts the rows left out; `inspect` lists them.
 
-    - `interval`: such as "1h". By default, the shortest that suits nearly all the animals' schedules.
+    - `interval`: such as "1h". By default, the shortest that suits nearly all the animals' schedules, and the track
+      is refused if that would leave a small and biased part of it.
+    - `crs`: "planar" or "EPSG:4326", where `x` and `y` could be lengths or degrees.
     - `tolerance`: how far a step's duration may be from the interval. By default a tenth of it, or a little more
       for intervals under 15 minutes.
     - `max_gap`: a longer gap starts a new `segment`. By default 10 intervals.
-    - `keep_spikes`: keep fixes that leap far away and straight back, which are otherwise treated as missed.
+    - `keep_spikes`: keep leaps, far away and straight back or one way, which otherwise make no step.
+
+    >>> ms.make_steps(pd.DataFrame({"x": [0, 3, 3], "y": [0, 0, 4]}))[["step", "angle"]].round(2)
+       step  angle
+    0   3.0    NaN
+    1   4.0   1.57
+    2   NaN    NaN
     """
     check_options(options, StepOptions)
     account = Account()
+    table = _as_tracks(tracks, crs, account)
+    is_rough = needs_walk(table)
+    too_rough = f"The errors of these fixes are too large for steps and turns to describe behaviour. Use {_WALK}"
+    if is_rough and interval is None:
+        raise DataError(f"{too_rough}, or give an {option('interval', 'DURATION')} whose steps dwarf the errors.")
+    fixes = Fixes.screened(table, options, account)
+    steps, chosen = fixes.steps(interval, account)
+    verdict = fixes.suitability(steps, chosen)
+    if is_rough and verdict.is_noisy:
+        raise DataError(f"{too_rough}, or a longer {option('interval', 'DURATION')}.")
+    if chosen is not None and interval is None and is_biased_part(steps, verdict.coverage, len(fixes.rows)):
+        name = format_interval(chosen)
+        raise DataError(
+            f"These fixes keep no one schedule. Steps of {name} would cover {verdict.coverage:.0%} of the tracked "
+            f"time, and a part so small gives biased shares of behaviour. Use {_WALK}. To have the steps all the "
+            f"same, give {option('interval', name)}."
+        )
+    if verdict.is_noisy:
+        account.cautions.append(f"{verdict.reason} Use {_WALK}.")
+    account.tell()
+    return steps
+
+
+def steps_suit(tracks: Any, interval: Any = None, *, crs: Any = None, **options: Unpack[StepOptions]) -> Suitability:
+    """Whether steps cover at least 80% of the tracked time, and the error of a fix is small beside them.
+
+    The arguments are those of `make_steps`. The answer is true or false, and its `reason` says why in a sentence.
+
+    >>> hours = pd.date_range("2024-05-01", periods=6, freq="h")
+    >>> steps_suit(pd.DataFrame({"time": hours, "x": [0, 1, 3, 4, 6, 9], "y": 0})).reason
+    'Steps of 1h cover 100% of the tracked time, and the error of a fix is small beside them.'
+    """
+    check_options(options, StepOptions)
+    account = Account()
+    table = _as_tracks(tracks, crs, account)
+    if needs_walk(table) and interval is None and "time" in table:
+        return ROUGH
+    fixes = Fixes.screened(table, options, account)
+    return fixes.suitability(*fixes.steps(interval, account))
+
+
+def _as_tracks(tracks: Any, crs: Any, account: Account) -> pd.DataFrame:
     sheets = read_sheets(tracks, account)
-    known: ReadOptions = {}
+    known: ReadOptions = {"crs": crs}
     columns = sheets[0].table.columns
     if isinstance(tracks, pd.DataFrame) and set(axes := axes_of(tracks)) <= set(columns):
         # In a tracks table the names have settled meanings, and x and y are planar.
-        known = {"x": axes[0], "y": axes[1], "crs": PLANAR if axes[0] == "x" else None}
+        known = {"x": axes[0], "y": axes[1], "crs": crs or (PLANAR if axes[0] == "x" else None)}
         known["id"] = "id" if "id" in columns else None
         known["time"] = "time" if "time" in columns else "none" if "time_original" in columns else None
     table = tracks_from(sheets, known, account)
-    if known.get("crs") == PLANAR and "x_scale" not in table and resemble_degrees(*points_of(table)):
-        account.cautions.append(
-            "x and y were taken as planar, but look like degrees. If they are, name them lon and lat."
+    if crs is None and known["crs"] == PLANAR and "x_scale" not in table and _could_be_degrees(table):
+        raise DataError(
+            'x and y look like degrees. If they are, name them lon and lat, or give make_steps crs="EPSG:4326". '
+            'If they are metres, kilometres or any other length, give it crs="planar".'
         )
-    if needs_walk(table):
-        account.cautions.append(
-            "These fixes have errors too large for steps and turns to describe behaviour. Use SwitchingWalk."
-        )
-    steps, _ = Fixes.screened(table, options, account).steps(interval, account)
-    account.tell()
-    return steps
+    return table
+
+
+def _could_be_degrees(tracks: pd.DataFrame) -> bool:
+    """Whether planar positions fit the globe and keep well away from 0,0, unlike an arena's or a simulation's."""
+    points = points_of(tracks.dropna(subset=["x", "y"]))
+    points = points[:, points.any(axis=0)]
+    if points.shape[1] < 2 or not (points % 1).any():
+        return False
+    radii, (x, y) = np.hypot(*points), points
+    is_remote = radii.min() > max(0.3 * np.ptp(radii), 30 * np.median(apart(points[:, 1:], points[:, :-1])))
+    return resemble_degrees(x, y) or bool(is_remote and -180 <= x.min() <= x.max() <= 360 and np.abs(y).max() <= 90)
 
 
 def needs_walk(tracks: pd.DataFrame) -> bool:
@@ -96,6 +154,7 @@ class Fixes:
     seconds: Floats | None
     options: StepOptions
     jumps: Integers
+    """The rows that were reached by a one-way leap, once there are steps."""
 
     @classmethod
     def screened(cls, tracks: pd.DataFrame, options: StepOptions, account: Account) -> "Fixes":
@@ -119,17 +178,8 @@ class Fixes:
             fixes._drop(copies, "a repeat of another row's time and position", account)
             reason = "a second position at one time (the one nearest the fixes before and after is kept)"
             fixes._drop(differs[~copies], reason, account)
-        leaps = find_leaps(fixes.points, fixes.seconds, np.flatnonzero(fixes.is_first))
-        suspect = leaps.jumps | leaps.spikes if options.get("keep_spikes") else leaps.jumps
-        fixes.jumps = fixes.rows[suspect]
-        if suspect.any():
-            first = tracks.iloc[fixes.jumps[0]]
-            place = f"at {first['time']:%Y-%m-%d %H:%M}" if "time" in first else f"in row {first.name + 1}"
-            account.cautions.append(
-                f"{counted(len(fixes.jumps), 'implausibly fast move')} stayed in the data, the first by "
-                f"{first['id']!r} {place}. Check for false fixes, or travel before release."
-            )
         if not options.get("keep_spikes"):
+            leaps = find_leaps(fixes.points, fixes.seconds, np.flatnonzero(fixes.is_first))
             reason = "a spike far off the track and straight back, which keep_spikes=True (--keep-spikes) keeps"
             fixes._drop(leaps.spikes, reason, account)
         return fixes
@@ -174,11 +224,38 @@ class Fixes:
                 f"No two fixes of an animal are {format_interval(seconds)} apart. "
                 f"Try {option('interval', format_interval(suggested))}."
             )
+        chain = chain.cut_after(self._leaps(chain.rows, chain.advance == 1, seconds, account))
         sizes = np.maximum(chain.advance, 1)
         check_limit(int(sizes.sum()), MAX_ROWS, "Rows of steps", f"Use a shorter {option('max_gap', 'DURATION')}.")
-        steps = _with_steps(_with_empty_rows(self.tracks, chain), np.repeat(chain.advance == 0, sizes))
+        steps = with_steps(_with_empty_rows(self.tracks, chain), np.repeat(chain.advance == 0, sizes), seconds, account)
         self._account_for(chain, seconds, interval is None, account)
         return steps, pd.Timedelta(seconds=seconds)
+
+    def suitability(self, steps: pd.DataFrame, interval: pd.Timedelta | None) -> Suitability:
+        """The verdict on what `steps` gave."""
+        if self.seconds is None or interval is None:
+            return Suitability(True, "The fixes have no times, so they can only be taken as evenly spaced steps.")
+        seconds = interval.total_seconds()
+        return Suitability.of(steps, seconds, tracked_time(self.seconds, self.is_first, seconds))
+
+    def _leaps(self, rows: Integers, is_step: Booleans, interval: float | None, account: Account) -> Booleans:
+        """Which of these rows of the tracks must end a segment, because the step to the next is a leap."""
+        place = np.zeros(len(self.tracks), int)
+        place[self.rows] = np.arange(len(self.rows))
+        points = self.points[:, place[rows]]
+        lengths = np.where(is_step, apart(np.roll(points, -1, axis=1), points), np.nan)
+        animals = self.animals[place[rows]]
+        leaps = one_way_leaps(lengths, animals, in_km=len(points) == 3, interval=interval)
+        self.jumps = rows[np.flatnonzero(leaps) + 1]
+        if leaps.any():
+            first = self.tracks.iloc[self.jumps[0]]
+            when = f"at {first['time']:%Y-%m-%d %H:%M}" if "time" in first else f"in row {first.name + 1}"
+            outcome = "stayed in the data" if self.options.get("keep_spikes") else "became a break between segments"
+            account.cautions.append(
+                f"{counted(len(self.jumps), 'implausibly fast move')} {outcome}, the first by {first['id']!r} {when}. "
+                "Check for false fixes, or fixes from before release."
+            )
+        return leaps & (not self.options.get("keep_spikes"))
 
     def _untimed_steps(self, account: Account) -> pd.DataFrame:
         tracks, axes = self.tracks, axes_of(self.tracks)
@@ -191,7 +268,10 @@ class Fixes:
             raise DataError("No animal has two fixes in a row, so there are no steps.")
         tracks = tracks.assign(**{axis: tracks[axis].where(is_used) for axis in axes})
         tracks = account.without(tracks, ~has_step, "the animal or burst has no two fixes in a row")
-        return _with_steps(tracks.reset_index(drop=True), np.diff(segments[has_step], append=-1) != 0)
+        leaps = np.zeros(len(is_used), bool)
+        leaps[self.rows] = self._leaps(self.rows, np.r_[is_step, False][self.rows], None, account)
+        is_last = (np.diff(segments, append=-1) != 0) | leaps
+        return with_steps(tracks.reset_index(drop=True), is_last[has_step], None, account)
 
     def _allowances(self, interval: float) -> tuple[float, float]:
         """The tolerance and the longest gap within a segment, in seconds."""
@@ -227,7 +307,7 @@ class Fixes:
         if chain.n_steps < 0.5 * np.maximum(chain.advance, 1).sum() - len(self.schedules):
             account.cautions.append(
                 f"Fewer than half the rows have a step: the fixes keep poorly to {name}. Compare intervals with "
-                "`inspect`, or use SwitchingWalk (`movestate track`), which needs no schedule."
+                f"`inspect`, or use {_WALK}."
             )
 
     def _keep(self, kept: Booleans) -> None:
@@ -269,25 +349,3 @@ def _with_empty_rows(tracks: pd.DataFrame, chain: Chain) -> pd.DataFrame:
     filled = take_rows(table.drop(columns=["id", "time"]), np.where(is_empty, -1, rows))
     keys = pd.DataFrame({"id": table["id"].array.take(rows), "time": pd.DatetimeIndex(times, tz="UTC")}, copy=False)
     return pd.concat([keys, filled], axis=1)
-
-
-def _with_steps(table: pd.DataFrame, is_last: Booleans) -> pd.DataFrame:
-    """Add segments, steps and turns to evenly spaced rows. `is_last` marks each segment's last row."""
-    axes = axes_of(table)
-    x, y = (table[axis].to_numpy(float) for axis in axes)
-    to_x, to_y = (np.where(is_last, np.nan, np.roll(axis, -1)) for axis in (x, y))
-    if axes[0] == "lon":
-        length, departure, arrival = geodesics(x, y, to_x, to_y)
-    else:
-        length = np.hypot(to_x - x, to_y - y)
-        departure = arrival = np.arctan2(to_y - y, to_x - x)
-    has_turn = (length > 0) & (np.roll(length, 1) > 0)
-    added = {"step": length, "angle": np.where(has_turn, wrap_angle(departure - np.roll(arrival, 1)), np.nan)}
-    if axes[0] == "lon" and "time" in table:
-        # An empty row has a time of day too, which is that of the last fix's longitude.
-        added["solar_hour"] = solar_hour(epoch_seconds(table["time"]), table["lon"].ffill().to_numpy())
-    leading = table.columns.intersection(["id", "time", *axes], sort=False)
-    others = set_aside(table.drop(columns=leading), ["segment", *added])
-    steps = pd.concat([table[leading], pd.DataFrame(added, copy=False), others], axis=1)
-    steps.insert(1, "segment", np.cumsum(is_last) - is_last + 1)
-    return steps

@@ -78,6 +78,8 @@ def _commonest(gaps: Floats) -> float:
     low, high = np.searchsorted(ordered, ordered - tolerance), np.searchsorted(ordered, ordered + tolerance, "right")
     best = np.argmax(high - low)
     cluster = ordered[low[best] : high[best]]
+    if np.ptp(cluster) <= 2 and np.median(cluster) % 60 == 0:
+        return float(np.median(cluster))
     # Fixes that come early and late by turns have the interval as their mean, not as their median.
     centre = float(cluster.mean())
     return round_interval(centre, max(0.03, min(0.08, 2 * cluster.std() / centre / math.sqrt(len(cluster)))))
@@ -121,6 +123,13 @@ class Chain:
     def n_steps(self) -> int:
         return int((self.advance == 1).sum())
 
+    def cut_after(self, ends: Booleans) -> "Chain":
+        """The chain with more segments, less those that are left with no step."""
+        advance = np.where(ends, 0, self.advance)
+        segments = np.cumsum(advance == 0) - (advance == 0)
+        has_step = np.bincount(segments, advance == 1)[segments] > 0
+        return Chain(self.rows[has_step], advance[has_step])
+
 
 def follow_schedule(seconds: Floats, is_first: Booleans, interval: float, tolerance: float, max_gap: float) -> Chain:
     """Walk from fix to fix, each a whole number of intervals after the last, so that a schedule may drift.
@@ -137,13 +146,9 @@ def follow_schedule(seconds: Floats, is_first: Booleans, interval: float, tolera
     steps_before = np.r_[0, np.cumsum(advance == 1)]
     passes_steps = steps_before[following] > steps_before[1:]
     is_cut = (advance == 0) | ((advance > _SHORT_BRIDGE) & passes_steps)
-    advance[is_cut] = 0
     following[is_cut] = np.flatnonzero(is_cut) + 1
     rows = _visited(following) if (following != np.arange(1, n + 1)).any() else np.arange(n)
-    advance = advance[rows]
-    segments = np.cumsum(advance == 0) - (advance == 0)
-    has_step = np.bincount(segments, advance == 1)[segments] > 0
-    return Chain(rows[has_step], advance[has_step])
+    return Chain(rows, advance[rows]).cut_after(is_cut[rows])
 
 
 def _next_fixes(clock: Floats, interval: float, tolerance: float, longest: int) -> tuple[Integers, Integers]:

@@ -1,4 +1,4 @@
-"""Fixes that cannot all be right: two at one time, and leaps out and back."""
+"""Fixes that cannot all be right: two at one time, leaps out and back, and leaps one way."""
 
 from dataclasses import dataclass
 
@@ -17,6 +17,8 @@ _LONGEST_SPIKE = 3
 _SHORTEST_LEAP, _SLOWEST_LEAP, _IMPOSSIBLE = 1.0, 0.001, 0.1
 # Trips more frequent than this are a habit.
 _RARE = 0.02
+# One-way leaps are few, and are judged by this many of the next longest steps, which give them so small a chance.
+_MOST_ONE_WAY, _TAIL, _CHANCE = 4, 30, 3e-4
 
 
 def surplus_fixes(points: Floats, seconds: Floats, is_first: Booleans) -> tuple[Booleans, Booleans]:
@@ -91,6 +93,34 @@ def _one_animal(points: Floats, seconds: Floats | None) -> tuple[Booleans, Boole
             jumps[out : back + 1] = False
             last_back = back
     return spikes, jumps
+
+
+def one_way_leaps(lengths: Floats, animals: Integers, *, in_km: bool, interval: float | None) -> Booleans:
+    """The steps, NaN where there is none, that the animal cannot have made itself, such as the drive to its release."""
+    leaps = np.zeros(len(lengths), bool)
+    starts = np.flatnonzero(np.diff(animals)) + 1
+    for own, found in zip(np.split(lengths, starts), np.split(leaps, starts), strict=True):
+        moved = own[own > 0]
+        if len(moved) > 2 and moved.max() > _LEAP * (usual := float(np.median(moved))):
+            impossible = max(_IMPOSSIBLE * interval, _LEAP * usual) if in_km and interval else np.inf
+            found[:] = own > min(impossible, _end_of_tail(moved[moved <= impossible]))
+    return leaps & (lengths > max(_SHORTEST_LEAP, _SLOWEST_LEAP * (interval or 0))) if in_km else leaps
+
+
+def _end_of_tail(lengths: Floats) -> float:
+    """The longest step below a gap that even a power-law tail, as heavy as this animal's, would not leave.
+
+    In such a tail the log-ratio of the j-th longest step to the next, times j, is exponential with one mean for all j.
+    """
+    most = min(_MOST_ONE_WAY, max(2, len(lengths) // 100))
+    longest = np.sort(lengths)[::-1][: most + 1 + min(_TAIL, len(lengths) // 2)]
+    ratios = -np.diff(np.log(longest))
+    spacings = ratios * np.arange(1, len(longest))
+    for last in np.flatnonzero(ratios[:most] > np.log(_LEAP))[::-1]:
+        rest = spacings[last + 1 :]
+        if len(rest) >= 5 and (rest.sum() / (rest.sum() + spacings[last])) ** len(rest) < _CHANCE / 10**last:
+            return float(longest[last + 1])
+    return np.inf
 
 
 def _round_trips(points: Floats, lengths: Floats) -> Integers:

@@ -1,0 +1,89 @@
+"""The length of each step and the turn between two, as they would be over exactly one interval."""
+
+import numpy as np
+import pandas as pd
+
+from movestate.common.account import Account
+from movestate.common.arrays import Booleans, Floats
+from movestate.common.wording import counted
+from movestate.geo.geodesy import geodesics, solar_hour, wrap_angle
+from movestate.tracks.coordinates import axes_of
+from movestate.tracks.reading import set_aside
+from movestate.tracks.times import epoch_seconds
+
+_KM_PER_DEGREE = 111.2
+# Zeros are the work of rounding if there are several, and many other steps are within this many units of it too.
+_FEWEST_ZEROS, _FEWEST_NEAR, _NEAR = 3, 20, 50
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+def with_steps(table: pd.DataFrame, is_last: Booleans, interval: float | None, account: Account) -> pd.DataFrame:
+    """Add segments, steps and turns to rows about `interval` seconds apart. `is_last` marks each segment's end."""
+    axes = axes_of(table)
+    x, y = (table[axis].to_numpy(float) for axis in axes)
+    to_x, to_y = (np.where(is_last, np.nan, np.roll(axis, -1)) for axis in (x, y))
+    if axes[0] == "lon":
+        length, departure, arrival = geodesics(x, y, to_x, to_y)
+    else:
+        length = np.hypot(to_x - x, to_y - y)
+        departure = arrival = np.arctan2(to_y - y, to_x - x)
+    has_turn = (length > 0) & (np.roll(length, 1) > 0)
+    added = {"step": length, "angle": np.where(has_turn, wrap_angle(departure - np.roll(arrival, 1)), np.nan)}
+    if np.count_nonzero(length == 0) >= _FEWEST_ZEROS:
+        moves = np.abs([to_x - x, to_y - y])
+        if axes[0] == "lon":
+            moves *= _KM_PER_DEGREE
+            moves[0] *= np.cos(np.radians(y))
+        _lengthen_rounded_zeros(length, moves, table["id"], account)
+    if interval is not None:
+        seconds = epoch_seconds(table["time"])
+        _scale_to_interval(length, np.diff(seconds, append=np.nan), interval, account)
+        if axes[0] == "lon":
+            # An empty row has a time of day too, which is that of the last fix's longitude.
+            added["solar_hour"] = solar_hour(seconds, table["lon"].ffill().to_numpy())
+    leading = table.columns.intersection(["id", "time", *axes], sort=False)
+    others = set_aside(table.drop(columns=leading), ["segment", *added])
+    steps = pd.concat([table[leading], pd.DataFrame(added, copy=False), others], axis=1)
+    steps.insert(1, "segment", np.cumsum(is_last) - is_last + 1)
+    return steps
+
+
+def _scale_to_interval(length: Floats, duration: Floats, interval: float, account: Account) -> None:
+    """Tags often take fixes sooner on the move than at rest, which would shorten the steps of one state alone."""
+    is_off = (np.abs(duration - interval) > 1e-5) & ~np.isnan(length)
+    if is_off.any():
+        length[is_off] *= interval / duration[is_off]
+        account.remarks.append(
+            f"{counted(int(is_off.sum()), 'step')} lasted more or less than the interval, and were scaled to the "
+            "distance covered in one interval at the same speed."
+        )
+
+
+def _lengthen_rounded_zeros(length: Floats, moves: Floats, animals: pd.Series, account: Account) -> None:
+    """A step too short for the coordinates to show belongs with the shortest steps, not in a class of its own.
+
+    `moves` [2, rows] are the distances along each axis. Tags differ in their rounding, so each animal is judged
+    by its own steps first, and then with all the others.
+    """
+    is_zero = length == 0
+    # Spread evenly over a disc, since a state would collapse on one repeated value.
+    shares = pd.Series(is_zero).groupby(animals.array, sort=False).cumsum().to_numpy() * _GOLDEN % 1
+    for rows in [*animals.groupby(animals.array, sort=False).indices.values(), np.arange(len(length))]:
+        zeros = rows[length[rows] == 0]
+        if is_zero[rows].sum() >= _FEWEST_ZEROS and (unit := _rounding_unit(moves[:, rows], len(zeros))):
+            length[zeros] = unit * np.sqrt(shares[zeros])
+    if n_changed := np.count_nonzero(length[is_zero]):
+        account.remarks.append(
+            f"{counted(int(n_changed), 'step')} of 0 were too short for the rounded coordinates to show, and were "
+            "given lengths below the smallest that they can."
+        )
+
+
+def _rounding_unit(moves: Floats, n_zeros: int) -> float:
+    """The least move that the coordinates show, if many moves lie on a grid of that size. Otherwise 0."""
+    unit = float(np.min(moves, axis=1, where=moves > 0, initial=np.inf).max())
+    near = moves[:, moves.any(axis=0) & (moves.max(axis=0) <= _NEAR * unit)]
+    if not np.isfinite(unit) or near.shape[1] < max(_FEWEST_NEAR, n_zeros / 2):
+        return 0
+    multiples = np.round(near[near > 0] / unit, 2)
+    return unit if len(np.unique(multiples)) < 0.8 * len(multiples) else 0

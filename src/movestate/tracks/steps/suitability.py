@@ -1,0 +1,103 @@
+"""Whether a table of steps speaks for the whole track that it was made from."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from movestate.common.arrays import Booleans, Floats
+from movestate.common.durations import format_interval
+
+ENOUGH_COVERAGE = 0.8
+# Steps that cover less than the first share are too few, and less than the second too few if they are also biased.
+_SCANT, _PARTIAL = 0.15, 0.65
+_FEWEST_TO_JUDGE = 50
+_DAY = 86400
+# The error of a fix on each axis, as a share of a long step, above which it makes states of its own.
+_LARGE_ERROR = 0.12
+# For a still animal with normal errors of variance 1, the median dot product of one step with the next.
+_STILL_PRODUCT = -1.216
+
+
+@dataclass(frozen=True)
+class Suitability:
+    """Whether steps and turns suit a track. It is true or false as `suits` is, and `reason` says why in a sentence.
+
+    `coverage` is the share of the tracked time that the steps span. `error` is the error of a fix as a share of a long
+    step (the 95th percentile). Each is NaN where it could not be measured.
+    """
+
+    suits: bool
+    reason: str
+    coverage: float = np.nan
+    error: float = np.nan
+
+    def __bool__(self) -> bool:
+        return self.suits
+
+    @classmethod
+    def of(cls, steps: pd.DataFrame, interval: float, tracked: float) -> Self:
+        """`interval` and the `tracked` time are in seconds."""
+        coverage, error = min(1.0, float(steps["step"].count() * interval / tracked)), relative_error(steps)
+        shown = coverage if coverage >= ENOUGH_COVERAGE else min(coverage, ENOUGH_COVERAGE - 0.01)
+        covers = f"Steps of {format_interval(interval)} cover {shown:.0%} of the tracked time"
+        if coverage < ENOUGH_COVERAGE:
+            return cls(False, f"{covers}, which is under {ENOUGH_COVERAGE:.0%}.", coverage, error)
+        if error > _LARGE_ERROR:
+            reason = f"{covers}, but the error of a fix is {error:.0%} of a long step, and would pass for movement."
+            return cls(False, reason, coverage, error)
+        return cls(True, f"{covers}, and the error of a fix is small beside them.", coverage, error)
+
+    @property
+    def is_noisy(self) -> bool:
+        return self.error > _LARGE_ERROR
+
+
+ROUGH = Suitability(False, "Most fixes are from Argos, or state errors that are large beside the moves between them.")
+
+
+def tracked_time(seconds: Floats, is_first: Booleans, interval: float) -> float:
+    """Seconds from each animal's first fix to its last, less outages and the hours at which its tag is always off."""
+    total = 0.0
+    for own in np.split(seconds, np.flatnonzero(is_first)[1:]):
+        gaps = np.diff(own)
+        span = gaps[gaps <= max(2 * _DAY, 10 * interval)].sum()
+        n_parts = int(_DAY // max(interval, 3600))
+        if span > 3 * _DAY and n_parts > 1:
+            is_on = np.bincount((own % _DAY * n_parts / _DAY).astype(int), minlength=n_parts) > 0
+            # A lone empty part is only a schedule that wavers about the part's edge.
+            span *= np.mean(is_on | (np.roll(is_on, 1) & np.roll(is_on, -1)))
+        total += span
+    return max(total, interval)
+
+
+def relative_error(steps: pd.DataFrame) -> float:
+    """The stated error of the fixes or, if it is larger, that which shows as reversals while the animal is still."""
+    length = steps["step"].to_numpy()
+    if not (long_step := steps["step"].quantile(0.95)) > 0:
+        return np.nan
+    stated = np.nan_to_num(steps.filter(["x_scale", "y_scale"]).max(axis=1).astype(float).median())
+    products = length * np.roll(length, 1) * np.cos(steps["angle"].to_numpy())
+    # Stillness is judged from steps that share no fix with the two in the product, or it would select small errors.
+    around = np.roll(length, 3) + np.roll(length, -2)
+    known = ~np.isnan(products + around)
+    if known.sum() < _FEWEST_TO_JUDGE:
+        return float(stated / long_step)
+    still = products[known][around[known] <= np.quantile(around[known], 1 / 3)]
+    return float(max(stated, np.sqrt(max(0, np.median(still) / _STILL_PRODUCT))) / long_step)
+
+
+def is_biased_part(steps: pd.DataFrame, coverage: float, n_fixes: int) -> bool:
+    """Whether the steps are a scant part of the track, or a part whose gaps come with one kind of movement."""
+    if coverage >= _PARTIAL or n_fixes < _FEWEST_TO_JUDGE:
+        return False
+    ranks = steps["step"].groupby(steps["id"], sort=False).rank(pct=True).to_numpy()
+    is_step = ~np.isnan(ranks)
+    is_inner = is_step & np.roll(is_step, 1) & np.roll(is_step, -1)
+    inner, by_gap = ranks[is_inner], ranks[is_step & ~is_inner]
+    if coverage < _SCANT or not (len(inner) and len(by_gap)):
+        return coverage < _SCANT
+    # Fixes that are missed at random leave the steps beside a gap like any others.
+    standard_error = np.sqrt((1 / len(inner) + 1 / len(by_gap)) / 12)
+    return bool(abs(inner.mean() - by_gap.mean()) > max(0.05, 4 * standard_error))
