@@ -1,0 +1,163 @@
+"""What can be asked of any fitted walk."""
+
+from collections.abc import Sequence
+from copy import copy
+from datetime import timedelta
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from movestate.common.arrays import Integers
+from movestate.common.durations import format_interval, parse_interval
+from movestate.common.errors import DataError, ModelError
+from movestate.results.names import checked_names, with_names
+from movestate.results.timeline import check_drawing
+from movestate.walk.data.drawing import PathSource
+from movestate.walk.paths.grouping import By, Grouping
+from movestate.walk.paths.intervals import Intervals
+from movestate.walk.paths.moments import MAX_TIMES, Moments
+from movestate.walk.paths.positions import path_table, track_table
+from movestate.walk.paths.sampler import Sampler
+from movestate.walk.paths.stays import bout_table, budget_table
+
+At: TypeAlias = str | timedelta | pd.DataFrame | None
+_TRACK_DRAWS = 1000
+
+
+class PathResults:
+    """Numbers derived from paths that are drawn given the data, so that they carry the paths' uncertainty.
+
+    `stored` is the number of paths that the source holds, if it cannot make new ones. `centre` is the summary that
+    `track` gives as the position: "mean" or "median".
+    """
+
+    def __init__(
+        self,
+        source: PathSource,
+        state_names: Sequence[str] | None = None,
+        avoid: Any = None,
+        *,
+        stored: int | None = None,
+        centre: str = "mean",
+    ) -> None:
+        self.sampler, self._centre = Sampler(source, avoid, stored), centre
+        self.state_names = checked_names(state_names, source.n_states)
+
+    @property
+    def n_states(self) -> int:
+        return self.sampler.source.n_states
+
+    def named(self, names: Sequence[str] | None) -> Self:
+        """A copy whose tables give these names, one for each state, in `state_name`."""
+        other = copy(self)
+        other.state_names = checked_names(names, self.n_states)
+        return other
+
+    def track(
+        self,
+        level: float = 0.95,
+        interval: str = "hdi",
+        *,
+        at: At = None,
+        draws: int | None = None,
+        seed: int | None = 0,
+    ) -> pd.DataFrame:
+        """Position, step and state, with their uncertainty.
+
+        level, interval: the intervals' probability, and whether they have the highest density ("hdi") or equal
+            tails ("eti").
+        at: a duration such as "1h", or a table with `id` and `time`, whose rows, order and columns are kept.
+            By default, the times at which the model follows the animal.
+        draws, seed: the paths that are summarised.
+
+        `distance` and `speed` describe the step from the time before. Do not add them up: use `distance()`.
+        """
+        intervals, rows = Intervals(level, interval), self._rows(at)
+        check_drawing(level, draws)
+        n = draws or self.sampler.stored or self.sampler.usual_draws(_TRACK_DRAWS, rows.moments)
+        table = track_table(self.sampler, rows.moments, n, intervals, self._centre, np.random.default_rng(seed))
+        return with_names(rows.beside(table), self.state_names)
+
+    def draws(self, n: int = 50, *, at: At = None, seed: int | None = 0) -> pd.DataFrame:
+        """`n` whole paths that the data allow: a row for each `draw` and time. `at` is as for `track`."""
+        rows = self._rows(at)
+        most = min(self.sampler.stored or MAX_TIMES, max(1, MAX_TIMES // len(rows.keys)))
+        if not (isinstance(n, int | np.integer) and 1 <= n <= most):
+            raise ModelError(f"The number of paths must be a whole number from 1 to {most:,}, not {n!r}.")
+        paths = self.sampler.draw(rows.moments, n, np.random.default_rng(seed))
+        table = path_table(self.sampler.ground, rows.moments, paths)
+        return with_names(rows.repeated(n).beside(table), self.state_names)
+
+    def time_budget(
+        self,
+        by: By = (),
+        *,
+        level: float = 0.95,
+        draws: int | None = None,
+        seed: int | None = 0,
+        timezone: str | None = None,
+    ) -> pd.DataFrame:
+        """Each state's share of the time, number of bouts and mean bout duration in hours.
+
+        by: any of "id", "hour", "day", "month", "year" and the columns of the fixes.
+        timezone: that of the hours and days; by default, UTC.
+
+        The intervals describe these animals over this period, not the population that they come from.
+        """
+        check_drawing(level, draws)
+        grouping = Grouping(self.sampler, by, timezone)
+        table = budget_table(self.sampler, grouping, level, draws, np.random.default_rng(seed))
+        return with_names(table, self.state_names)
+
+    def bouts(self, *, level: float = 0.95, draws: int | None = None, seed: int | None = 0) -> pd.DataFrame:
+        """A row for each stay in one state, with its start, end, duration in hours and mean position.
+
+        `probability` is that of the state, averaged over the bout, and `unbroken` the chance that no other state
+        interrupts it. `start_seen` or `end_seen` is false where the track begins or ends, and not the behaviour.
+        """
+        check_drawing(level, draws)
+        return with_names(bout_table(self.sampler, level, draws, np.random.default_rng(seed)), self.state_names)
+
+    def _rows(self, at: At) -> "_Rows":
+        segments = self.sampler.segments
+        if isinstance(at, pd.DataFrame):
+            table, moments, places = segments.find(at)
+            labels = segments.labels["segment"].astype("Int64").array
+            keys = {
+                "id": table["id"].array,
+                "segment": labels.take(np.append(moments.segment, -1)[places], allow_fill=True),
+            }
+            leading = pd.DataFrame(keys | {"time": table["time"].array})
+            others = _renamed(table.drop(columns=["id", "time"]).reset_index(drop=True), leading)
+            return _Rows(pd.concat([leading, others], axis=1).set_axis(table.index), moments, places)
+        if not isinstance(at, str | timedelta | np.timedelta64 | None):
+            raise DataError('`at` takes a duration such as "1h", or a pandas table with the columns `id` and `time`.')
+        moments = segments.nodes if at is None else segments.every(interval := parse_interval(at, "at"))
+        if not len(moments.time):
+            raise DataError(f"No track holds a multiple of {format_interval(interval)}. Give a shorter interval.")
+        return _Rows(segments.keys(moments), moments, np.arange(len(moments.time)))
+
+
+class _Rows(NamedTuple):
+    """The rows that were asked for, and the place of each among the moments, or -1 for none."""
+
+    keys: pd.DataFrame
+    moments: Moments
+    places: Integers
+
+    def repeated(self, n: int) -> "_Rows":
+        draw, rows = np.divmod(np.arange(n * len(self.keys)), len(self.keys))
+        keys = _renamed(self.keys, ["draw"]).iloc[rows].reset_index(drop=True)
+        keys.insert(0, "draw", draw + 1)
+        places = self.places[rows]
+        return _Rows(keys, self.moments, np.where(places < 0, -1, places + draw * len(self.moments.time)))
+
+    def beside(self, table: pd.DataFrame) -> pd.DataFrame:
+        found = table.reindex(self.places).reset_index(drop=True)
+        return pd.concat([_renamed(self.keys, table).reset_index(drop=True), found], axis=1).set_axis(self.keys.index)
+
+
+def _renamed(table: pd.DataFrame, taken: Any) -> pd.DataFrame:
+    """The user's columns give way to ours."""
+    return table.rename(columns={name: f"{name}_original" for name in table if name in taken})

@@ -1,0 +1,52 @@
+"""Time budgets and bouts of a walk. The state of each spell between nodes is the one at its middle."""
+
+import numpy as np
+import pandas as pd
+
+from movestate.common.arrays import Integers
+from movestate.results.bouts import Bouts
+from movestate.results.budgets import Budget
+from movestate.walk.paths.grouping import Grouping
+from movestate.walk.paths.intervals import Intervals
+from movestate.walk.paths.positions import place_columns
+from movestate.walk.paths.sampler import Sampler
+
+_DRAWS = 400
+_PLACE_DRAWS = 100
+
+
+def budget_table(
+    sampler: Sampler, grouping: Grouping, level: float, draws: int | None, rng: np.random.Generator
+) -> pd.DataFrame:
+    middles, timeline, keys = grouping.spells(sampler.segments.nodes)
+    budget = Budget(timeline, keys, sampler.source.n_states)
+    batches = sampler.batches(middles, draws or sampler.usual_draws(_DRAWS, middles), rng)
+    return budget.table((budget.tally(states) for paths in batches for states in filled(paths.states)), level)
+
+
+def bout_table(sampler: Sampler, level: float, draws: int | None, rng: np.random.Generator) -> pd.DataFrame:
+    middles, timeline, _ = Grouping(sampler, (), None).spells(sampler.segments.nodes)
+    n = draws or sampler.usual_draws(_DRAWS, middles)
+    drawn = [filled(paths.states) for paths in sampler.batches(middles, n, rng)]
+    counts = [sum((batch == state).sum(axis=0) for batch in drawn) for state in range(sampler.source.n_states)]
+    bouts = Bouts(timeline, np.argmax(counts, axis=0))
+    matches = [bouts.match(states, rng) for batch in drawn for states in batch]
+    geographic = "lon" in sampler.ground.axes
+    x, y = np.transpose(
+        [
+            bouts.places(points.real, points.imag, geographic)
+            for paths in sampler.batches(middles, min(n, _PLACE_DRAWS), rng)
+            for points in paths.points
+        ],
+        (1, 2, 0),
+    )
+    place = place_columns(sampler.ground, x + 1j * y, Intervals(level, "eti"))
+    return bouts.table(matches, level, {name: place[name] for name in (*sampler.ground.axes, "x_sd", "y_sd")})
+
+
+def filled(states: Integers) -> Integers:
+    """A spell with no state, as the first step of a switching walk is, takes the next one's."""
+    known = np.flatnonzero(states[0] >= 0)
+    if len(known) == states.shape[1]:
+        return states
+    return states[:, known[np.minimum(np.searchsorted(known, np.arange(states.shape[1])), len(known) - 1)]]
