@@ -35,7 +35,7 @@ def two_paces(n, rng):
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("shape", [on_globe, lambda track: track, lambda track: track.drop(columns="time")])
-@pytest.mark.parametrize("leaps", [{30: 850e3}, {0: 200e3}, {20: 300e3, 21: 200e3, 380: 500e3}])
+@pytest.mark.parametrize("leaps", [{30: 850e3}, {0: 340e3}, {20: 300e3, 21: 200e3, 380: 500e3}])
 def test_a_one_way_leap_is_no_step(seed, shape, leaps):
     rng = np.random.default_rng(seed)
     lengths = two_paces(400, rng)
@@ -45,6 +45,11 @@ def test_a_one_way_leap_is_no_step(seed, shape, leaps):
     assert steps.step.count() == 400 - len(leaps)
     assert steps.step.max() * unit == pytest.approx(np.delete(lengths, list(leaps)).max(), rel=0.2)
     assert ms.make_steps(track, keep_spikes=True).step.count() == 400
+
+
+def test_a_leap_at_the_speed_of_a_car_needs_to_stand_out_less():
+    rng = np.random.default_rng(3)
+    assert ms.make_steps(on_globe(walk(np.r_[two_paces(400, rng), 70e3], rng))).step.max() < 6
 
 
 def test_the_release_far_away_is_a_break(shared):

@@ -15,6 +15,7 @@ _RETURN = 0.2
 _LONGEST_SPIKE = 3
 # On the globe, in km and km/s: less is never a leap, and more is beyond any animal.
 _SHORTEST_LEAP, _SLOWEST_LEAP, _IMPOSSIBLE = 1.0, 0.001, 0.1
+_DRIVING = 0.01
 # Trips more frequent than this are a habit.
 _RARE = 0.02
 # One-way leaps are few, and are judged by this many of the next longest steps, which give them so small a chance.
@@ -102,14 +103,16 @@ def one_way_leaps(lengths: Floats, animals: Integers, *, in_km: bool, interval: 
     for own, found in zip(np.split(lengths, starts), np.split(leaps, starts), strict=True):
         moved = own[own > 0]
         if len(moved) > 2 and moved.max() > _LEAP * (usual := float(np.median(moved))):
-            impossible = max(_IMPOSSIBLE * interval, _LEAP * usual) if in_km and interval else np.inf
-            found[:] = own > min(impossible, _end_of_tail(moved[moved <= impossible]))
+            to_length = interval if in_km and interval else np.inf
+            impossible = max(_IMPOSSIBLE * to_length, _LEAP * usual)
+            found[:] = own > min(impossible, _end_of_tail(moved[moved <= impossible], _DRIVING * to_length))
     return leaps & (lengths > max(_SHORTEST_LEAP, _SLOWEST_LEAP * (interval or 0))) if in_km else leaps
 
 
-def _end_of_tail(lengths: Floats) -> float:
+def _end_of_tail(lengths: Floats, driven: float) -> float:
     """The longest step below a gap that even a power-law tail, as heavy as this animal's, would not leave.
 
+    A smaller gap will do if the steps above it are longer than `driven`.
     In such a tail the log-ratio of the j-th longest step to the next, times j, is exponential with one mean for all j.
     """
     most = min(_MOST_ONE_WAY, max(2, len(lengths) // 100))
@@ -118,7 +121,8 @@ def _end_of_tail(lengths: Floats) -> float:
     spacings = ratios * np.arange(1, len(longest))
     for last in np.flatnonzero(ratios[:most] > np.log(_LEAP))[::-1]:
         rest = spacings[last + 1 :]
-        if len(rest) >= 5 and (rest.sum() / (rest.sum() + spacings[last])) ** len(rest) < _CHANCE / 10**last:
+        chance = (rest.sum() / (rest.sum() + spacings[last])) ** len(rest) * 10**last
+        if len(rest) >= 5 and chance < _CHANCE * (100 if longest[last] > driven else 1):
             return float(longest[last + 1])
     return np.inf
 
