@@ -234,3 +234,21 @@ def test_multivariate_normal_with_partly_missing_rows(tmp_path):
     ]
     assert_allclose(family.log_density(y.T, *parameters), expected)
     assert_allclose(family.score(y.T, *parameters), ms.Family.score(family, y.T, *parameters), atol=1e-5)
+
+
+@every_family
+def test_pooling_keeps_a_lone_state_and_the_moments_of_a_mixture(case):
+    family, parameters = adapted(case, draws(case, 1, 200)), np.transpose(case.states).astype(float)[..., None]
+    assert_allclose(np.ravel(family.pooled(np.array([[0.0], [1.0]]), *parameters)), case.states[1], rtol=1e-9)
+    if isinstance(family, Logistic | ms.StudentT):
+        return
+    pooled = family.pooled(np.array([[0.25], [0.75]]), *parameters)
+    ours = family.sample(np.random.default_rng(0), *(np.repeat(p, 80_000) for p in pooled))
+    theirs = np.r_[draws(case, 0, 20_000), draws(case, 1, 60_000, 1)]
+    views = (
+        [np.cos, np.sin] if family.circular else [np.log if type(family) in (ms.Weibull, ms.LogNormal) else np.array]
+    )
+    for view in views:
+        assert view(ours).mean() == pytest.approx(view(theirs).mean(), abs=0.02 * view(theirs).std())
+        if len(pooled) == 2 and not family.circular and not isinstance(family, ms.Categorical):
+            assert view(ours).std() == pytest.approx(view(theirs).std(), rel=0.02)

@@ -122,6 +122,15 @@ class Family:
         draws = [self.sample(np.random.default_rng(0), *(np.full(200, value) for value in one)) for one in each]
         return np.subtract(*np.quantile(draws, [0.75, 0.25], axis=1)).reshape(each.shape)
 
+    def pooled(self, shares: Floats, *parameters: Any) -> Sequence[Floats]:
+        """The parameters of the one distribution that is most like a mixture, by its moments where it can be.
+
+        All broadcast to [..., N, U], and `shares` sum to 1 over N, which the result drops. By default, each
+        parameter is averaged on its link scale.
+        """
+        pairs = zip(self.links.values(), parameters, strict=True)
+        return [link.inverse(mixed(shares, link.forward(value))) for link, value in pairs]
+
     def report(self, *parameters: Any) -> dict[str, tuple[Link, Any]]:
         """The values that users see, each with the link on which its interval is made."""
         return {name: (link, value) for (name, link), value in zip(self.links.items(), parameters, strict=True)}
@@ -201,6 +210,17 @@ def moments(y: Floats, weights: Floats) -> tuple[Floats, Floats]:
     shift = weights @ (y - centre)
     variance = weights @ (y - centre) ** 2 - shift**2
     return centre + shift, np.sqrt(np.maximum(variance, 1e-12 * (y.var() or 1.0)))
+
+
+def mixed(shares: Floats, values: Any) -> Any:
+    """The average over the states of a mixture, which are the last axis but one."""
+    return np.sum(shares * values, axis=-2)
+
+
+def mixed_moments(shares: Floats, mean: Any, sd: Any) -> tuple[Floats, Floats]:
+    """The mean and standard deviation of a mixture."""
+    overall = mixed(shares, mean)
+    return overall, np.sqrt(mixed(shares, sd**2 + (mean - overall[..., None, :]) ** 2))
 
 
 def numbers_in(column: pd.Series) -> Floats:

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from movestate.common.arrays import Booleans, Floats
-from movestate.families.base import ExponentialFamily, Family
+from movestate.families.base import ExponentialFamily, Family, mixed
 from movestate.families.links import ANGLE, LOG, LOGIT, wrap
 
 # A full turn, and a little for values rounded when they were saved.
@@ -64,7 +64,7 @@ class VonMises(Circular, ExponentialFamily):
     def total_score(self, totals: Sequence[Any], mean: Any, concentration: Any) -> Sequence[Floats]:
         count, cosines, sines = totals
         cosine, sine = np.cos(mean), np.sin(mean)
-        expected = count * special.i1e(concentration) / special.i0e(concentration)
+        expected = count * _mean_cosine(concentration)
         across, along = sines * cosine - cosines * sine, cosines * cosine + sines * sine
         return concentration * across, concentration * (along - expected)
 
@@ -91,6 +91,16 @@ class VonMises(Circular, ExponentialFamily):
     def spread(self, mean: Any, concentration: Any) -> Any:
         # Fast travel is often far straighter than rest, so angles count as narrow only at an extreme.
         return 1 / np.sqrt(1 + concentration / 3)
+
+    def pooled(self, shares: Floats, mean: Any, concentration: Any) -> Sequence[Floats]:
+        vector = mixed(shares, _mean_cosine(concentration) * np.exp(1j * mean))
+        length = np.clip(np.abs(vector), 1e-12, 1 - 1e-12)
+        found = length * (2 - length**2) / (1 - length**2)
+        # Newton's method, which the approximation needs except at extremes, where the slope is lost to rounding.
+        for _ in range(4):
+            reached = _mean_cosine(found)
+            found = found - np.where(found < 1e5, (reached - length) / (1 - reached**2 - reached / found), 0)
+        return np.angle(vector), found
 
 
 class WrappedCauchy(Circular):
@@ -119,6 +129,14 @@ class WrappedCauchy(Circular):
 
     def spread(self, mean: Any, concentration: Any) -> Any:
         return np.sqrt(1 - concentration)
+
+    def pooled(self, shares: Floats, mean: Any, concentration: Any) -> Sequence[Floats]:
+        vector = mixed(shares, concentration * np.exp(1j * mean))
+        return np.angle(vector), np.abs(vector)
+
+
+def _mean_cosine(concentration: Any) -> Any:
+    return special.i1e(concentration) / special.i0e(concentration)
 
 
 def _chord(offset: Any, concentration: Any) -> Any:

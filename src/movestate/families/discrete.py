@@ -10,7 +10,7 @@ from scipy import special
 
 from movestate.common.arrays import Booleans, Floats
 from movestate.common.errors import DataError
-from movestate.families.base import ExponentialFamily, Family, moments
+from movestate.families.base import ExponentialFamily, Family, mixed, mixed_moments, moments
 from movestate.families.links import LOG, LOGIT, Link, capped_log
 
 MAX_CATEGORIES = 50
@@ -54,6 +54,9 @@ class Poisson(Count, ExponentialFamily):
     def estimate(self, y: Floats, weights: Floats) -> Sequence[Floats]:
         return (weights @ y + 0.02,)
 
+    def pooled(self, shares: Floats, rate: Any) -> Sequence[Floats]:
+        return (mixed(shares, rate),)
+
 
 class NegativeBinomial(Count):
     """Counts with a `mean` and the variance mean + mean² / `size`. The size stays below a million."""
@@ -79,6 +82,10 @@ class NegativeBinomial(Count):
         mean, sd = moments(y, weights)
         mean = mean + 0.02
         return mean, mean**2 / np.maximum(sd**2 - mean, mean**2 / 20)
+
+    def pooled(self, shares: Floats, mean: Any, size: Any) -> Sequence[Floats]:
+        mean, sd_of_rate = mixed_moments(shares, mean, mean / np.sqrt(size))
+        return mean, (mean / sd_of_rate) ** 2
 
 
 class Bernoulli(ExponentialFamily):
@@ -111,6 +118,9 @@ class Bernoulli(ExponentialFamily):
 
     def estimate(self, y: Floats, weights: Floats) -> Sequence[Floats]:
         return (0.9 * weights @ y + 0.1 * np.clip(y.mean(), 0.005, 0.995),)
+
+    def pooled(self, shares: Floats, probability: Any) -> Sequence[Floats]:
+        return (mixed(shares, probability),)
 
 
 class Categorical(ExponentialFamily):
@@ -169,6 +179,10 @@ class Categorical(ExponentialFamily):
 
     def mean(self, *odds: Any) -> Any:
         return sum(code * p for code, p in enumerate(_shares(odds)))
+
+    def pooled(self, shares: Floats, *odds: Any) -> Sequence[Floats]:
+        first, *others = (mixed(shares, p) for p in _shares(odds))
+        return [p / first for p in others]
 
     def report(self, *odds: Any) -> dict[str, tuple[Link, Any]]:
         return {f"p_{level}": (LOGIT, p) for level, p in zip(self.learnt["levels"], _shares(odds), strict=True)}

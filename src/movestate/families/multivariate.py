@@ -10,7 +10,7 @@ from scipy import special
 
 from movestate.common.arrays import Floats
 from movestate.common.errors import ModelError
-from movestate.families.base import Family, moments, numbers_in
+from movestate.families.base import Family, mixed, mixed_moments, moments, numbers_in
 from movestate.families.links import CORRELATION, LOCATION, LOG, Link
 
 
@@ -82,6 +82,17 @@ class MultivariateNormal(Family):
         _, sd, correlation = self._split(parameters)
         scaled = sd / self.learnt["units"]
         return np.sqrt(np.abs(np.linalg.eigvalsh(correlation * scaled[..., None] * scaled[..., None, :])[..., 0]))
+
+    def pooled(self, shares: Floats, *parameters: Any) -> Sequence[Floats]:
+        size = len(self.learnt["columns"])
+        means, sds = parameters[:size], parameters[size : 2 * size]
+        centres, widths = zip(*(mixed_moments(shares, *each) for each in zip(means, sds, strict=True)), strict=True)
+        offsets = [mean - centre[..., None, :] for mean, centre in zip(means, centres, strict=True)]
+        correlations = [
+            mixed(shares, correlation * sds[i] * sds[j] + offsets[i] * offsets[j]) / (widths[i] * widths[j])
+            for (i, j), correlation in zip(combinations(range(size), 2), parameters[2 * size :], strict=True)
+        ]
+        return *centres, *widths, *correlations
 
     def _split(self, parameters: Sequence[Any]) -> tuple[Floats, Floats, Floats]:
         """Means and standard deviations [..., D], and correlation matrices [..., D, D]."""

@@ -7,9 +7,11 @@ import numpy as np
 from scipy import special
 
 from movestate.common.arrays import Booleans, Floats
-from movestate.families.base import ExponentialFamily, Family, moments
+from movestate.families.base import ExponentialFamily, Family, mixed, mixed_moments, moments
 from movestate.families.links import IDENTITY, LOG, LOGIT
 from movestate.families.real import normal_coefficients, normal_score
+
+_GUMBEL_SD = np.pi / np.sqrt(6)
 
 
 class Positive(Family):
@@ -60,6 +62,9 @@ class Gamma(Positive, ExponentialFamily):
     def spread(self, mean: Any, sd: Any) -> Any:
         return sd / mean
 
+    def pooled(self, shares: Floats, mean: Any, sd: Any) -> Sequence[Floats]:
+        return mixed_moments(shares, mean, sd)
+
 
 class Exponential(Positive, ExponentialFamily):
     """Exponential distribution by its `mean`."""
@@ -89,6 +94,9 @@ class Exponential(Positive, ExponentialFamily):
 
     def spread(self, mean: Any) -> Any:
         return np.ones_like(mean)
+
+    def pooled(self, shares: Floats, mean: Any) -> Sequence[Floats]:
+        return (mixed(shares, mean),)
 
 
 class LogNormal(Positive, ExponentialFamily):
@@ -124,6 +132,9 @@ class LogNormal(Positive, ExponentialFamily):
     def spread(self, meanlog: Any, sdlog: Any) -> Any:
         return sdlog
 
+    def pooled(self, shares: Floats, meanlog: Any, sdlog: Any) -> Sequence[Floats]:
+        return mixed_moments(shares, meanlog, sdlog)
+
 
 class Weibull(Positive):
     """Weibull distribution by its `shape` and `scale`."""
@@ -146,15 +157,21 @@ class Weibull(Positive):
         return np.asarray(scale * rng.weibull(shape))
 
     def estimate(self, y: Floats, weights: Floats) -> Sequence[Floats]:
-        mean_log, sd_log = moments(np.log(y), weights)
-        shape = np.pi / np.sqrt(6) / sd_log
-        return shape, np.exp(mean_log + np.euler_gamma / shape)
+        return _weibull_with(*moments(np.log(y), weights))
 
     def mean(self, shape: Any, scale: Any) -> Any:
         return scale * special.gamma(1 + 1 / shape)
 
     def spread(self, shape: Any, scale: Any) -> Any:
         return 1 / shape
+
+    def pooled(self, shares: Floats, shape: Any, scale: Any) -> Sequence[Floats]:
+        return _weibull_with(*mixed_moments(shares, np.log(scale) - np.euler_gamma / shape, _GUMBEL_SD / shape))
+
+
+def _weibull_with(mean_log: Floats, sd_log: Floats) -> Sequence[Floats]:
+    shape = _GUMBEL_SD / sd_log
+    return shape, np.exp(mean_log + np.euler_gamma / shape)
 
 
 class Beta(ExponentialFamily):
@@ -206,3 +223,7 @@ class Beta(ExponentialFamily):
 
     def spread(self, mean: Any, precision: Any) -> Any:
         return 1 / np.sqrt(1 + mean * (1 - mean) * precision)
+
+    def pooled(self, shares: Floats, mean: Any, precision: Any) -> Sequence[Floats]:
+        mean, sd = mixed_moments(shares, mean, np.sqrt(mean * (1 - mean) / (1 + precision)))
+        return mean, mean * (1 - mean) / sd**2 - 1

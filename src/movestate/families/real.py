@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from movestate.common.arrays import Floats
-from movestate.families.base import ExponentialFamily, Family, moments
+from movestate.families.base import ExponentialFamily, Family, mixed, mixed_moments, moments
 from movestate.families.links import LOCATION, LOG, capped_log
 
 _MAX_DEGREES_OF_FREEDOM = 1e4
@@ -59,6 +59,9 @@ class Normal(ExponentialFamily):
     def spread(self, mean: Any, sd: Any) -> Any:
         return sd
 
+    def pooled(self, shares: Floats, mean: Any, sd: Any) -> Sequence[Floats]:
+        return mixed_moments(shares, mean, sd)
+
 
 class StudentT(Family):
     """Student's t by its `mean`, `scale` and degrees of freedom `df`, which stay below 10,000."""
@@ -89,3 +92,6 @@ class StudentT(Family):
 
     def spread(self, mean: Any, scale: Any, df: Any) -> Any:
         return scale
+
+    def pooled(self, shares: Floats, mean: Any, scale: Any, df: Any) -> Sequence[Floats]:
+        return *mixed_moments(shares, mean, scale), 1 / mixed(shares, 1 / df)
