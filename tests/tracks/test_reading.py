@@ -13,7 +13,7 @@ from pandas.testing import assert_frame_equal
 import movestate as ms
 from movestate.tracks import read_table, write_csv
 
-pytestmark = pytest.mark.filterwarnings("ignore::movestate.errors.MovestateWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::movestate.MovestateWarning")
 TEXT = """id,time,lon,lat,warmth
 007,2021-03-12 23:00:00,-10.5,50.25,1.5
 007,2021-03-13 00:00:00,-10.51,50.26,

@@ -15,14 +15,32 @@ def in_order(table: pd.DataFrame, kept: Booleans | None = None) -> pd.DataFrame:
     """Rows by animal and time, or the `kept` ones alone: a wide table is slow to copy twice. Ties keep their order."""
     rows = np.arange(len(table)) if kept is None else np.flatnonzero(kept)
     animals = pd.factorize(table["id"], sort=True)[0] if "id" in table else np.zeros(len(table), int)
-    if (animals[1:] < animals[:-1]).any():
-        rows = rows[np.argsort(animals[rows], kind="stable")]
-    if "time" in table:
-        times = table["time"].to_numpy(float if table["time"].dtype.kind != "M" else "M8[us]")[rows]
-        animals = animals[rows]
-        if ((times[1:] < times[:-1]) & (animals[1:] == animals[:-1])).any():
-            rows = rows[np.lexsort([times, animals])]
-    return table if len(rows) == len(table) and (rows[1:] > rows[:-1]).all() else take_rows(table, rows)
+    times = table["time"].to_numpy("M8[us]" if table["time"].dtype.kind == "M" else float) if "time" in table else None
+    if (order := row_order(animals[rows], None if times is None else times[rows])) is not None:
+        return take_rows(table, rows[order])
+    return table if len(rows) == len(table) else take_rows(table, rows)
+
+
+def row_order(groups: Integers, times: Any = None) -> Integers | None:
+    """The stable order of rows by group and time, or None where they are in it already."""
+    order = None
+    if (groups[1:] < groups[:-1]).any():
+        order = np.argsort(groups, kind="stable")
+        groups, times = groups[order], None if times is None else times[order]
+    if times is not None and ((times[1:] < times[:-1]) & (groups[1:] == groups[:-1])).any():
+        return np.lexsort([times, groups]) if order is None else order[np.lexsort([times, groups])]
+    return order
+
+
+def spread_rows(times: Any, sizes: Integers) -> tuple[Integers, Booleans, Any]:
+    """Row k becomes `sizes[k]` rows, evenly spaced up to the next: their sources, which are new, and their times."""
+    rows = np.repeat(np.arange(len(sizes)), sizes)
+    is_new, spread = np.diff(rows, prepend=-1) == 0, times[rows]
+    last = rows[is_new]
+    places = np.flatnonzero(is_new) - (np.cumsum(sizes) - sizes)[last]
+    gaps = times[last + 1] - times[last]
+    spread[is_new] += (gaps * places / sizes[last]).astype(gaps.dtype)
+    return rows, is_new, spread
 
 
 def take_rows(table: pd.DataFrame, rows: Integers) -> pd.DataFrame:

@@ -16,8 +16,8 @@ import pyarrow as pa
 from movestate.common.errors import DataError
 from movestate.common.limits import MAX_BYTES, MAX_ROWS, check_limit
 from movestate.io.cells import cell_text
-from movestate.io.delimited import AsWritten, Grid, read_delimited
-from movestate.io.headers import HEADER_LINES, find_header
+from movestate.io.formats.delimited import AsWritten, Grid, read_delimited
+from movestate.io.formats.headers import HEADER_LINES, find_header
 
 _UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}

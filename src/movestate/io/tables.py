@@ -18,8 +18,8 @@ from movestate.common.errors import DataError
 from movestate.common.limits import MAX_ROWS, check_limit
 from movestate.common.wording import counted, listed
 from movestate.io.cells import NO_NUMBER, as_numbers, as_text, is_text, looks_plain, tidy, type_columns
-from movestate.io.delimited import Grid
 from movestate.io.files import open_tables
+from movestate.io.formats.delimited import Grid
 from movestate.io.names import NAMES, column_for, columns_for, columns_named, name_key
 
 

@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from movestate.common.files import whole_file
+
 # What a spreadsheet would run as a formula. A plain negative number is harmless.
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 _NEGATIVE = r"^-\d+(\.\d+)?$"
@@ -17,7 +19,8 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write a table without its index. Times are ISO 8601 in UTC, and text that starts like a formula gets a `'`."""
     names = _defused(pa.array([str(name) for name in frame.columns], pa.string())).to_pylist()
     table = pa.table([_cells(column) for _, column in frame.items()], names=names)
-    pyarrow.csv.write_csv(table, os.fspath(path))
+    with whole_file(path) as draft:
+        pyarrow.csv.write_csv(table, str(draft))
 
 
 def _cells(column: pd.Series) -> pa.Array:

@@ -5,9 +5,11 @@ import pandas as pd
 
 from movestate.common.account import Account
 from movestate.common.limits import MAX_ROWS, check_limit
+from movestate.common.rows import spread_rows
 from movestate.common.wording import counted
-from movestate.tracks.steps.making import MAX_GAP_INTERVALS
 
+# By default a gap of more than this many intervals starts a new segment.
+MAX_GAP_INTERVALS = 10
 _TOLERANCE = 0.2
 # With more uneven gaps than this share, the rows are events, such as dives, and keep no schedule to be missed.
 _MOST_UNEVEN = 0.2
@@ -40,11 +42,7 @@ def with_missed_rows(series: pd.DataFrame, account: Account) -> pd.DataFrame:
         return series
     check_limit(int(sizes.sum()), MAX_ROWS, "Rows, with missed ones", "Split the series.")
     account.cautions.append(f"Added {counted(int(sizes.sum()) - len(series), 'empty row')} for missed times.")
-    following = np.repeat(np.arange(len(series)), sizes)
-    rows_early = np.cumsum(sizes)[following] - 1 - np.arange(len(following))
-    filled = series.iloc[following].reset_index(drop=True)
-    missed = rows_early > 0
-    earlier = (gaps.iloc[following].reset_index(drop=True) * rows_early / sizes[following])[missed]
-    time = filled["time"].where(~missed, filled["time"] - earlier)
+    rows, missed, times = spread_rows(series["time"].array, np.roll(sizes, -1))
+    filled = series.iloc[rows].reset_index(drop=True)
     values = filled.columns.difference(["id", "segment", "time"])
-    return filled.assign(time=time, **{name: filled[name].where(~missed) for name in values})
+    return filled.assign(time=times, **{name: filled[name].where(~missed) for name in values})

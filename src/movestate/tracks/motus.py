@@ -21,8 +21,8 @@ from movestate.geo.geodesy import destination, from_space, in_space
 from movestate.io.cells import as_numbers, as_text
 from movestate.io.names import column_for, columns_for
 from movestate.io.tables import read_sheets
-from movestate.tracks.keys import read_times
 from movestate.tracks.options import ReadOptions, SpellingOptions, check_options
+from movestate.tracks.roles.keys import read_times
 
 _NEEDED = {
     "tag": "tagDeployID",

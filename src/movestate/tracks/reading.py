@@ -17,8 +17,8 @@ from movestate.io.names import column_for, columns_for, name_key
 from movestate.io.tables import Sheet, read_sheets
 from movestate.tracks.argos import ERROR_COLUMNS, fix_errors
 from movestate.tracks.coordinates import apart, axes_of, find_coordinates, points_of, read_positions
-from movestate.tracks.keys import find_animals, find_times, is_index, read_times
 from movestate.tracks.options import ReadOptions, check_options
+from movestate.tracks.roles.keys import find_animals, find_times, is_index, read_times
 
 _RESERVED = ["id", "time", "lon", "lat", "x", "y", *ERROR_COLUMNS]
 

@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from movestate.common.account import Account
 from movestate.common.arrays import Floats, Integers
+from movestate.common.columns import numbers_in
 from movestate.common.errors import DataError, MovestateWarning
-from movestate.families.base import numbers_in
+from movestate.common.rows import row_order
 from movestate.hmm.spec.model import stream_columns
+from movestate.tracks.gaps import with_missed_rows
 
 MAX_ROWS = 100_000_000
 KEYS = ("id", "segment", "time")
@@ -67,9 +70,6 @@ class Table:
         return self._columns[stream]
 
     def _allow_for_gaps(self) -> None:
-        from movestate.common.account import Account
-        from movestate.tracks.gaps import with_missed_rows
-
         account = Account()
         segments = np.repeat(np.arange(len(self.bounds) - 1), np.diff(self.bounds))
         order = np.arange(len(self)) if self.order is None else self.order
@@ -143,16 +143,14 @@ def _chain_order(frame: pd.DataFrame) -> tuple[Integers | None, Integers]:
             if codes.min() < 0:
                 raise DataError(f"Column {key!r} is empty at row {frame.index[np.argmin(codes)]}.")
             group = group * len(names) + codes
-    times, order = _times(frame), None
+    times = _times(frame)
     if times is not None and np.isnan(times).any():
         raise DataError(f"Column 'time' is empty at row {frame.index[np.argmax(np.isnan(times))]}.")
-    changes = np.diff(group)
-    if (changes < 0).any() or (times is not None and ((np.diff(times) < 0) & (changes == 0)).any()):
-        order = np.lexsort((group,) if times is None else (times, group))
-        changes = np.diff(group[order])
-        if times is not None and (tied := (np.diff(times[order]) == 0) & (changes == 0)).any():
-            raise DataError(
-                f"Rows are out of 'time' order, and some share one, as at row {frame.index[order[np.argmax(tied)]]}. "
-                "Add an `id` column if they are several series, or rename 'time' if it does not order them."
-            )
+    order = row_order(group, times)
+    changes = np.diff(group if order is None else group[order])
+    if order is not None and times is not None and (tied := (np.diff(times[order]) == 0) & (changes == 0)).any():
+        raise DataError(
+            f"Rows are out of 'time' order, and some share one, as at row {frame.index[order[np.argmax(tied)]]}. "
+            "Add an `id` column if they are several series, or rename 'time' if it does not order them."
+        )
     return order, np.concatenate([[0], np.flatnonzero(changes) + 1, [len(frame)]])

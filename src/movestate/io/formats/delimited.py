@@ -16,7 +16,7 @@ import pyarrow.csv
 from movestate.common.errors import DataError
 from movestate.common.limits import MAX_COLUMNS, check_limit
 from movestate.io.cells import NO_TEXT, as_plain
-from movestate.io.headers import HEADER_LINES, find_header
+from movestate.io.formats.headers import HEADER_LINES, find_header
 from movestate.io.names import column_for
 
 _NO_SEPARATOR = "\x1f"

@@ -1,0 +1,1 @@
+"""Which column gives the animal, the time and the position."""
