@@ -49,7 +49,7 @@ def renamed(header):
 SAVED = {
     "decimal commas": TEXT.replace(",", ";").replace(".", ","),
     "utf-16 tabs": TEXT.replace(",", "\t").encode("utf-16"),
-    "windows": TEXT.replace("\n", "\r\n").encode("cp1252"),
+    "windows": TEXT.replace("\n", "\r\n"),
     "mark and bare CR": TEXT.replace("\n", "\r").encode("utf-8-sig"),
     "titles and blanks": "Report,,,,\n# Exported: today\n\n" + TEXT.replace("\n7", "\n\n  \n7") + ",,,,\n",
     "spaces": TEXT.replace(",", ", "),
@@ -117,7 +117,17 @@ def test_long_files_read_like_short_ones(file, encoding, rows, units):
     expected = LONG[-rows:] if rows == 400 else LONG[:rows]
     text = expected.to_csv(index=False, date_format="%Y-%m-%d %H:%M:%S", float_format="%g", lineterminator="\n")
     text = "Relevé\n\n" + text.replace("\n", "\n" + units, 1)
-    assert_frame_equal(ms.read_tracks(file(text.encode(encoding))), expected, check_dtype=False)
+    named = {"encoding": encoding} if encoding == "cp1252" else {}
+    assert_frame_equal(ms.read_tracks(file(text.encode(encoding)), **named), expected, check_dtype=False)
+
+
+def test_an_encoding_is_never_guessed(file):
+    path = file(TEXT.replace("Zoë", "Řeka").encode("cp1250"), "czech.csv")
+    with pytest.raises(ms.DataError, match=r"czech\.csv.*--encoding"):
+        ms.read_tracks(path)
+    with pytest.raises(ms.DataError, match="unknown encoding"):
+        ms.read_tracks(path, encoding="czech")
+    assert ms.read_tracks(path, encoding="cp1250").id.iloc[-1] == "Řeka"
 
 
 def test_quoted_line_breaks_hold_across_a_large_file(file):

@@ -6,7 +6,7 @@ import gzip
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -16,7 +16,7 @@ import pyarrow as pa
 from movestate.common.errors import DataError
 from movestate.common.limits import MAX_BYTES, MAX_ROWS, check_limit
 from movestate.io.cells import cell_text
-from movestate.io.formats.delimited import AsWritten, Grid, read_delimited
+from movestate.io.formats.delimited import Grid
 from movestate.io.formats.headers import HEADER_LINES, find_header
 
 _UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -27,11 +27,11 @@ _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, cs
 _BLOCK_BYTES = 1 << 29
 
 
-def open_tables(path: Path, as_written: AsWritten) -> list[tuple[str, Grid | pd.DataFrame]]:
+def open_tables(path: Path, read_text: Callable[[bytes], Grid]) -> list[tuple[str, Grid | pd.DataFrame]]:
     """The tables in a file, each with its file's name."""
     try:
         with path.open("rb") as stream:
-            return list(_unpack(path.name, stream, as_written))
+            return list(_unpack(path.name, stream, read_text))
     except _DAMAGE as error:
         cause = getattr(error, "strerror", None) or str(error)[:200]
         raise DataError(f"Cannot read {path}: {cause}.") from error
@@ -39,22 +39,24 @@ def open_tables(path: Path, as_written: AsWritten) -> list[tuple[str, Grid | pd.
         raise DataError(f"{path}: {error}") from error
 
 
-def _unpack(name: str, stream: IO[bytes], as_written: AsWritten) -> Iterator[tuple[str, Grid | pd.DataFrame]]:
+def _unpack(
+    name: str, stream: IO[bytes], read_text: Callable[[bytes], Grid]
+) -> Iterator[tuple[str, Grid | pd.DataFrame]]:
     path = PurePosixPath(name)
     suffix = path.suffix.lower()
     if suffix in _UNPACKERS:
-        yield from _unpack(path.stem, _UNPACKERS[suffix](stream), as_written)
+        yield from _unpack(path.stem, _UNPACKERS[suffix](stream), read_text)
     elif suffix == ".zip":
-        yield from _unzip(zipfile.ZipFile(stream), as_written)
+        yield from _unzip(zipfile.ZipFile(stream), read_text)
     elif suffix in _PARQUET:
         yield path.stem, _read_parquet(stream)
     elif suffix in _WORKBOOKS:
         yield path.stem, _read_workbook(stream)
     else:
-        yield path.stem, read_delimited(_read_bytes(stream), as_written)
+        yield path.stem, read_text(_read_bytes(stream))
 
 
-def _unzip(archive: zipfile.ZipFile, as_written: AsWritten) -> Iterator[tuple[str, Grid | pd.DataFrame]]:
+def _unzip(archive: zipfile.ZipFile, read_text: Callable[[bytes], Grid]) -> Iterator[tuple[str, Grid | pd.DataFrame]]:
     paths = {name: PurePosixPath(name.lower()) for name in sorted(archive.namelist())}
     names = [n for n, p in paths.items() if p.suffix in _TABLES and not p.name.startswith((".", "readme"))]
     # A Wildlife Computers archive has the track among many other tables.
@@ -68,7 +70,7 @@ def _unzip(archive: zipfile.ZipFile, as_written: AsWritten) -> Iterator[tuple[st
             member = archive.open(name)
         except RuntimeError as error:
             raise DataError(f"Unzip the archive first: {error}.") from error
-        yield from _unpack(name, member, as_written)
+        yield from _unpack(name, member, read_text)
 
 
 def _read_bytes(stream: IO[bytes]) -> bytes:

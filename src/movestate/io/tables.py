@@ -19,7 +19,7 @@ from movestate.common.limits import MAX_ROWS, check_limit
 from movestate.common.wording import counted, listed
 from movestate.io.cells import NO_NUMBER, as_numbers, as_text, is_text, looks_plain, tidy, type_columns
 from movestate.io.files import open_tables
-from movestate.io.formats.delimited import Grid
+from movestate.io.formats.delimited import Grid, decoded, read_delimited
 from movestate.io.names import NAMES, column_for, columns_for, columns_named, name_key
 
 
@@ -33,7 +33,7 @@ class Sheet:
     crs: Any = None
 
 
-def read_table(source: Any, *, decimal: str | None = None) -> pd.DataFrame:
+def read_table(source: Any, *, decimal: str | None = None, encoding: str | None = None) -> pd.DataFrame:
     """Read a file, a list of files or a data frame (pandas, Polars, GeoPandas) as one pandas table.
 
     Column names and row order are kept, and columns that name an animal stay text. Several files with no such
@@ -41,7 +41,7 @@ def read_table(source: Any, *, decimal: str | None = None) -> pd.DataFrame:
     observation, since dropping it would shift the series.
     """
     account = Account()
-    sheets = read_sheets(source, account, decimal)
+    sheets = read_sheets(source, account, {"decimal": decimal, "encoding": encoding})
     tables = [
         sheet.table.assign(id=sheet.animal) if len(sheets) > 1 and not column_for(sheet.table, "id") else sheet.table
         for sheet in sheets
@@ -50,7 +50,12 @@ def read_table(source: Any, *, decimal: str | None = None) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def read_sheets(source: Any, account: Account, decimal: str | None = None, id: str | None = None) -> list[Sheet]:
+def read_sheets(source: Any, account: Account, options: Mapping[str, Any] = {}) -> list[Sheet]:
+    decimal, id = options.get("decimal"), options.get("id")
+
+    def read_text(content: bytes) -> Grid:
+        return read_delimited(decoded(content, options.get("encoding")), list if decimal == "," else labels)
+
     def labels(header: Collection[str]) -> list[str]:
         return [
             *columns_for(header, "id"),
@@ -63,7 +68,7 @@ def read_sheets(source: Any, account: Account, decimal: str | None = None, id: s
         if not isinstance(item, str | os.PathLike):
             sheets.append(_from_frame(item, str(number)))
             continue
-        for name, content in open_tables(Path(item).expanduser(), list if decimal == "," else labels):
+        for name, content in open_tables(Path(item).expanduser(), read_text):
             if isinstance(content, Grid):
                 table = _from_grid(content, labels(_distinct(content.header)), decimal, account)
                 _note_fillers(table, account)

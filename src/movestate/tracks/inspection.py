@@ -172,7 +172,7 @@ def inspect(source: Any, interval: Any = None, **options: Unpack[Options]) -> In
     items = source if isinstance(source, list | tuple) else [source]
     if any(isinstance(item, str | PathLike) and str(item).lower().endswith(".motus") for item in items):
         return Inspection("motus", account)
-    sheets = read_sheets(source, account, options.get("decimal"), options.get("id"))
+    sheets = read_sheets(source, account, options)
     table = sheets[0].table
     if is_motus(table) and not options.get("x"):
         return Inspection("motus", account)

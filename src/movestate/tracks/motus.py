@@ -48,7 +48,7 @@ def read_detections(source: Any, **options: Unpack[SpellingOptions]) -> pd.DataF
     account = Account()
     items = source if isinstance(source, list | tuple) else [source]
     tables = [_database_table(Path(item)) if _is_database(item) else item for item in items]
-    sheets = read_sheets(tables, account, options.get("decimal"))
+    sheets = read_sheets(tables, account, options)
     detections = pd.concat(
         [_detections(sheet.table, cast(ReadOptions, options), account) for sheet in sheets], ignore_index=True
     )

@@ -9,6 +9,7 @@ class SpellingOptions(TypedDict, total=False):
     date_order: str | None
     time_format: str | None
     decimal: str | None
+    encoding: str | None
 
 
 class ReadOptions(SpellingOptions, total=False):

@@ -39,7 +39,7 @@ def read_tracks(source: Any, **options: Unpack[ReadOptions]) -> pd.DataFrame:
     """
     check_options(options, ReadOptions)
     account = Account()
-    sheets = read_sheets(source, account, options.get("decimal"), options.get("id"))
+    sheets = read_sheets(source, account, options)
     tracks = tracks_from(sheets, options, account)
     account.tell()
     return tracks.reset_index(drop=True)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from collections import Counter
 from collections.abc import Callable, Collection
@@ -15,6 +16,7 @@ import pyarrow.csv
 
 from movestate.common.errors import DataError
 from movestate.common.limits import MAX_COLUMNS, check_limit
+from movestate.common.wording import option
 from movestate.io.cells import NO_TEXT, as_plain
 from movestate.io.formats.headers import HEADER_LINES, find_header
 from movestate.io.names import column_for
@@ -36,10 +38,24 @@ class Grid:
     separator: str = ""
 
 
-def read_delimited(content: bytes, as_written: AsWritten) -> Grid:
+def decoded(content: bytes, encoding: str | None) -> str:
+    """Text in the encoding asked for, or else in UTF-8 or what a byte-order mark declares."""
+    try:
+        text = content.decode(encoding or json.detect_encoding(content))
+    except (UnicodeError, LookupError) as error:
+        raise DataError(
+            f"The file is not text in {encoding or 'UTF-8'} ({error}). Save it as CSV UTF-8, or name its encoding: "
+            f"{option('encoding', 'cp1252')} for Windows in western Europe and the Americas."
+        ) from error
+    if "\0" in text:
+        raise DataError("This is not plain text, or it is damaged. Save it as CSV in UTF-8.")
+    return text.removeprefix("\ufeff")
+
+
+def read_delimited(text: str, as_written: AsWritten) -> Grid:
     from clevercsv import Detector
 
-    lines, encoding = _first_lines(content)
+    lines = list(islice(io.StringIO(text[: 1 << 20], newline=""), HEADER_LINES))
     sample = "\n".join([line.strip() for line in lines if line.strip() and line[0] != "#"][:40])
     dialect = Detector().detect(sample[:20_000], delimiters=[",", ";", "\t", "|", " "]) if sample else None
     separator = dialect.delimiter if dialect and dialect.delimiter else _NO_SEPARATOR
@@ -59,21 +75,10 @@ def read_delimited(content: bytes, as_written: AsWritten) -> Grid:
         is_long = len(lines) == HEADER_LINES and separator != ";"
         # The first row may hold units, which must then fail the typing.
         types = _evident_types(header, rows[at + 2 :], as_written(header)) if is_long else {}
-        columns = _parse(content, encoding, ends[at], separator, len(header), types)
+        columns = _parse(text.encode(), ends[at], separator, len(header), types)
     else:
         columns = [pa.chunked_array([], _TEXT)] * len(header)
     return Grid(header, columns, [" ".join(row) for row in rows[:at]], separator)
-
-
-def _first_lines(content: bytes) -> tuple[list[str], str]:
-    """The lines among which the header lies, and the file's encoding."""
-    from bs4.dammit import UnicodeDammit
-
-    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
-    text = decoded.unicode_markup or ""
-    if decoded.contains_replacement_characters or "\0" in text:
-        raise DataError("This is not plain text, or it is damaged. Save it as CSV in UTF-8.")
-    return list(islice(io.StringIO(text[: 1 << 20], newline=""), HEADER_LINES)), str(decoded.original_encoding)
 
 
 def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
@@ -101,7 +106,7 @@ def _evident_types(header: list[str], rows: list[list[str]], as_written: Collect
 
 
 def _parse(
-    content: bytes, encoding: str, skip: int, separator: str, width: int, types: dict[int, pa.DataType]
+    content: bytes, skip: int, separator: str, width: int, types: dict[int, pa.DataType]
 ) -> list[pa.ChunkedArray]:
     names = [str(column) for column in range(width)]
     ragged: dict[int, str] = {}
@@ -110,9 +115,7 @@ def _parse(
         is_regular = on_ragged is None
         return pyarrow.csv.read_csv(
             pa.BufferReader(content),
-            pyarrow.csv.ReadOptions(
-                column_names=names, skip_rows=skip, encoding=encoding, use_threads=is_regular, block_size=1 << 22
-            ),
+            pyarrow.csv.ReadOptions(column_names=names, skip_rows=skip, use_threads=is_regular, block_size=1 << 22),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=b'"' in content,
