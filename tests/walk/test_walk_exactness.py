@@ -11,12 +11,12 @@ from scipy.special import beta
 from threadpoolctl import threadpool_limits
 
 import movestate as ms
-from movestate.walk.switching import chains, tuning
-from movestate.walk.switching.integration import integrate_path, whole_segment
-from movestate.walk.switching.observation import gather_evidence, size_fixes
-from movestate.walk.switching.parameters import Parameters, natural_values
-from movestate.walk.switching.problem import Problem, Scratch
-from movestate.walk.switching.setting import Setting
+from movestate.walk.switching.sampler import chains, tuning
+from movestate.walk.switching.sampler.integration import integrate_path, whole_segment
+from movestate.walk.switching.sampler.observation import gather_evidence, size_fixes
+from movestate.walk.switching.sampler.problem import Workspace
+from movestate.walk.switching.setup.parameters import natural_values
+from movestate.walk.switching.setup.setting import Setting
 
 
 def dense(hours, points, precisions, persistence, noise):
@@ -43,24 +43,23 @@ def test_integrated_likelihood_is_that_of_the_dense_gaussian(seed):
     fixes["xy_correlation"] = rng.uniform(-0.95, 0.95, len(fixes))
     model = ms.SwitchingWalk(3, "1h")
     setting = Setting.of(model, fixes)
-    parameters = Parameters.arrange(model, setting)
-    problem = Problem(setting.nodes, setting.observations, parameters.layout, setting.switching, None)
-    chain, scratch = parameters.start(problem, setting.typical_steps, rng), Scratch.of(problem)
+    problem = setting.problem
+    chain, work = setting.start(rng), Workspace.of(problem)
     chain.weights[:] = rng.gamma(2, size=len(fixes))
 
-    constant = size_fixes(problem.fixes, np.array([0.0, 1.0]), scratch) + np.log(chain.weights).sum()
-    gather_evidence(problem.fixes, chain.weights, 0, n_nodes - 1, scratch)
-    found = constant + integrate_path(problem.nodes, whole_segment(problem, chain.values, 0), chain, scratch)
+    constant = size_fixes(problem.fixes, np.array([0.0, 1.0]), work) + np.log(chain.weights).sum()
+    gather_evidence(problem.fixes, chain.weights, 0, n_nodes - 1, work)
+    found = constant + integrate_path(problem.nodes, whole_segment(problem, chain.values, 0), chain, work)
 
     x, y, r = setting.table[["x_scale", "y_scale", "xy_correlation"]].to_numpy().T
     precisions = np.linalg.inv(np.array([[x * x, r * x * y], [r * x * y, y * y]]).T) * chain.weights[:, None, None]
-    values = natural_values(parameters.layout, chain.values)
+    values = natural_values(problem.layout, chain.values)
     points = setting.table[["x", "y"]].to_numpy()
     assert found == pytest.approx(dense(hours, points, precisions, values[chain.states[2:]], values[3:5])[0], abs=1e-6)
 
 
 def test_states_and_positions_match_a_sum_over_every_sequence_of_states(monkeypatch):
-    """Quadrature over the parameters, exact in states and path, against all the moves with a knot forced."""
+    """Quadrature over the parameters, exact in states and path, against all the moves with slow stretches forced."""
     rng = np.random.default_rng(3)
     hours = np.array([0, 0.4, 1, 2, 2.7, 4, 4, 5.5, 6])
     path = np.array([[0, 0], [3, 1], [6, 2], [9, 3], [9, 3.5], [8.5, 3], [9, 3]])
@@ -69,7 +68,7 @@ def test_states_and_positions_match_a_sum_over_every_sequence_of_states(monkeypa
     points, sequences = fixes[["x", "y"]].to_numpy(), np.array(list(itertools.product([0, 1], repeat=5)))
 
     def tune(problem, draws):
-        return tuning.tune(problem, draws)._replace(knots=np.array([[1, 2, 2], [4, 5, 3]]))
+        return tuning.tune(problem, draws)._replace(slow_stretches=np.array([[1, 2, 2], [4, 5, 3]]))
 
     monkeypatch.setattr(chains, "tune", tune)
     track = ms.SwitchingWalk(2, "1h", noise_prior=1.5, df=np.inf).fit(fixes, seed=1, draws=5000).track()

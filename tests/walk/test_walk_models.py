@@ -8,7 +8,7 @@ from pyproj import Geod
 from scipy.special import expit
 
 import movestate as ms
-from movestate.walk.switching.parameters import Parameters
+from movestate.walk.switching.setup.parameters import Parameters
 
 WGS84 = Geod(ellps="WGS84")
 

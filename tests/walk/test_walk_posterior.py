@@ -9,9 +9,9 @@ import walk_data
 from scipy import stats
 
 import movestate as ms
-from movestate.walk.switching import chains
-from movestate.walk.switching.convergence import examine
-from movestate.walk.switching.intervals import Intervals
+from movestate.walk.switching.results.intervals import Intervals
+from movestate.walk.switching.sampler import chains
+from movestate.walk.switching.sampler.convergence import examine
 
 
 @pytest.fixture(scope="module")

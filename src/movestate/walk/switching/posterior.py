@@ -2,7 +2,7 @@
 
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,16 @@ from movestate.common.arrays import Integers
 from movestate.common.durations import format_interval
 from movestate.common.errors import ModelError
 from movestate.common.wording import counted
+from movestate.geo.geojson import geojson
 from movestate.walk.switching import export
-from movestate.walk.switching.convergence import Convergence, diagnose, examine
-from movestate.walk.switching.intervals import Intervals
-from movestate.walk.switching.parameters import Parameters, flatten
-from movestate.walk.switching.paths import summarise_paths, tabulate_paths
-from movestate.walk.switching.problem import Draws
-from movestate.walk.switching.setting import Setting
-from movestate.walk.switching.simulation import simulate_fixes
-
-if TYPE_CHECKING:
-    from movestate.walk.switching.model import SwitchingWalk
+from movestate.walk.switching.results.intervals import Intervals
+from movestate.walk.switching.results.paths import summarise_paths, tabulate_paths
+from movestate.walk.switching.results.simulation import simulate_fixes
+from movestate.walk.switching.sampler.convergence import Convergence, diagnose
+from movestate.walk.switching.sampler.problem import Draws
+from movestate.walk.switching.setup.parameters import flatten
+from movestate.walk.switching.setup.setting import Setting
+from movestate.walk.switching.setup.specification import Specification
 
 _OUTLIER_CHANCE = 0.001
 _FLEETING_STAY = 0.65
@@ -41,23 +40,17 @@ class Posterior:
     """
 
     def __init__(
-        self,
-        model: "SwitchingWalk",
-        setting: Setting,
-        parameters: Parameters,
-        draws: Draws,
-        verdict: Convergence,
-        seed: int | None,
+        self, model: Specification, setting: Setting, draws: Draws, verdict: Convergence, seed: int | None
     ) -> None:
         self.model, self.convergence, self.seed = model, verdict, seed
         self.interval: pd.Timedelta = setting.grid.interval
         self.distance_unit = "km" if setting.geographic else "units"
         self.speed_unit = "m/s" if setting.geographic else "units/s"
         self.notes = list(setting.notes)
-        self._setting, self._parameters, self._draws = setting, parameters, draws
+        self._setting, self._draws = setting, draws
         self._paths = draws.paths.reshape(-1, setting.grid.n_nodes)
         self._states = draws.states.reshape(self._paths.shape)
-        self._variables = parameters.variables(draws.values, setting)
+        self._variables = setting.variables(draws.values)
 
     @property
     def converged(self) -> bool:
@@ -117,7 +110,7 @@ class Posterior:
         rng = np.random.default_rng(seed)
         values = self._draws.values.reshape(len(self._paths), -1)
         drawn = rng.integers(len(values))
-        return simulate_fixes(self._setting, self._parameters.layout, values[drawn], self._paths[drawn], rng)
+        return simulate_fixes(self._setting, values[drawn], self._paths[drawn], rng)
 
     def to_arviz(self, path_draws: int | None = None) -> Any:
         """Parameters in the group `posterior` and paths in the group `paths`, as the installed ArviZ holds them.
@@ -132,7 +125,7 @@ class Posterior:
 
     def to_geojson(self, path: str | Path | None = None) -> dict[str, Any]:
         """The mean track as a line for each segment and a point for each node, also written to `path` if given."""
-        return export.geojson(self.track(), path)
+        return geojson(self.track(), path)
 
     def __repr__(self) -> str:
         table = self._shown().to_string(index=False, max_rows=_ROWS_SHOWN, float_format="{:.3g}".format)
@@ -160,24 +153,6 @@ class Posterior:
         if path_draws is None:
             path_draws = min(length, max(1, export.PATH_POSITIONS // (chains * n_nodes)))
         return export.tree(self._setting, self._variables, self._draws, _evenly(path_draws, length, length))
-
-
-def judge(setting: Setting, parameters: Parameters, draws: Draws, sweeps: int, scarce: bool) -> Convergence:
-    """The verdict on every parameter and on both coordinates of every position."""
-    labels, values = flatten(parameters.variables(draws.values, setting))
-    keys = setting.grid.keys()
-
-    def name_parameter(row: int) -> str:
-        _, name, animal, state = labels.iloc[row]
-        return str(name + f" in state {state}" * pd.notna(state) + f" of animal {animal}" * pd.notna(animal))
-
-    def name_position(column: int) -> str:
-        animal, _, time = keys.iloc[column // 2]
-        return f"the {('east', 'north')[column % 2]} position of animal {animal} at {time:%Y-%m-%d %H:%M:%S}"
-
-    positions = draws.paths.view(np.float32)
-    table = pd.concat([examine(values, name_parameter, scarce), examine(positions, name_position, scarce)])
-    return Convergence(table.sort_values("r_hat", ascending=False, ignore_index=True), sweeps)
 
 
 def _evenly(n: int, available: int, most: int) -> Integers:

@@ -2,16 +2,15 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from movestate.common.jobs import check_interrupt, iterate_jobs, progress
-from movestate.walk.switching.convergence import Convergence
-from movestate.walk.switching.problem import Chain, Draws, Problem, Scratch
-from movestate.walk.switching.sweep import run_sweeps
-from movestate.walk.switching.tuning import tune
+from movestate.walk.switching.sampler.convergence import Convergence
+from movestate.walk.switching.sampler.problem import ChainState, Draws, Problem, Workspace
+from movestate.walk.switching.sampler.sweep import run_sweeps
+from movestate.walk.switching.sampler.tuning import tune
 
 # Work is counted in sweeps × (nodes + fixes), never in seconds, so that a seed gives one result.
 _WORK_OF_BURST = 200_000
@@ -24,15 +23,14 @@ _PILOT = 200  # then to learn its shape; both are discarded
 _FIRST_SWEEPS = 1000
 
 
-@dataclass(frozen=True)
-class Effort:
+class Effort(NamedTuple):
     chains: int
     draws: int  # stored for each chain
     max_sweeps: int | None
 
 
-class _Runner(NamedTuple):
-    chain: Chain
+class _Chain(NamedTuple):
+    state: ChainState
     rng: np.random.Generator
 
 
@@ -46,49 +44,49 @@ class _Round(NamedTuple):
 
 def sample(
     problem: Problem,
-    start: Callable[[np.random.Generator], Chain],
-    judge: Callable[[Draws, int, bool], Convergence],
+    start: Callable[[np.random.Generator], ChainState],
+    assess: Callable[[Draws, int, bool], Convergence],
     effort: Effort,
     rng: np.random.Generator,
 ) -> tuple[Draws, Convergence]:
-    """Double the chains' length until `judge` is content, keeping evenly spaced draws of all of it."""
+    """Double the chains' length until `assess` is content, keeping evenly spaced draws of all of it."""
     n_nodes, size = len(problem.nodes.east), _size(problem)
     length = min(effort.draws, _STORED_POSITIONS // (n_nodes * effort.chains)) // 2 * 2
     max_sweeps, max_while_apart = (
         effort.max_sweeps or min(max(work // size, 8000), 512_000) for work in (_WORK_OF_CHAIN, _WORK_WHILE_APART)
     )
     thinning = max(1, min(_FIRST_SWEEPS, max_sweeps) // length)
-    runners = [_Runner(start(own), own) for own in rng.spawn(effort.chains)]
+    chains = [_Chain(start(own), own) for own in rng.spawn(effort.chains)]
     draws = _empty_draws(problem, (effort.chains, _PILOT // 2))
-    _run_round(problem, runners, _Round(range(-_SEARCH, _PILOT), 2, warming_up=True), draws)
+    _run_round(problem, chains, _Round(range(-_SEARCH, _PILOT), 2, warming_up=True), draws)
     problem = problem._replace(tuning=tune(problem, draws))
     draws = _empty_draws(problem, (effort.chains, length))
     sweeps, spent = range(length * thinning), 0
     while True:
-        _run_round(problem, runners, _Round(sweeps, thinning), draws)
+        _run_round(problem, chains, _Round(sweeps, thinning), draws)
         spent += len(sweeps)
-        verdict = judge(draws, spent, length < effort.draws - 1)
+        verdict = assess(draws, spent, length < effort.draws - 1)
         # Chains that are far apart were still warming up, and their draws would taint all later ones.
         afresh = verdict.far_apart and spent + 2 * sweeps.stop <= max_while_apart
         if verdict.converged or spent + sweeps.stop > (max_while_apart if verdict.far_apart else max_sweeps):
             return draws, verdict
         problem = problem._replace(tuning=tune(problem, draws))
         for array in (draws.values, draws.paths, draws.states):
-            for chain in array:
-                chain[: length // 2] = chain[1::2]
+            for stored in array:
+                stored[: length // 2] = stored[1::2]
         if afresh:
             draws.weight_sums.fill(0)
         sweeps, thinning = range(0 if afresh else sweeps.stop, 2 * sweeps.stop), 2 * thinning
 
 
-def _run_round(problem: Problem, runners: list[_Runner], whole: _Round, draws: Draws) -> None:
+def _run_round(problem: Problem, chains: list[_Chain], whole: _Round, draws: Draws) -> None:
     blocks = _cut(whole.sweeps, _WORK_OF_BLOCK // _size(problem))
     description = "Warming up" if whole.warming_up else f"Sampling to {whole.sweeps.stop:,} sweeps"
-    with progress(description, len(blocks) * len(runners)) as advance:
+    with progress(description, len(blocks) * len(chains)) as advance:
         for block in blocks:
-            tasks = [(runner, whole._replace(sweeps=block)) for runner in runners]
-            for number, (runner, new) in enumerate(iterate_jobs(_run_block, problem, tasks)):
-                runners[number], slots = runner, _slots(block, whole.thinning)
+            tasks = [(chain, whole._replace(sweeps=block)) for chain in chains]
+            for number, (chain, new) in enumerate(iterate_jobs(_run_block, problem, tasks)):
+                chains[number], slots = chain, _slots(block, whole.thinning)
                 draws.values[number, slots] = new.values
                 draws.paths[number, slots] = new.paths
                 draws.states[number, slots] = new.states
@@ -96,10 +94,10 @@ def _run_round(problem: Problem, runners: list[_Runner], whole: _Round, draws: D
                 advance()
 
 
-def _run_block(problem: Problem, task: tuple[_Runner, _Round]) -> tuple[_Runner, Draws]:
-    runner, block = copy.deepcopy(task)
+def _run_block(problem: Problem, task: tuple[_Chain, _Round]) -> tuple[_Chain, Draws]:
+    chain, block = copy.deepcopy(task)
     slots = _slots(block.sweeps, block.thinning)
-    draws, scratch = _empty_draws(problem, (slots.stop - slots.start,)), Scratch.of(problem)
+    draws, work = _empty_draws(problem, (slots.stop - slots.start,)), Workspace.of(problem)
     for burst in _cut(block.sweeps, _WORK_OF_BURST // _size(problem)):
         check_interrupt()
         sweeps = np.arange(burst.start, burst.stop)
@@ -107,8 +105,8 @@ def _run_block(problem: Problem, task: tuple[_Runner, _Round]) -> tuple[_Runner,
         rates = block.warming_up * np.minimum(1, (2 * (sweeps + _SEARCH + 1) / _SEARCH) ** -1.5)
         kept = (sweeps >= 0) & ((sweeps + 1) % block.thinning == 0)
         schedule = (rates, np.where(kept, sweeps // block.thinning - slots.start, -1))
-        run_sweeps(problem, runner.chain, scratch, schedule, draws, runner.rng)
-    return runner, draws
+        run_sweeps(problem, chain.state, work, schedule, draws, chain.rng)
+    return chain, draws
 
 
 def _slots(sweeps: range, thinning: int) -> slice:

@@ -8,14 +8,14 @@
 
 import numpy as np
 
-from movestate.common.arrays import Floats, Integers
+from movestate.common.arrays import Complexes, Floats, Integers
 from movestate.kernels.compiling import kernel, part
-from movestate.walk.switching.integration import integrate_path, whole_segment
-from movestate.walk.switching.metropolis import count_steps, log_prior, natural, propose, settle
-from movestate.walk.switching.observation import gather_evidence, size_fixes
-from movestate.walk.switching.path_moves import update_path, update_spells, update_weights
-from movestate.walk.switching.problem import Chain, Draws, Layout, Problem, Scratch
-from movestate.walk.switching.state_moves import score_states, update_switching
+from movestate.walk.switching.sampler.integration import integrate_path, whole_segment
+from movestate.walk.switching.sampler.metropolis import accept_or_reject, count_steps, log_prior, natural, propose
+from movestate.walk.switching.sampler.observation import gather_evidence, size_fixes
+from movestate.walk.switching.sampler.path_moves import update_path, update_spells, update_weights
+from movestate.walk.switching.sampler.problem import ChainState, Draws, Layout, Problem, Workspace
+from movestate.walk.switching.sampler.state_moves import score_states, update_switching
 
 _SPELL_SHARE = 0.25  # of sweeps
 
@@ -23,33 +23,33 @@ _SPELL_SHARE = 0.25  # of sweeps
 @kernel
 def run_sweeps(
     problem: Problem,
-    chain: Chain,
-    scratch: Scratch,
+    chain: ChainState,
+    work: Workspace,
     schedule: tuple[Floats, Integers],
     draws: Draws,
     rng: np.random.Generator,
 ) -> None:
     """Advance the chain in place. For each sweep, `schedule` has a learning rate and a row of `draws`, or -1."""
     nodes, layout = problem.nodes, problem.layout
-    _size_errors(problem, chain, scratch)
+    _size_errors(problem, chain, work)
     for sweep in range(len(schedule[0])):
         rate, row = schedule[0][sweep], schedule[1][sweep]
-        for block in range(len(layout.governed)):
-            _update_block(problem, chain, scratch, block, rate, rng)
+        for block in range(len(layout.segments_of_block)):
+            _update_block(problem, chain, work, block, rate, rng)
         if layout.n_states > 1 and rng.random() < _SPELL_SHARE:
-            update_spells(problem, chain, scratch, rng)
+            update_spells(problem, chain, work, rng)
         else:
-            update_path(problem, chain, scratch, rng)
-        update_weights(problem, chain, scratch, 0, len(nodes.east) - 1, rng)
+            update_path(problem, chain, work, rng)
+        update_weights(problem, chain, work, 0, len(nodes.east) - 1, rng)
         if layout.n_states > 1:
-            score_states(problem, chain, scratch.density)
-            update_switching(problem, chain, scratch.density, rate, rng)
+            score_states(problem, chain, work.density)
+            update_switching(problem, chain, work.density, rate, rng)
         if row >= 0:
             _record(chain, nodes.east, draws, row)
 
 
 @part
-def _record(chain: Chain, east: Floats, draws: Draws, row: int) -> None:
+def _record(chain: ChainState, east: Complexes, draws: Draws, row: int) -> None:
     for i in range(len(chain.values)):
         draws.values[row, i] = chain.values[i]
     for t in range(len(east)):
@@ -62,38 +62,38 @@ def _record(chain: Chain, east: Floats, draws: Draws, row: int) -> None:
 
 @part
 def _update_block(
-    problem: Problem, chain: Chain, scratch: Scratch, block: int, rate: float, rng: np.random.Generator
+    problem: Problem, chain: ChainState, work: Workspace, block: int, rate: float, rng: np.random.Generator
 ) -> None:
-    start, stop = problem.layout.edges[block], problem.layout.edges[block + 1]
-    current = _log_posterior(problem, chain, scratch, block)
+    start, stop = problem.layout.block_edges[block], problem.layout.block_edges[block + 1]
+    current = _log_posterior(problem, chain, work, block)
     for step in range(count_steps(stop - start, rate)):
         move, correction = propose(chain, problem.tuning, (start, stop), step, rate, rng)
-        proposed = _log_posterior(problem, chain, scratch, block)
-        if settle(chain, start, move, proposed - current + correction, rate, rng):
+        proposed = _log_posterior(problem, chain, work, block)
+        if accept_or_reject(chain, start, move, proposed - current + correction, rate, rng):
             current = proposed
     if stop > problem.layout.sizes_at:  # The last sizes tried may have been refused.
-        _size_errors(problem, chain, scratch)
+        _size_errors(problem, chain, work)
 
 
 @part
-def _log_posterior(problem: Problem, chain: Chain, scratch: Scratch, block: int) -> float:
+def _log_posterior(problem: Problem, chain: ChainState, work: Workspace, block: int) -> float:
     """The terms that depend on one block, with the path integrated out."""
     nodes, layout = problem.nodes, problem.layout
-    start, stop = layout.edges[block], layout.edges[block + 1]
+    start, stop = layout.block_edges[block], layout.block_edges[block + 1]
     total = log_prior(layout, chain.values, start, stop)
     if total == -np.inf:
         return total
     if stop > layout.sizes_at:
-        total += _size_errors(problem, chain, scratch)
-    for segment in range(layout.governed[block, 0], layout.governed[block, 1]):
-        total += integrate_path(nodes, whole_segment(problem, chain.values, segment), chain, scratch)
+        total += _size_errors(problem, chain, work)
+    for segment in range(layout.segments_of_block[block, 0], layout.segments_of_block[block, 1]):
+        total += integrate_path(nodes, whole_segment(problem, chain.values, segment), chain, work)
     return total
 
 
 @part
-def _size_errors(problem: Problem, chain: Chain, scratch: Scratch) -> float:
-    normaliser = size_fixes(problem.fixes, error_sizes(problem.layout, chain.values), scratch)
-    gather_evidence(problem.fixes, chain.weights, 0, len(chain.path) - 1, scratch)
+def _size_errors(problem: Problem, chain: ChainState, work: Workspace) -> float:
+    normaliser = size_fixes(problem.fixes, error_sizes(problem.layout, chain.values), work)
+    gather_evidence(problem.fixes, chain.weights, 0, len(chain.path) - 1, work)
     return normaliser
 
 

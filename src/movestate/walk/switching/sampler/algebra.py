@@ -85,6 +85,11 @@ def symmetric_at(table: Floats, row: int, column: int) -> Matrix:
 
 
 @part
+def vector_at(table: Floats, row: int, column: int) -> complex:
+    return complex(table[row, column], table[row, column + 1])
+
+
+@part
 def log_product(logarithm: float, running: float, factor: float) -> tuple[float, float]:
     """Multiply exp(logarithm) × running by a factor, taking a slow logarithm only when the range requires it."""
     running *= factor

@@ -10,14 +10,14 @@ from movestate.kernels.filtering import forecast_segment
 from movestate.kernels.machine import exponentiate
 from movestate.kernels.paths import sample_path
 from movestate.kernels.transitions import transition_matrices
-from movestate.walk.switching.algebra import apply, dot, with_axes
-from movestate.walk.switching.integration import whole_segment
-from movestate.walk.switching.metropolis import count_steps, log_prior, propose, settle
-from movestate.walk.switching.problem import Chain, Layout, Problem, Switching
+from movestate.walk.switching.sampler.algebra import apply, dot, with_axes
+from movestate.walk.switching.sampler.integration import whole_segment
+from movestate.walk.switching.sampler.metropolis import accept_or_reject, count_steps, log_prior, propose
+from movestate.walk.switching.sampler.problem import ChainState, Layout, Problem, Switching
 
 
 @part
-def score_states(problem: Problem, chain: Chain, density: Floats) -> None:
+def score_states(problem: Problem, chain: ChainState, density: Floats) -> None:
     """The density of each step in each state, relative to the best state."""
     nodes, layout = problem.nodes, problem.layout
     density.fill(0.0)
@@ -39,14 +39,16 @@ def score_states(problem: Problem, chain: Chain, density: Floats) -> None:
 
 
 @part
-def update_switching(problem: Problem, chain: Chain, density: Floats, rate: float, rng: np.random.Generator) -> None:
+def update_switching(
+    problem: Problem, chain: ChainState, density: Floats, rate: float, rng: np.random.Generator
+) -> None:
     """Move the transition coefficients with the states summed out, then draw all the states."""
     start, stop = problem.layout.coefficients_at, len(chain.values)
     current = _log_switching(problem, chain.values, density)
     for step in range(count_steps(stop - start, rate)):
         move, correction = propose(chain, problem.tuning, (start, stop), step, rate, rng)
         proposed = _log_switching(problem, chain.values, density)
-        if settle(chain, start, move, proposed - current + correction, rate, rng):
+        if accept_or_reject(chain, start, move, proposed - current + correction, rate, rng):
             current = proposed
     matrices = switching_matrices(problem.layout, problem.switching, chain.values)
     draw_states(problem, matrices, density, chain.states, rng)

@@ -1,4 +1,4 @@
-"""Metropolis steps on a block of the values: random walks that learn their shape, and jumps to fresh points."""
+"""Metropolis steps on a block of the values: random walks that learn their shape, and independence proposals."""
 
 import math
 
@@ -6,24 +6,24 @@ import numpy as np
 
 from movestate.common.arrays import Floats
 from movestate.kernels.compiling import part
-from movestate.walk.switching.problem import ARCSINE_BETA, LOG_HALF_NORMAL, NORMAL, Chain, Layout, Tuning
+from movestate.walk.switching.sampler.problem import ARCSINE_BETA, LOG_HALF_NORMAL, NORMAL, ChainState, Layout, Tuning
 
 _TARGET_ACCEPTANCE = 0.3
-_JUMPS = 2
-_JUMP_DF = 8.0
+_INDEPENDENT_STEPS = 2
+_PROPOSAL_DF = 8.0
 
 
 @part
 def count_steps(size: int, rate: float) -> int:
-    """Jumps are tuned on warm-up, so until it ends random walks do all the work."""
-    return size if rate > 0 else _JUMPS + max(1, size // 3)
+    """Independence proposals are tuned on warm-up, so until it ends random walks do all the work."""
+    return size if rate > 0 else _INDEPENDENT_STEPS + max(1, size // 3)
 
 
 @part
 def propose(
-    chain: Chain, tuning: Tuning, block: tuple[int, int], step: int, rate: float, rng: np.random.Generator
+    chain: ChainState, tuning: Tuning, block: tuple[int, int], step: int, rate: float, rng: np.random.Generator
 ) -> tuple[Floats, float]:
-    """Move a range of the values. Returns what `settle` needs, and the log ratio of the proposal's densities."""
+    """Move a range of the values. Returns the move, and the log ratio of the proposal's densities."""
     start, size = block[0], block[1] - block[0]
     move = np.empty((2, size))
     direction, before = move[0], move[1]
@@ -31,20 +31,23 @@ def propose(
     for i in range(size):
         direction[i], before[i] = rng.standard_normal(), chain.values[start + i]
         squares += direction[i] ** 2
-    if rate > 0 or step >= _JUMPS:
+    if rate > 0 or step >= _INDEPENDENT_STEPS:
         # Steps of nearly one length waste no evaluation on tiny moves.
-        roots, length, log_ratio = chain.proposals, 0.6 + 0.8 * rng.random(), 0.0
+        cholesky, length, log_ratio = chain.proposals, 0.6 + 0.8 * rng.random(), 0.0
     else:
         # A multivariate t, whatever the present values.
-        roots, length = tuning.roots, math.sqrt(squares * _JUMP_DF / 2 / rng.standard_gamma(_JUMP_DF / 2))
+        cholesky, length = (
+            tuning.cholesky,
+            math.sqrt(squares * _PROPOSAL_DF / 2 / rng.standard_gamma(_PROPOSAL_DF / 2)),
+        )
         present = _squared_distance(tuning, start, before)
-        log_ratio = (_JUMP_DF + size) / 2 * math.log((_JUMP_DF + length**2) / (_JUMP_DF + present))
+        log_ratio = (_PROPOSAL_DF + size) / 2 * math.log((_PROPOSAL_DF + length**2) / (_PROPOSAL_DF + present))
         for i in range(start, start + size):
             chain.values[i] = tuning.centre[i]
     for k in range(size):
         direction[k] /= math.sqrt(squares)
         for i in range(start, start + size):
-            chain.values[i] += length * roots[i, k] * direction[k]
+            chain.values[i] += length * cholesky[i, k] * direction[k]
     return move, log_ratio
 
 
@@ -54,14 +57,16 @@ def _squared_distance(tuning: Tuning, start: int, values: Floats) -> float:
     for i in range(len(values)):
         rest = values[i] - tuning.centre[start + i]
         for k in range(i):
-            rest -= tuning.roots[start + i, k] * whitened[k]
-        whitened[i] = rest / tuning.roots[start + i, i]
+            rest -= tuning.cholesky[start + i, k] * whitened[k]
+        whitened[i] = rest / tuning.cholesky[start + i, i]
         total += whitened[i] ** 2
     return total
 
 
 @part
-def settle(chain: Chain, start: int, move: Floats, log_ratio: float, rate: float, rng: np.random.Generator) -> bool:
+def accept_or_reject(
+    chain: ChainState, start: int, move: Floats, log_ratio: float, rate: float, rng: np.random.Generator
+) -> bool:
     """Accept a move or undo it, and stretch or shrink random walks along it (robust adaptive Metropolis)."""
     size = move.shape[1]
     chance = math.exp(min(log_ratio, 0.0)) if math.isfinite(log_ratio) else 0.0

@@ -6,8 +6,7 @@ share w of the step sees p + w v. What the fixes from that step onwards say abou
     exp(constant + p·for_p + v·for_v − p·(pp p) / 2 − p·(pv v) − v·(vv v) / 2)
 
 This is a banded Cholesky factorisation written in steps rather than positions, which loses no digits in long gaps.
-Constants that depend on no parameter are left out. A row of beliefs holds pp, pv and vv as xx, xy and yy, then
-for_p and for_v, and last the yx entry of pv, which unlike that of the evidence is not symmetric.
+Constants that depend on no parameter are left out.
 """
 
 import math
@@ -17,7 +16,7 @@ import numpy as np
 
 from movestate.common.arrays import Floats, Integers
 from movestate.kernels.compiling import part
-from movestate.walk.switching.algebra import (
+from movestate.walk.switching.sampler.algebra import (
     Matrix,
     apply,
     determinant,
@@ -32,10 +31,23 @@ from movestate.walk.switching.algebra import (
     symmetric,
     symmetric_at,
     transposed,
+    vector_at,
     with_axes,
 )
-from movestate.walk.switching.metropolis import natural
-from movestate.walk.switching.problem import Chain, Nodes, Problem, Scratch
+from movestate.walk.switching.sampler.metropolis import natural
+from movestate.walk.switching.sampler.problem import (
+    CONSTANT,
+    FOR_P,
+    FOR_V,
+    PP,
+    PV,
+    PV_YX,
+    VV,
+    ChainState,
+    Nodes,
+    Problem,
+    Workspace,
+)
 
 
 class Stretch(NamedTuple):
@@ -61,7 +73,7 @@ def whole_segment(problem: Problem, values: Floats, segment: int) -> Stretch:
 
 
 @part
-def integrate_path(nodes: Nodes, stretch: Stretch, chain: Chain, scratch: Scratch) -> float:
+def integrate_path(nodes: Nodes, stretch: Stretch, chain: ChainState, work: Workspace) -> float:
     """Fill in the beliefs about a stretch, working back from the belief about the step after it.
 
     Returns the log-likelihood of a whole segment. Of a part, it is conditional on the path before, and leaves out
@@ -69,20 +81,20 @@ def integrate_path(nodes: Nodes, stretch: Stretch, chain: Chain, scratch: Scratc
     """
     states, path = chain.states, chain.path
     start, first, last, end, motion = stretch
-    evidence, beliefs, along, across = scratch.evidence, scratch.beliefs, motion[-2], motion[-1]
+    evidence, beliefs, along, across = work.evidence, work.beliefs, motion[-2], motion[-1]
     top = min(last + 1, end)
     source = beliefs if last < end else evidence
-    pp, pv, vv = symmetric_at(source, top, 0), symmetric_at(source, top, 3), symmetric_at(source, top, 6)
-    for_p, for_v = complex(source[top, 9], source[top, 10]), complex(source[top, 11], source[top, 12])
+    pp, pv, vv = symmetric_at(source, top, PP), symmetric_at(source, top, PV), symmetric_at(source, top, VV)
+    for_p, for_v = vector_at(source, top, FOR_P), vector_at(source, top, FOR_V)
     if last < end:
-        pv = (pv[0], pv[1], beliefs[top, 13], pv[3])
+        pv = (pv[0], pv[1], beliefs[top, PV_YX], pv[3])
     constant, log_volume, volume = 0.0, 0.0, 1.0
     for t in range(top, first - 1, -1):
         row = beliefs[t]
-        row[0], row[1], _, row[2] = pp
-        row[3], row[4], row[13], row[5] = pv
-        row[6], row[7], _, row[8] = vv
-        row[9], row[10], row[11], row[12] = for_p.real, for_p.imag, for_v.real, for_v.imag
+        row[PP], row[PP + 1], _, row[PP + 2] = pp
+        row[PV], row[PV + 1], row[PV_YX], row[PV + 2] = pv
+        row[VV], row[VV + 1], _, row[VV + 2] = vv
+        row[FOR_P], row[FOR_P + 1], row[FOR_V], row[FOR_V + 1] = for_p.real, for_p.imag, for_v.real, for_v.imag
 
         # Integrate v out, which leaves a function of p and of v's prior mean.
         noise_precision = with_axes(along, across, nodes.east[t])
@@ -90,7 +102,7 @@ def integrate_path(nodes: Nodes, stretch: Stretch, chain: Chain, scratch: Scratc
         covariance = inverse(precision)
         log_volume, volume = log_product(log_volume, volume, determinant(precision))
         centre, coupling = apply(covariance, for_v), product(pv, covariance)
-        constant += evidence[t, 13] + 0.5 * dot(for_v, centre)
+        constant += evidence[t, CONSTANT] + 0.5 * dot(for_v, centre)
         for_p -= apply(pv, centre)
         for_v = apply(noise_precision, centre)
         pp = symmetric(plus(pp, scaled(-1.0, product(coupling, transposed(pv)))))
@@ -107,11 +119,11 @@ def integrate_path(nodes: Nodes, stretch: Stretch, chain: Chain, scratch: Scratc
         pv, vv = scaled(persistence, pv), scaled(persistence * persistence, vv)
 
         # This p is the p + v of the step before, whose fixes now join in.
-        vv = plus(plus(vv, symmetric_at(evidence, t - 1, 6)), symmetric(plus(pp, plus(pv, transposed(pv)))))
-        pv = plus(plus(pv, symmetric_at(evidence, t - 1, 3)), pp)
-        pp = plus(pp, symmetric_at(evidence, t - 1, 0))
-        for_v += for_p + complex(evidence[t - 1, 11], evidence[t - 1, 12])
-        for_p += complex(evidence[t - 1, 9], evidence[t - 1, 10])
+        vv = plus(plus(vv, symmetric_at(evidence, t - 1, VV)), symmetric(plus(pp, plus(pv, transposed(pv)))))
+        pv = plus(plus(pv, symmetric_at(evidence, t - 1, PV)), pp)
+        pp = plus(pp, symmetric_at(evidence, t - 1, PP))
+        for_v += for_p + vector_at(evidence, t - 1, FOR_V)
+        for_p += vector_at(evidence, t - 1, FOR_P)
 
     if first > start + 1:
         p, v = path[first - 2], path[first - 1] - path[first - 2]
@@ -119,8 +131,8 @@ def integrate_path(nodes: Nodes, stretch: Stretch, chain: Chain, scratch: Scratc
     else:
         # The first position has a flat prior, and no step or fixes of its own.
         row = beliefs[start]
-        row[0], row[1], _, row[2] = pp
-        row[9], row[10] = for_p.real, for_p.imag
+        row[PP], row[PP + 1], _, row[PP + 2] = pp
+        row[FOR_P], row[FOR_P + 1] = for_p.real, for_p.imag
         constant += 0.5 * dot(for_p, apply(inverse(pp), for_p))
         volume *= determinant(pp)
     return float(constant + 0.5 * ((top - first + 1) * math.log(along * across) - log_volume - math.log(volume)))
@@ -131,15 +143,15 @@ def draw_path(
     nodes: Nodes,
     stretch: Stretch,
     markov: tuple[Floats, Integers],
-    chain: Chain,
+    chain: ChainState,
     beliefs: Floats,
     rng: np.random.Generator,
 ) -> None:
     """Draw a stretch of the path given what precedes it, and each state just before its step.
 
     `markov` is the transition matrices and the matrix of each node, or no matrices to keep the states as they are.
-    A state is drawn with the rest of the path
-    still integrated out, so it can change where the whole path would pin it.
+    A state is drawn with the rest of the path still integrated out, so it can change
+    where the whole path would pin it.
     """
     start, first, last, end, motion = stretch
     (matrices, matrix_of_node), states, path = markov, chain.states, chain.path
@@ -147,15 +159,14 @@ def draw_path(
     odds = np.empty(n_states)
     step = 0j
     if first == start + 1:
-        pull = complex(beliefs[start, 9], beliefs[start, 10])
-        path[start] = _draw(inverse(symmetric_at(beliefs, start, 0)), pull, rng)
+        path[start] = _draw(inverse(symmetric_at(beliefs, start, PP)), vector_at(beliefs, start, FOR_P), rng)
     else:
         step = path[first - 1] - path[first - 2] + nodes.guide_step[first - 1]
     for t in range(first, last + 1):
         noise_precision = with_axes(motion[-2], motion[-1], nodes.east[t])
-        covariance = inverse(plus(symmetric_at(beliefs, t, 6), noise_precision))
-        vp = (beliefs[t, 3], beliefs[t, 13], beliefs[t, 4], beliefs[t, 5])
-        pull = complex(beliefs[t, 11], beliefs[t, 12]) - apply(vp, path[t - 1])
+        covariance = inverse(plus(symmetric_at(beliefs, t, VV), noise_precision))
+        vp = (beliefs[t, PV], beliefs[t, PV_YX], beliefs[t, PV + 1], beliefs[t, PV + 2])
+        pull = vector_at(beliefs, t, FOR_V) - apply(vp, path[t - 1])
         pull -= apply(noise_precision, nodes.guide_step[t])
         carried = apply(noise_precision, step)
         if n_states > 1 and len(matrices) and t > start + 1:

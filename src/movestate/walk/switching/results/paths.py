@@ -3,17 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from movestate.common.arrays import Floats, Integers
-from movestate.geo.geodesy import wrap_longitude
+from movestate.common.arrays import Complexes, Floats, Integers
 from movestate.tracks.coordinates import axes_of
-from movestate.walk.switching.intervals import Intervals
-from movestate.walk.switching.setting import Setting
+from movestate.walk.switching.results.intervals import Intervals
+from movestate.walk.switching.setup.setting import Setting
 
 _CHUNK = 250_000  # positions at a time, to bound memory
 
 
 def summarise_paths(
-    setting: Setting, paths: Floats, states: Integers, n_states: int, intervals: Intervals
+    setting: Setting, paths: Complexes, states: Integers, n_states: int, intervals: Intervals
 ) -> pd.DataFrame:
     """The posterior track, from paths[draws, nodes] and states[draws, nodes]."""
     nodes = np.arange(setting.grid.n_nodes)
@@ -34,23 +33,18 @@ def summarise_paths(
     return pd.concat([setting.grid.keys(), table], axis=1)
 
 
-def tabulate_paths(setting: Setting, paths: Floats, states: Integers) -> pd.DataFrame:
+def tabulate_paths(setting: Setting, paths: Complexes, states: Integers) -> pd.DataFrame:
     """A row for each draw and node."""
     guide, nodes = setting.guide, np.arange(setting.grid.n_nodes)
     table = setting.grid.keys().iloc[np.tile(nodes, len(paths))].reset_index(drop=True)
     table.insert(0, "draw", np.repeat(np.arange(1, len(paths) + 1), len(nodes)))
     distance = _distances(setting, paths, nodes).ravel()
     return table.assign(
-        **coordinates(setting, guide.surface.place(guide.points, paths).ravel()),
+        **guide.surface.coordinates(guide.surface.place(guide.points, paths).ravel()),
         distance=distance,
         speed=distance * _speed_of_unit_step(setting),
         state=state_column(setting, states),
     )
-
-
-def coordinates(setting: Setting, points: Floats) -> dict[str, Floats]:
-    x, y = axes_of(setting.table)
-    return {x: wrap_longitude(points.real) if setting.geographic else points.real, y: points.imag}
 
 
 def state_column(setting: Setting, states: Integers) -> pd.arrays.IntegerArray:
@@ -59,7 +53,7 @@ def state_column(setting: Setting, states: Integers) -> pd.arrays.IntegerArray:
     return pd.arrays.IntegerArray(states.ravel().astype(np.int64) + 1, missing.flatten())
 
 
-def _positions(setting: Setting, paths: Floats, nodes: Integers, intervals: Intervals) -> dict[str, Floats]:
+def _positions(setting: Setting, paths: Complexes, nodes: Integers, intervals: Intervals) -> dict[str, Floats]:
     surface, origin = setting.guide.surface, setting.guide.points[nodes]
     offsets = paths[:, nodes].T.astype(complex, order="C")
     mean = offsets.mean(axis=1)
@@ -67,18 +61,18 @@ def _positions(setting: Setting, paths: Floats, nodes: Integers, intervals: Inte
     # Spread is along east and north at the mean position, which near a pole are not those at the guide.
     deviations = (offsets - mean[:, None]) / surface.turn(origin, centre)[:, None]
     x_sd, y_sd = deviations.real.std(axis=1), deviations.imag.std(axis=1)
-    columns = coordinates(setting, centre)
+    columns = surface.coordinates(centre)
     columns |= {"x_sd": x_sd, "y_sd": y_sd}
     columns["xy_correlation"] = (deviations.real * deviations.imag).mean(axis=1) / (x_sd * y_sd)
     points = surface.place(centre[:, None], deviations)
     x, y = intervals.summarise(points.real), intervals.summarise(points.imag)
-    summaries = {name: coordinates(setting, x[name] + 1j * y[name]) for name in ("median", "lower", "upper")}
+    summaries = {name: surface.coordinates(x[name] + 1j * y[name]) for name in ("median", "lower", "upper")}
     for axis in axes_of(setting.table):
         columns |= {f"{axis}_{name}": summary[axis] for name, summary in summaries.items()}
     return columns
 
 
-def _steps(setting: Setting, paths: Floats, nodes: Integers, intervals: Intervals) -> dict[str, Floats]:
+def _steps(setting: Setting, paths: Complexes, nodes: Integers, intervals: Intervals) -> dict[str, Floats]:
     summary = intervals.summarise(np.ascontiguousarray(_distances(setting, paths, nodes).T))
     return {
         f"{quantity}_{name}".removesuffix("_mean"): factor * values
@@ -87,7 +81,7 @@ def _steps(setting: Setting, paths: Floats, nodes: Integers, intervals: Interval
     }
 
 
-def _distances(setting: Setting, paths: Floats, nodes: Integers) -> Floats:
+def _distances(setting: Setting, paths: Complexes, nodes: Integers) -> Floats:
     """[draws, nodes] of the step into each node."""
     guide = setting.guide
     steps = guide.step[nodes] + paths[:, nodes] * guide.east[nodes] - paths[:, nodes - 1] * guide.east[nodes - 1]

@@ -1,18 +1,26 @@
 """The vector of unbounded values that the sampler moves: its layout, its priors, its start and its meaning."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Floats, Integers
+from movestate.formula import Design
 from movestate.kernels.transitions import transition_matrices
-from movestate.walk.switching.problem import ARCSINE_BETA, FLAT, LOG_HALF_NORMAL, NORMAL, Chain, Layout, Problem
-
-if TYPE_CHECKING:
-    from movestate.walk.switching.model import SwitchingWalk
-    from movestate.walk.switching.setting import Setting
+from movestate.walk.data.fix_errors import FixErrors
+from movestate.walk.switching.sampler.problem import (
+    ARCSINE_BETA,
+    FLAT,
+    LOG_HALF_NORMAL,
+    NORMAL,
+    ChainState,
+    Layout,
+    Problem,
+)
+from movestate.walk.switching.setup.grid import Grid
+from movestate.walk.switching.setup.specification import Specification
 
 _EFFECT_SPREAD = 1.5  # prior sd of a change in log-odds for one sd of a covariate
 
@@ -35,23 +43,22 @@ class Parameters:
     noise: Integers  # [tracks, 2]
 
     @classmethod
-    def arrange(cls, model: "SwitchingWalk", setting: "Setting") -> "Parameters":
-        n, track = model.n_states, setting.grid.track_of_segment
-        n_tracks, own = len(setting.grid.tracks), 0 if model.shared_persistence else n
+    def arrange(
+        cls, model: Specification, grid: Grid, errors: FixErrors, columns: int, noise_scales: Floats
+    ) -> "Parameters":
+        n, track = model.n_states, grid.track_of_segment
+        n_tracks, own = len(grid.tracks), 0 if model.shared_persistence else n
         of_tracks = np.arange(n_tracks * (own + 2)).reshape(n_tracks, -1)
         persistence = of_tracks[:, :own] if own else of_tracks.size + np.arange(n)[None]
         noise, sizes_at = of_tracks[:, own:], of_tracks.size + n - own
-        coefficients_at = sizes_at + len(setting.errors.names)
-        columns = len(setting.design.names)
+        coefficients_at = sizes_at + len(errors.names)
 
         kind = np.full(coefficients_at + n * (n - 1) * columns, NORMAL)
         shape = np.tile([0, _EFFECT_SPREAD], (len(kind), 1))
         kind[persistence], shape[persistence] = ARCSINE_BETA, model.persistence_prior
-        kind[noise], shape[noise] = LOG_HALF_NORMAL, setting.noise_scales[:, None, None]
-        for place, name in enumerate(setting.errors.names, start=sizes_at):
-            kind[place], shape[place] = (
-                (ARCSINE_BETA, (1, 1)) if name == "carry_over" else (NORMAL, setting.errors.prior(name))
-            )
+        kind[noise], shape[noise] = LOG_HALF_NORMAL, noise_scales[:, None, None]
+        for place, name in enumerate(errors.names, start=sizes_at):
+            kind[place], shape[place] = (ARCSINE_BETA, (1, 1)) if name == "carry_over" else (NORMAL, errors.prior(name))
         kind[coefficients_at::columns] = FLAT  # intercepts have the Dirichlet prior instead
 
         segments = np.searchsorted(track, np.arange(n_tracks + 1))
@@ -61,7 +68,7 @@ class Parameters:
         layout = Layout(n, *places, edges, governed[: len(edges) - 2], kind, shape)
         return cls(layout, persistence, noise)
 
-    def start(self, problem: Problem, typical_steps: Floats, rng: np.random.Generator) -> Chain:
+    def start(self, problem: Problem, typical_steps: Floats, rng: np.random.Generator) -> ChainState:
         """Scattered, so that chains which agree in the end have shown something."""
         layout, n_nodes = self.layout, len(problem.nodes.east)
         values = rng.normal(0, 0.5, len(layout.prior_kind))
@@ -72,7 +79,7 @@ class Parameters:
         values[layout.prior_kind == FLAT] -= 2
         centred = layout.prior_kind == NORMAL
         values[centred] += layout.prior_shape[centred, 0]
-        edges = layout.edges
+        edges = layout.block_edges
         proposals = np.zeros((len(values), max(np.diff(edges))))
         for first, size in zip(edges, np.diff(edges), strict=False):
             proposals[first : first + size, :size] = 0.1 * np.eye(size)
@@ -80,13 +87,13 @@ class Parameters:
         variance = np.sum(problem.fixes.lengths**2, axis=1) + np.median(typical_steps) ** 2
         weights = 1 / (1 + np.abs(problem.fixes.offset) ** 2 / variance / problem.fixes.df)
         states = rng.integers(layout.n_states, size=n_nodes, dtype=np.int8)
-        return Chain(values, states, weights, np.zeros(n_nodes, complex), proposals)
+        return ChainState(values, states, weights, np.zeros(n_nodes, complex), proposals)
 
-    def variables(self, values: Floats, setting: "Setting") -> dict[str, Variable]:
+    def variables(self, values: Floats, grid: Grid, errors: FixErrors, design: Design) -> dict[str, Variable]:
         """From values[chains, draws, values]."""
-        layout, design = self.layout, setting.design
+        layout = self.layout
         states: list[object] = list(range(1, layout.n_states + 1))
-        ids = {"id": list(setting.grid.tracks)}
+        ids = {"id": list(grid.tracks)}
         natural = natural_values(layout, values)
         persistence = natural[..., self.persistence]
         shared = self.persistence[0, 0] > 0
@@ -97,7 +104,7 @@ class Parameters:
             "noise_x": Variable("movement", ids, natural[..., self.noise[:, 0]]),
             "noise_y": Variable("movement", ids, natural[..., self.noise[:, 1]]),
         }
-        for place, name in enumerate(setting.errors.names, start=layout.sizes_at):
+        for place, name in enumerate(errors.names, start=layout.sizes_at):
             found[name] = Variable("error", {}, natural[..., place])
         if layout.n_states > 1:
             coefficients = values[..., layout.coefficients_at :].reshape(*values.shape[:2], -1, len(design.names))

@@ -1,0 +1,1 @@
+"""From the model and the fixes to the arrays that the sampler reads."""
