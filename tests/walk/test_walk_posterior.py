@@ -12,6 +12,7 @@ import movestate as ms
 from movestate.walk.switching.results.intervals import Intervals
 from movestate.walk.switching.sampler import chains
 from movestate.walk.switching.sampler.convergence import examine
+from movestate.walk.switching.sampler.diagnostics import diagnose
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +66,21 @@ def test_arviz_reads_the_export_and_agrees(posterior, tmp_path):
     saved = arviz.from_netcdf(tmp_path / "posterior.nc")
     assert saved["paths"]["lon"].shape == (4, 10, 50)
     np.testing.assert_array_equal(saved["posterior"]["noise_x"].sel(id="007"), data["posterior"]["noise_x"][..., 0])
+
+
+@pytest.mark.parametrize("length", [200, 501])
+def test_diagnostics_are_those_of_arviz(length):
+    import arviz
+
+    rng = np.random.default_rng(1)
+    draws = rng.standard_normal((4, length, 5))
+    for t in range(1, length):
+        draws[:, t] += draws[:, t - 1] * [0, 0.5, 0.99, -0.6, 0.8]
+    draws[..., 4] = np.round(draws[..., 4] * [[1], [1], [1], [3]])
+    expected = [
+        [arviz.rhat(each), arviz.ess(each), arviz.ess(each, method="tail")] for each in draws.transpose(2, 0, 1)
+    ]
+    np.testing.assert_allclose(diagnose(draws), expected, rtol=1e-6)
 
 
 def test_geojson_is_cut_at_the_dateline(posterior, tmp_path):

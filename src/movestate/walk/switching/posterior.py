@@ -16,7 +16,8 @@ from movestate.walk.switching import export
 from movestate.walk.switching.results.intervals import Intervals
 from movestate.walk.switching.results.paths import summarise_paths, tabulate_paths
 from movestate.walk.switching.results.simulation import simulate_fixes
-from movestate.walk.switching.sampler.convergence import Convergence, diagnose
+from movestate.walk.switching.sampler.convergence import Convergence
+from movestate.walk.switching.sampler.diagnostics import diagnose
 from movestate.walk.switching.sampler.problem import Draws
 from movestate.walk.switching.setup.parameters import flatten
 from movestate.walk.switching.setup.setting import Setting

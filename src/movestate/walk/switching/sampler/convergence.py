@@ -1,13 +1,15 @@
-"""Whether the chains agree and have run long enough, by ArviZ's rank-normalised R-hat and effective sample sizes."""
+"""Whether the chains agree and have run long enough, by rank-normalised R-hat and effective sample sizes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtri
 
 from movestate.common.arrays import Floats, Integers
 from movestate.common.jobs import check_interrupt
+from movestate.walk.switching.sampler.diagnostics import diagnose
 
 HIGHEST_R_HAT = 1.01
 FEWEST_EFFECTIVE_DRAWS = 400
@@ -80,24 +82,8 @@ def examine(draws: Floats, name: Callable[[int], str], scarce: bool = False) -> 
     return table
 
 
-def diagnose(draws: Floats) -> pd.DataFrame:
-    """r_hat, ess_bulk and ess_tail for each quantity in draws[chains, draws, quantities]."""
-    from arviz_stats.base import array_stats  # type: ignore[attr-defined]
-
-    series = np.ascontiguousarray(draws.transpose(2, 0, 1), float)
-    return pd.DataFrame(
-        {
-            "r_hat": array_stats.rhat(series),
-            "ess_bulk": array_stats.ess(series, method="bulk"),
-            "ess_tail": array_stats.ess(series, method="tail", prob=(0.05, 0.95)),
-        }
-    )
-
-
 def _r_hat_by_chance(chains: int, length: int, count: int) -> float:
     """What the highest of `count` quantities exceeds once in 200 times, when their draws are independent."""
-    from scipy.special import chdtri
-
     freedom = 2 * chains - 1
     return float(np.sqrt(1 + (chdtri(freedom, 0.005 / count) / freedom - 1) / (length // 2)))
 
