@@ -69,6 +69,9 @@ FURTHER_KINDS = {
     "3 states, animals differ": Kind(3, ("animals",)),
     "3 states, daily cycle in switching": Kind(3, ("daily switching",)),
     "2 states, three flaws, 30,000 rows": Kind(2, ("tails", "animals", "dwell"), rows=(30_000,)),
+    "2 states, one of them a mixture": Kind(2, ("mixture",)),
+    "3 states, two alternate quickly": Kind(3, ("alternation",), staying=(0.9, 0.97), rows=(1000, 2000, 5000)),
+    "2 states, three flaws, 100,000 rows": Kind(2, ("tails", "animals", "dwell"), rows=(100_000,)),
 }
 KINDS = MAIN_KINDS | FURTHER_KINDS
 
@@ -101,6 +104,12 @@ def transition_matrix(kind, rng):
         matrix[:, rare] = matrix[rare].sum() * share / (1 - share)
         np.fill_diagonal(matrix, 0)
         np.fill_diagonal(matrix, 1 - matrix.sum(axis=1))
+    if "alternation" in kind.flaws:
+        # Two neighbours make one long phase, within which they swap every two or three rows, or at nearly every row.
+        a = rng.integers(n - 1)
+        swapping = rng.uniform(0.25, 0.4, 2) if rng.random() < 0.7 else rng.uniform(0.65, 0.9, 2)
+        for (i, j), chance in zip([(a, a + 1), (a + 1, a)], swapping, strict=True):
+            matrix[i, [i, j]] = matrix[i, [i, j]].sum() * np.array([1 - chance, chance])
     return matrix
 
 
@@ -147,6 +156,10 @@ def shift_of_mean(kind, state, animal, time, day, rng):
         progress = time / time.max()
         trend, wave = np.sqrt(12) * (progress - 0.5), np.sqrt(2) * np.sin(2 * np.pi * rng.uniform(1, 4) * progress)
         shift += size * [trend, wave, autoregression(len(state), rng.uniform(0.95, 0.995), rng)][rng.integers(3)]
+    if "mixture" in kind.flaws:
+        # The second component lies on the far side from the other states, and is drawn afresh on every row.
+        mixed, away = (0, -1) if rng.random() < 0.5 else (kind.n_states - 1, 1)
+        return away * rng.uniform(2, 4) * (state == mixed) * (rng.random(len(state)) < rng.uniform(0.2, 0.5))
     only_in_last_state = rng.random() < 0.4
     return 1.3 * shift * (state == kind.n_states - 1) if only_in_last_state else shift
 
