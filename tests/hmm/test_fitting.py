@@ -105,7 +105,7 @@ def test_a_value_100_sd_out_keeps_everything_finite():
     table = pd.DataFrame({"y": rng.normal(4 * track()["truth"])})
     fit = ms.HMM({"y": ms.Normal()}).fit(table)
     table.loc[300, "y"] = 108
-    value, gradient, _ = fit.scored(table)[1](fit.theta[None])
+    value, gradient, _ = fit.solution.scored(table)[1](fit.solution.theta[None])
     assert -6500 < value[0] - fit.log_likelihood < -4000
     assert np.isfinite(gradient).all()
     assert np.isfinite(fit.decode(table, level=0.95)).all(axis=None)

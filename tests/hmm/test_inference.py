@@ -219,9 +219,11 @@ def test_states_that_the_data_cannot_tell_apart_may_share_their_probability_in_a
     table = counts(300, (2, 30))
     ms.HMM(COUNTS, 3).fit(table).save(tmp_path / "model.json")
     fit = ms.load(tmp_path / "model.json")
-    decoded, (first, second, *_) = fit.decode(table, level=0.95), fit.twins
+    decoded, (first, second, *_) = fit.decode(table, level=0.95), fit.solution.twins
     together = decoded[f"p{first + 1}"] + decoded[f"p{second + 1}"]
-    assert fit.twins.gain == pytest.approx(fit.log_likelihood - ms.HMM(COUNTS).fit(table).log_likelihood, abs=1e-4)
+    assert fit.solution.twins.gain == pytest.approx(
+        fit.log_likelihood - ms.HMM(COUNTS).fit(table).log_likelihood, abs=1e-4
+    )
     assert (decoded[f"p{first + 1}_lower"] == 0).all()
     assert (decoded[f"p{first + 1}_upper"] >= together - 1e-12).all()
     assert decoded[f"p{first + 1}_upper"][together < 1e-6].max() < 0.01

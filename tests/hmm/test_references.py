@@ -75,13 +75,15 @@ def test_haggis_with_covariates(shared):
 
     step, angle, initial = expected["step"], expected["angle"], expected["initial"]
     logits = [list(move.values()) for move in expected["transition_logits"].values()]
-    fit.theta = np.r_[
+    fit.solution.theta = np.r_[
         np.log([step["mean"], step["sd"]]).T.ravel(),
         np.c_[angle["mean"], np.log(angle["concentration"])].ravel(),
-        np.linalg.solve(fit.structure.chain.transitions.designs[0].to_user_units, np.transpose(logits)).T.ravel(),
+        np.linalg.solve(
+            fit.solution.structure.chain.transitions.designs[0].to_user_units, np.transpose(logits)
+        ).T.ravel(),
         np.log(initial[1] / initial[0]),
     ]
-    value, gradient, _ = fit.fitted(fit.theta[None])
+    value, gradient, _ = fit.solution.fitted(fit.solution.theta[None])
     assert value[0] == pytest.approx(expected["log_likelihood"], abs=1e-6)
     assert np.abs(gradient).max() > 10
     assert_rows_match(fit, reference_rows(shared, "haggis_2state"), 1e-6)

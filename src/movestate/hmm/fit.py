@@ -1,65 +1,33 @@
 """A fitted model, and everything that can be asked of it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import partial
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from movestate.common.arrays import Floats
-from movestate.common.errors import DataError, MovestateError
+from movestate.common.errors import MovestateError
 from movestate.families import LOGIT
+from movestate.hmm import storage, summary
 from movestate.hmm.checks import Checks, check
-from movestate.hmm.core.likelihood import BATCH_ROWS, Likelihood
-from movestate.hmm.core.structure import Structure
+from movestate.hmm.core.likelihood import BATCH_ROWS
 from movestate.hmm.core.terms import require_possible
-from movestate.hmm.data.series import Series
 from movestate.hmm.data.table import Table
-from movestate.hmm.estimation.ascent import Penalised
-from movestate.hmm.estimation.penalties import Quadratic
-from movestate.hmm.results import quantities, simulation, summary, tables
+from movestate.hmm.results import quantities, simulation, tables
 from movestate.hmm.results.budget import Budget
 from movestate.hmm.results.decoding import Decoding
-from movestate.hmm.results.provenance import Sampling, fingerprint
 from movestate.hmm.results.residuals import residual_table
-from movestate.hmm.spec.model import HMM
-from movestate.hmm.uncertainty.profile import profile_intervals
-from movestate.hmm.uncertainty.twins import Twins, closest_twins
-from movestate.inference.curvature import Curvature
+from movestate.hmm.solution import Method, Solution
+from movestate.hmm.spec.model import Specification
 from movestate.inference.estimates import interval_table
 from movestate.inference.intervals import (
-    Intervals,
     Quantities,
-    delta_intervals,
-    percentile_intervals,
-    wald_intervals,
     z_for,
 )
-
-METHODS = ("delta", "wald", "bootstrap", "profile")
-
-
-class Outcome(NamedTuple):
-    log_likelihood: float
-    n_parameters: float
-    n_observations: int
-    converged: bool
-    optima: pd.DataFrame
-    seed: int | None
-
-
-@dataclass(frozen=True)
-class Bootstrap:
-    """A parametric bootstrap, for `method=`. The plain word "bootstrap" means these defaults."""
-
-    replicates: int = 500
-    seed: int | None = 0
-
-
-Method = str | Bootstrap
+from movestate.results.findings import Finding, search_findings
 
 
 @dataclass(repr=False, eq=False)
@@ -70,41 +38,34 @@ class Fit:
     estimate ± z standard errors, clipped), "bootstrap" or a `Bootstrap`, or "profile" (not for `decode`).
     """
 
-    structure: Structure
-    theta: Floats
-    precision: Floats
-    outcome: Outcome
-    quadratic: Quadratic | None
-    fitted: Likelihood | None = None
-    table: Table | None = None
-    _replicates: dict[Bootstrap, Floats] = field(default_factory=dict)
+    solution: Solution
 
     @property
-    def model(self) -> HMM:
-        return self.structure.model
+    def model(self) -> Specification:
+        return self.solution.structure.model
 
     @property
     def n_states(self) -> int:
-        return self.structure.n_states
+        return self.solution.structure.n_states
 
     @property
     def data(self) -> pd.DataFrame:
         """The table that was fitted. A loaded model has none."""
-        return self.scored(None)[0].given
+        return self.solution.scored()[0].given
 
     @property
     def log_likelihood(self) -> float:
-        return self.outcome.log_likelihood
+        return self.solution.outcome.log_likelihood
 
     @property
     def n_parameters(self) -> float:
         """Estimated parameters. Smooths and random effects count by their effective degrees of freedom."""
-        return self.outcome.n_parameters
+        return self.solution.outcome.n_parameters
 
     @property
     def n_observations(self) -> int:
         """Rows on which any stream was observed."""
-        return self.outcome.n_observations
+        return self.solution.outcome.n_observations
 
     @property
     def aic(self) -> float:
@@ -117,28 +78,30 @@ class Fit:
     @property
     def converged(self) -> bool:
         """Whether the gradient test passed."""
-        return self.outcome.converged
+        return self.solution.outcome.converged
 
     @property
     def optima(self) -> pd.DataFrame:
         """The distinct ends of the search, how many starts reached each, and why any was rejected."""
-        return self.outcome.optima
+        return self.solution.outcome.optima
 
     def parameters(self, level: float = 0.95, method: Method = "delta") -> pd.DataFrame:
         """Each parameter on its natural scale, at typical covariates, and each formula's coefficients.
 
         `note` names those that are fixed, on the boundary or not identified.
         """
-        entries = quantities.parameter_entries(self.structure)
-        table = interval_table(entries, self.theta, partial(self.intervals, level=level, method=method))
-        spreads = tables.random_sds(self.structure, self.precision, self.quadratic, z_for(level))
+        entries = quantities.parameter_entries(self.solution.structure)
+        table = interval_table(entries, self.solution.theta, self._estimator(level, method))
+        spreads = tables.random_sds(
+            self.solution.structure, self.solution.precision, self.solution.quadratic, z_for(level)
+        )
         return pd.concat([table, spreads], ignore_index=True) if len(spreads) else table
 
     def values(self) -> dict[str, Any]:
         """The estimates as arrays by state: `["step"]["mean"]`, `["transition_matrix"]`, `["stationary"]`, ..."""
         with np.errstate(all="ignore"):
             return quantities.natural_values(
-                quantities.parameter_entries(self.structure)(self.theta[None]), self.n_states
+                quantities.parameter_entries(self.solution.structure)(self.solution.theta[None]), self.n_states
             )
 
     def interval(
@@ -153,7 +116,7 @@ class Fit:
         `scale` is the one on which the delta interval is symmetric: "identity", "log" or "logit".
         """
         return tables.function_table(
-            self.structure, self.theta, function, scale, partial(self.intervals, level=level, method=method)
+            self.solution.structure, self.solution.theta, function, scale, self._estimator(level, method)
         )
 
     def predict(
@@ -165,18 +128,16 @@ class Fit:
         at typical values.
         """
         return tables.prediction_table(
-            self.structure, self.theta, covariates, partial(self.intervals, level=level, method=method)
+            self.solution.structure, self.solution.theta, covariates, self._estimator(level, method)
         )
 
     def random_effects(self, level: float = 0.95) -> pd.DataFrame:
         """Each group's departure from the population, on the link scale."""
-        return tables.random_effect_table(
-            self.structure, self.theta, partial(self.intervals, level=level, method="delta")
-        )
+        return tables.random_effect_table(self.solution.structure, self.solution.theta, self._estimator(level))
 
     def penalised_terms(self) -> pd.DataFrame:
         """The effective degrees of freedom of each smooth and random effect."""
-        return tables.term_table(self.structure, self.precision, self.quadratic)
+        return tables.term_table(self.solution.structure, self.solution.precision, self.solution.quadratic)
 
     def decode(
         self,
@@ -199,14 +160,14 @@ class Fit:
             raise MovestateError(f"states must be numbers from 1 to {self.n_states}, not {states}.")
         if method == "profile":
             raise MovestateError('State probabilities take method="delta", "wald" or "bootstrap".')
-        decoding = Decoding(*self.scored(data), slice(None) if rows is None else rows, past_only)
+        decoding = Decoding(*self.solution.scored(data), slice(None) if rows is None else rows, past_only)
         intervals = None
         if level is not None:
             odds = Quantities(decoding.odds, LOGIT, max(1, BATCH_ROWS // 4 // len(decoding.table)))
-            intervals = self.intervals(odds, level, method)
-            if method != "wald" and self.twins:
-                self.twins.widen(intervals.lower, intervals.upper, self.n_states, level)
-        return decoding.frame(self.theta, list(every if states is None else states), intervals)
+            intervals = self.solution.intervals(odds, level, method)
+            if method != "wald" and self.solution.twins:
+                self.solution.twins.widen(intervals.lower, intervals.upper, self.n_states, level)
+        return decoding.frame(self.solution.theta, list(every if states is None else states), intervals)
 
     def time_budget(
         self,
@@ -226,11 +187,13 @@ class Fit:
         if not 20 <= draws <= simulation.MAX_REPLICATES:
             raise MovestateError(f"draws must be from 20 to {simulation.MAX_REPLICATES:,}, not {draws}.")
         columns = [by] if isinstance(by, str) else list(by or ())
-        return Budget.of(*self.scored(data), self.theta, self.curvature, columns).table(level, draws, seed, self.twins)
+        return Budget.of(*self.solution.scored(data), self.solution.theta, self.solution.curvature, columns).table(
+            level, draws, seed, self.solution.twins
+        )
 
     def residuals(self, data: Any = None, *, seed: int | None = 0) -> pd.DataFrame:
         """One-step pseudo-residuals of each stream: independent standard normals if the model is right."""
-        return residual_table(*self.scored(data), self.theta, seed)
+        return residual_table(*self.solution.scored(data), self.solution.theta, seed)
 
     def check(self, *, level: float = 0.95, seed: int | None = 0) -> Checks:
         """Residual and simulation checks: `qq`, `autocorrelation` and `simulated` tables, and `sentences` on them."""
@@ -238,88 +201,45 @@ class Fit:
 
     def score(self, data: Any) -> float:
         """The log-likelihood of other data."""
-        return require_possible(float(self.scored(data)[1](self.theta[None]).value[0]))
+        return require_possible(float(self.solution.scored(data)[1](self.solution.theta[None]).value[0]))
 
     def simulate(self, rows: Any = None, *, seed: int | None = None) -> pd.DataFrame:
         """New states and streams, for a number of rows or on the keys and covariates of a table."""
         if isinstance(rows, int | np.integer):
-            table = simulation.rows_to_simulate(int(rows), self.structure, self.table)
+            table = simulation.rows_to_simulate(int(rows), self.solution.structure, self.solution.table)
         else:
-            table = self.scored(None)[0] if rows is None else Table(rows)
-        return simulation.simulate_table(self.structure, self.theta, table, np.random.default_rng(seed))
+            table = self.solution.scored()[0] if rows is None else Table(rows)
+        return simulation.simulate_table(
+            self.solution.structure, self.solution.theta, table, np.random.default_rng(seed)
+        )
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model, its uncertainty and its search as JSON. No rows of the data are included."""
-        from movestate.hmm.storage import save
+        storage.save(self.solution, path)
 
-        save(self, path)
+    def findings(self) -> list[Finding]:
+        """What a reader of the results should know, as records with a `kind`, a `sentence` and `is_doubt`."""
+        searched = search_findings(self.optima, self.converged, self.n_states)
+        return [*searched, *summary.remarks(self.solution, self.parameters())]
 
     def notes(self) -> list[str]:
-        """What a reader of the results should know, in plain sentences."""
-        return self.doubts() + summary.remarks(self)
+        """The findings in plain sentences."""
+        return [finding.sentence for finding in self.findings()]
 
     def doubts(self) -> list[str]:
         """Reasons to think that this may not be the best fit."""
-        return summary.doubts(self)
+        return [each.sentence for each in search_findings(self.optima, self.converged, self.n_states) if each.is_doubt]
 
     def __repr__(self) -> str:
-        return summary.as_text(self)
+        return summary.as_text(summary.heading(self.solution, self.aic, self.bic), self.parameters(), self.notes())
 
     def _repr_html_(self) -> str:
-        return summary.as_html(self)
+        return summary.as_html(summary.heading(self.solution, self.aic, self.bic), self.parameters(), self.notes())
 
-    def starting_values(self) -> dict[str, Any]:
-        """The estimates in the form that `init` takes."""
-        return tables.starting_values(self.structure, self.theta)
+    def _estimator(self, level: float, method: Method = "delta") -> tables.Estimator:
+        return partial(self.solution.intervals, level=level, method=method)
 
-    def scored(self, data: Any) -> tuple[Table, Likelihood]:
-        """A table and its likelihood under this model; by default, the fitted one."""
-        if data is not None:
-            table = Table(data)
-            self.sampling.check(Sampling.of(table))
-            return table, Likelihood(self.structure, Series.of(table, self.model, self.structure.learnt.families))
-        if self.table is None or self.fitted is None:
-            raise DataError("A loaded model holds no data: pass the table to use, or fit again with init=model.")
-        return self.table, self.fitted
-
-    def intervals(self, wanted: Quantities, level: float, method: Method) -> Intervals:
-        if method not in METHODS and not isinstance(method, Bootstrap):
-            raise MovestateError(f"method must be one of {', '.join(METHODS)}, not {method!r}.")
-        found = (wald_intervals if method == "wald" else delta_intervals)(wanted, self.theta, self.curvature, level)
-        if method == "profile":
-            return profile_intervals(self.objective, wanted, self.theta, self.curvature, found, level)
-        if isinstance(settings := Bootstrap() if method == "bootstrap" else method, Bootstrap):
-            if settings not in self._replicates:
-                self._replicates[settings] = simulation.bootstrap(
-                    self._cautious_objective, self.theta, settings.replicates, settings.seed
-                )
-            return percentile_intervals(wanted, self._replicates[settings], found, level)
-        return found
-
-    @property
-    def objective(self) -> Penalised:
-        return Penalised(self.scored(None)[1], self.precision)
-
-    @property
-    def _cautious_objective(self) -> Penalised:
-        if self.quadratic is None:
-            return self.objective
-        return self.objective._replace(precision=self.quadratic.cautious_precision(self.precision, self.structure))
-
-    @cached_property
-    def curvature(self) -> Curvature:
-        chain = self.structure.chain
-        rows = [row[row >= 0] for block in (chain.transitions, chain.initial) for row in block.index[..., 0]]
-        return Curvature.at(self._cautious_objective, self.theta, rows)
-
-    @cached_property
-    def twins(self) -> Twins | None:
-        return closest_twins(self.scored(None)[1], self.theta, self.log_likelihood)
-
-    @cached_property
-    def sampling(self) -> Sampling:
-        return Sampling.of(self.scored(None)[0])
-
-    @cached_property
-    def fingerprint(self) -> dict[str, str]:
-        return fingerprint(self.scored(None)[1])
+    def __getattr__(self, name: str) -> Any:
+        if name == "solution" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.solution, name)

@@ -7,12 +7,12 @@ import pandas as pd
 
 from movestate.common.errors import ModelError
 from movestate.hmm.fit import Fit
-from movestate.hmm.results.summary import specification
+from movestate.hmm.summary import specification
 
 
 def compare_fits(fits: Mapping[str, Fit] | Sequence[Fit]) -> pd.DataFrame:
     """Rank fits by AIC. Fits of different rows, columns or units are refused, as their likelihoods are unlike."""
-    named = list(fits.items()) if isinstance(fits, Mapping) else [(specification(fit), fit) for fit in fits]
+    named = list(fits.items()) if isinstance(fits, Mapping) else [(specification(fit.model), fit) for fit in fits]
     if not named:
         raise ModelError("There are no fits to compare.")
     for name, fit in named[1:]:
@@ -25,7 +25,7 @@ def compare_fits(fits: Mapping[str, Fit] | Sequence[Fit]) -> pd.DataFrame:
 
 
 def _require_same_data(first: tuple[str, Fit], second: tuple[str, Fit]) -> None:
-    ours, theirs = first[1].fingerprint, second[1].fingerprint
+    ours, theirs = first[1].solution.fingerprint, second[1].solution.fingerprint
     for column in ours | theirs:
         if column not in ours or column not in theirs:
             reason = f"only one of them models {column}"

@@ -3,7 +3,6 @@
 import json
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,15 @@ import pandas as pd
 
 from movestate import __version__
 from movestate.common.errors import ModelError, MovestateError
+from movestate.common.files import whole_file
 from movestate.families import Family
 from movestate.formula import Design
 from movestate.hmm.core.structure import Learnt, Structure
 from movestate.hmm.data.covariates import Clock
 from movestate.hmm.estimation.penalties import Quadratic
-from movestate.hmm.fit import Fit, Outcome
 from movestate.hmm.results.provenance import Sampling
-from movestate.hmm.spec.model import HMM, stream_columns, stream_name
+from movestate.hmm.solution import Outcome, Solution
+from movestate.hmm.spec.model import Specification, stream_columns, stream_name
 from movestate.hmm.uncertainty.twins import Twins
 from movestate.inference.curvature import Curvature
 
@@ -27,13 +27,13 @@ FORMAT_VERSION = 1
 _MODEL_OPTIONS = ("n_states", "transitions", "initial", "forbidden", "known_states")
 
 
-def save(fit: Fit, path: str | PathLike[str]) -> None:
-    learnt, optima = fit.structure.learnt, fit.optima
+def save(solution: Solution, path: str | PathLike[str]) -> None:
+    learnt, optima = solution.structure.learnt, solution.outcome.optima
     saved = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "written_by": f"movestate {__version__}",
-        "model": {name: getattr(fit.model, name) for name in _MODEL_OPTIONS},
+        "model": {name: getattr(solution.structure.model, name) for name in _MODEL_OPTIONS},
         "streams": [
             {
                 "columns": stream_columns(stream),
@@ -41,42 +41,35 @@ def save(fit: Fit, path: str | PathLike[str]) -> None:
                 "settings": family.settings,
                 "learnt": family.learnt,
             }
-            for stream, family in zip(fit.model.streams, learnt.families.values(), strict=True)
+            for stream, family in zip(solution.structure.model.streams, learnt.families.values(), strict=True)
         ],
         "designs": [design.to_json() for design in learnt.designs.values()],
         "typical": learnt.typical,
         "clocks": {column: clock._asdict() for column, clock in learnt.clocks.items()},
         "pinned": learnt.pinned,
-        "sampling": fit.sampling._asdict(),
-        "fingerprint": fit.fingerprint,
-        "outcome": fit.outcome._asdict()
+        "sampling": solution.sampling._asdict(),
+        "fingerprint": solution.fingerprint,
+        "outcome": solution.outcome._asdict()
         | {"optima": optima.astype(object).where(optima.notna(), None).to_dict("list")},
-        "theta": fit.theta,
-        "precision": fit.precision,
-        "curvature": vars(fit.curvature),
-        "twins": fit.twins and fit.twins._asdict(),
-        "quadratic": fit.quadratic and vars(fit.quadratic),
+        "theta": solution.theta,
+        "precision": solution.precision,
+        "curvature": vars(solution.curvature),
+        "twins": solution.twins and solution.twins._asdict(),
+        "quadratic": solution.quadratic and vars(solution.quadratic),
     }
     text = json.dumps(saved, default=lambda array: array.tolist(), indent=1)
-    # Moving a finished file into place means that an interruption never damages an earlier one.
-    try:
-        with TemporaryDirectory(dir=Path(path).parent) as folder:
-            draft = Path(folder, "model.json")
-            draft.write_text(text, encoding="utf-8")
-            draft.replace(path)
-    except OSError as error:
-        raise MovestateError(f"{path} cannot be written: {error.strerror}.") from error
+    with whole_file(path) as draft:
+        draft.write_text(text, encoding="utf-8")
 
 
-def load(path: str | PathLike[str]) -> Fit:
-    """Read a model written by `Fit.save`. A family of your own must have been imported first."""
+def read_solution(path: str | PathLike[str], kind: type[Specification]) -> Solution:
     try:
         saved = json.loads(Path(path).read_bytes())
         if saved["format"] != FORMAT:
             raise KeyError("format")
         if saved["format_version"] > FORMAT_VERSION:
             raise ModelError(f"{path} was saved by a newer release ({saved['written_by']}): upgrade to read it.")
-        return _rebuild(saved)
+        return _rebuild(saved, kind)
     except MovestateError:
         raise
     except OSError as error:
@@ -87,7 +80,7 @@ def load(path: str | PathLike[str]) -> Fit:
         ) from error
 
 
-def _rebuild(saved: dict[str, Any]) -> Fit:
+def _rebuild(saved: dict[str, Any], kind: type[Specification]) -> Solution:
     streams, families = {}, {}
     for entry in saved["streams"]:
         stream = tuple(entry["columns"]) if len(entry["columns"]) > 1 else entry["columns"][0]
@@ -96,7 +89,7 @@ def _rebuild(saved: dict[str, Any]) -> Fit:
     designs = {design["formula"]: Design.from_json(design) for design in saved["designs"]}
     clocks = {column: Clock(**clock) for column, clock in saved["clocks"].items()}
     learnt = Learnt(families, designs, saved["typical"], clocks, saved["pinned"])
-    structure = Structure(HMM(streams, **saved["model"]), learnt)
+    structure = Structure(kind(streams, **saved["model"]), learnt)
 
     def rows(values: Any) -> Any:
         array = np.array(values, dtype=float).reshape(len(values), structure.size)
@@ -105,12 +98,23 @@ def _rebuild(saved: dict[str, Any]) -> Fit:
         return array
 
     theta, precision = rows([saved["theta"], saved["precision"]])
-    outcome = Outcome(**saved["outcome"] | {"optima": pd.DataFrame(saved["outcome"]["optima"])})
+    optima = pd.DataFrame(saved["outcome"]["optima"]).astype({"log_likelihood": float, "starts": int})
+    if "kind" not in optima:
+        optima["kind"] = optima["status"].str.extract("(did not converge|[a-z]+)")[0]
+    optima["kind"].tolist().index("best")
+    types: dict[str, Any] = {
+        "log_likelihood": float,
+        "n_parameters": np.positive,
+        "n_observations": int,
+        "converged": bool,
+    }
+    numbers = {name: convert(saved["outcome"][name]) for name, convert in types.items()}
+    outcome = Outcome(**numbers, optima=optima, seed=saved["outcome"]["seed"])
     quadratic = saved["quadratic"] and Quadratic(
         rows(saved["quadratic"]["information"]), rows([saved["quadratic"]["pull"]])[0]
     )
-    fit = Fit(structure, theta, precision, outcome, quadratic)
-    fit.curvature = Curvature(**{name: rows(values) for name, values in saved["curvature"].items()})
-    fit.twins = saved["twins"] and Twins(**saved["twins"])
-    fit.sampling, fit.fingerprint = Sampling(**saved["sampling"]), saved["fingerprint"]
-    return fit
+    solution = Solution(structure, theta, precision, outcome, quadratic)
+    solution.curvature = Curvature(**{name: rows(values) for name, values in saved["curvature"].items()})
+    solution.twins = saved["twins"] and Twins(**saved["twins"])
+    solution.sampling, solution.fingerprint = Sampling(**saved["sampling"]), saved["fingerprint"]
+    return solution

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
+import pandas as pd
 
 from movestate.common.arrays import Floats
 from movestate.common.jobs import run_jobs
@@ -17,7 +18,20 @@ _SAMPLES = 3
 _GROWTH = 12
 _FINALISTS = 4
 _CONFIRMATIONS = 3
-OUTRUN = "outrun on a sample of the rows"
+
+
+class Fault(NamedTuple):
+    """Why an optimum is rejected."""
+
+    kind: str
+    """A fixed key, such as "empty", "collapsed" or "impossible"."""
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.reason}"
+
+
+OUTRUN = Fault("outrun", "others did better on a sample of the rows")
 
 
 @dataclass
@@ -26,7 +40,7 @@ class Optimum:
     value: float
     starts: int
     converged: bool
-    fault: str | None = None
+    fault: Fault | None = None
     successor: "Optimum | None" = None
     """Where it went on to, if it was found on a sample of the rows."""
 
@@ -53,7 +67,7 @@ class Landscape(Protocol):
 
     def maximise(self, starts: Floats) -> Ends: ...
 
-    def judge(self, optimum: Optimum) -> tuple[Floats, str | None]:
+    def judge(self, optimum: Optimum) -> tuple[Floats, Fault | None]:
         """Its parameters with the states in order, and why it is rejected, if it is."""
 
 
@@ -80,6 +94,23 @@ def best_sound(optima: list[Optimum]) -> Optimum | None:
     """The highest sound end, of those that converged if any did."""
     sound = [optimum for optimum in optima if optimum.fault is None]
     return max(sound, key=lambda optimum: (optimum.converged, optimum.value), default=None)
+
+
+def optima_table(optima: list[Optimum], best: Optimum) -> pd.DataFrame:
+    """A row for each end. `kind` is a fixed key, and `status` says the same in words."""
+    kinds = [
+        "best" if each is best else each.fault.kind if each.fault else "sound" if each.converged else "did not converge"
+        for each in optima
+    ]
+    return pd.DataFrame(
+        {
+            "log_likelihood": [each.value if np.isfinite(each.value) else np.nan for each in optima],
+            "starts": [each.starts for each in optima],
+            "converged": [each.converged for each in optima],
+            "status": [str(each.fault or kind) for each, kind in zip(optima, kinds, strict=True)],
+            "kind": kinds,
+        }
+    )
 
 
 def _stages(landscape: Landscape, rng: np.random.Generator) -> tuple[list["_Stage"], list["_Stage"]]:

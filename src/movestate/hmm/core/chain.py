@@ -1,16 +1,18 @@
-"""The hidden side of the likelihood: transition matrices and initial distributions, and their derivatives."""
+"""The plain Markov chain, whose moves are a multinomial logit against staying."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 
 from movestate.common.arrays import Floats
-from movestate.common.errors import ModelError
-from movestate.formula import Design
-from movestate.hmm.core.predictors import Predictors
+from movestate.hmm.core.process import Derivatives, HiddenProcess, ProcessTerms, multinomial_information
+from movestate.hmm.core.terms import LEAK, LogTerms, Terms, leaks
 from movestate.hmm.data.series import Series
-from movestate.hmm.spec.model import HMM
 from movestate.kernels.machine import unrolled
+from movestate.kernels.smoothing import forward_backward
 from movestate.kernels.transitions import (
     add_stationary_slopes,
     batch_of_matrices,
@@ -18,76 +20,42 @@ from movestate.kernels.transitions import (
     stationary_distributions,
 )
 
-_CONSTANT = np.ones((1, 1))
+Kind = TypeVar("Kind", bound=Terms)
 
 
-class Chain:
-    """Each state has a logit for every other state, against staying. A free start has one against state 1."""
+class MarkovChain(HiddenProcess):
+    def on(self, series: Series) -> "ChainTerms":
+        return ChainTerms(self, series)
 
-    def __init__(self, model: HMM, design_of: Callable[[str], Design], start: int) -> None:
-        self.n_states = n = int(model.n_states)
-        self.moves = ~np.eye(n, dtype=bool)
-        self.stationary = isinstance(model.initial, str) and model.initial == "stationary"
-        self.fixed_initial = None if isinstance(model.initial, str) else np.array(model.initial, dtype=float)
-        self.fixed_logits = _fixed_logits(model)
-        """[N, N]: NaN where estimated, and minus infinity where forbidden."""
-        reachable = np.linalg.matrix_power((self.fixed_logits != -np.inf).astype(float), n)
-        self.irreducible = bool(reachable.all())
-        self.has_zeros = bool(np.isneginf(self.fixed_logits).any() or np.any(self.fixed_initial == 0))
-        if self.stationary and not self.irreducible:
-            raise ModelError('Some state can never be reached again, so no start is stationary: use initial="free".')
-        design = design_of(model.transitions if isinstance(model.transitions, str) else "~ 1")
-        self.transitions = Predictors([design] * (n - 1), self.off_diagonal(self.fixed_logits), [1] * (n - 1), start)
-        n_free = 0 if self.stationary or self.fixed_initial is not None else n - 1
-        self.initial = Predictors(
-            [design_of("~ 1")] * n_free, np.full((1, n_free), np.nan), [1] * n_free, self.transitions.span.stop
-        )
-
-    def off_diagonal(self, square: Floats) -> Floats:
-        """[..., N, N] to [..., N, N-1]"""
-        return square[..., self.moves].reshape(*square.shape[:-1], self.n_states - 1)
-
-    def logit_table(self, theta: Floats) -> Floats:
-        """The coefficients as [B, N, N, C], with zeros for staying."""
-        coefficients = self.transitions.coefficients(theta)
-        table = np.zeros((len(theta), self.n_states, self.n_states, coefficients.shape[-1]))
-        table[:, self.moves] = coefficients.reshape(len(theta), -1, table.shape[-1])
-        return table
-
-    def store_logit_table(self, table: Floats, theta: Floats) -> None:
-        self.transitions.store(table[:, self.moves].reshape(len(theta), *self.transitions.free.shape), theta)
-
-    def store_matrices(self, matrices: Floats, theta: Floats) -> None:
-        logs = np.log(np.maximum(matrices, 1e-10))
-        self.transitions.store_intercepts(self.off_diagonal(logs - np.einsum("bii->bi", logs)[..., None]), theta)
+    def matrices_at(self, covariates: pd.DataFrame) -> Callable[[Floats], Floats]:
+        return partial(self.matrices, basis=self.transitions.basis(covariates))
 
     def matrices(self, theta: Floats, basis: Floats) -> Floats:
         """[B, U, N, N]"""
         logits = self.transitions.values(theta, basis)
         return batch_of_matrices(logits.reshape(len(theta), -1, basis.shape[1]), self.n_states)
 
-    def shared_initial(self, theta: Floats) -> Floats:
-        """[B, N], for a start that is not stationary."""
-        if self.fixed_initial is not None:
-            return np.tile(self.fixed_initial, (len(theta), 1))
-        logits = np.concatenate([np.zeros((len(theta), 1)), theta[:, self.initial.span]], axis=1)
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
-    def store_initial(self, initial: Floats, theta: Floats) -> None:
-        if self.initial.free.size:
-            logs = np.log(np.maximum(initial, 1e-300))
-            theta[:, self.initial.span] = logs[:, 1:] - logs[:, :1]
+class ChainTerms(ProcessTerms):
+    """Rows with the same covariates share a matrix."""
 
-
-class ChainTerms:
-    """The chain's terms for one series. Rows with the same covariates share a matrix."""
-
-    def __init__(self, chain: Chain, series: Series) -> None:
-        self.chain = chain
+    def __init__(self, chain: MarkovChain, series: Series) -> None:
+        self.chain, self.bounds = chain, series.bounds
         self.basis, self.matrix_of_row = chain.transitions.distinct_rows(series.covariates)
         first_matrices = self.matrix_of_row[series.bounds[:-1]]
         self.first_matrices, self.initial_of_segment = np.unique(first_matrices * chain.stationary, return_inverse=True)
+
+    def smooth(self, theta: Floats, log_density: Floats, into: Derivatives | None) -> tuple[Floats, Floats]:
+        probabilities = self.probabilities(theta)
+        passing = self._pass_with_zeros if self.chain.has_zeros else self._pass
+        value, smoothed, *slopes = passing(log_density, *probabilities)
+        if into is not None:
+            self.add_derivatives(probabilities, (slopes[0], slopes[1]), *into)
+        return value, smoothed
+
+    def terms(self, theta: Floats, log_density: Floats) -> Terms:
+        (matrices,), (initial,) = self.probabilities(theta[None])
+        return self._terms(LogTerms if self.chain.has_zeros else Terms, log_density, matrices, initial)
 
     def probabilities(self, theta: Floats) -> tuple[Floats, Floats]:
         """The matrices [B, U, N, N], and the distinct initial distributions [B, F, N]."""
@@ -108,37 +76,32 @@ class ChainTerms:
         if information is not None:
             moves = np.ascontiguousarray(np.moveaxis(chain.off_diagonal(matrices), 1, -1))
             departures = np.einsum("buij,buij->biu", matrices, matrix_slopes)
-            chain.transitions.add_information(_multinomial(moves, departures), self.basis, information)
+            chain.transitions.add_information(multinomial_information(moves, departures), self.basis, information)
         if chain.stationary:
             add_stationary_slopes(matrices, self.first_matrices, initial, start_slopes, matrix_slopes)
-        elif chain.initial.free.size:
-            n_segments = np.full((len(initial), 1, 1), len(self.initial_of_segment))
-            chain.initial.add_gradient((initial * (start_slopes - n_segments))[..., 1:], _CONSTANT, gradient)
-            if information is not None:
-                # With one segment the maximum is a corner, near which the likelihood is flatter than in a trial.
-                weights = _multinomial(initial[..., 1:, None], n_segments - 0.7)
-                chain.initial.add_information(weights, _CONSTANT, information)
+        chain.add_initial_derivatives(initial, start_slopes, len(self.bounds) - 1, Derivatives(gradient, information))
         if chain.transitions.free.size:
             chain.transitions.add_gradient(
                 logit_scores(unrolled(chain.n_states), matrices, matrix_slopes), self.basis, gradient
             )
 
+    def _pass(self, density: Floats, matrices: Floats, initial: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        chain = matrices, self.matrix_of_row, initial, self.initial_of_segment, self.bounds
+        smoothed = np.empty(density.shape)
+        value, slopes, start_slopes = forward_backward(unrolled(self.chain.n_states), density, *chain, smoothed)
+        return value, smoothed, slopes, start_slopes
 
-def _multinomial(shares: Floats, counts: Floats) -> Floats:
-    """The information [B, G, K, K, U] on the logits of `shares` [B, G, K, U] in `counts` [B, G, U] trials."""
-    expected = shares * counts[:, :, None]
-    information: Floats = -expected[:, :, :, None] * shares[:, :, None]
-    for k in range(shares.shape[2]):
-        information[:, :, k, k] += expected[:, :, k]
-    return information
+    def _pass_with_zeros(self, density: Floats, matrices: Floats, initial: Floats) -> tuple[Floats, ...]:
+        """Impossible moves leak a little. Only where the data make use of that is the pass done in logarithms."""
+        passed = self._pass(density.copy(), np.maximum(matrices, LEAK), np.maximum(initial, LEAK))
+        value, smoothed, slopes, start_slopes = passed
+        for b in np.flatnonzero(leaks(matrices, slopes) | leaks(initial, start_slopes)):
+            exact = self._terms(LogTerms, density[b], matrices[b], initial[b])
+            value[b], smoothed[b], slopes[b], by_segment = exact.derivatives()
+            start_slopes[b] = 0
+            np.add.at(start_slopes[b], self.initial_of_segment, by_segment)
+        return passed
 
-
-def _fixed_logits(model: HMM) -> Floats:
-    logits = np.full((model.n_states, model.n_states), np.nan)
-    for state, row in enumerate([] if isinstance(model.transitions, str) else model.transitions):
-        if row is not None:
-            with np.errstate(divide="ignore"):
-                logits[state] = np.log(np.divide(row, row[state]))
-    for origin, destination in model.forbidden:
-        logits[origin - 1, destination - 1] = -np.inf
-    return logits
+    def _terms(self, kind: type[Kind], log_density: Floats, matrices: Floats, initial: Floats) -> Kind:
+        by_segment = initial[self.initial_of_segment]
+        return kind(log_density, matrices, self.matrix_of_row, by_segment, self.bounds, self.chain.behaviour_of_state)

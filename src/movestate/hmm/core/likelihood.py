@@ -11,20 +11,15 @@ import numpy as np
 
 from movestate.common.arrays import Floats
 from movestate.common.jobs import check_interrupt, run_jobs
-from movestate.hmm.core.chain import ChainTerms
 from movestate.hmm.core.emissions import RowTerms
+from movestate.hmm.core.process import Derivatives, ProcessTerms
 from movestate.hmm.core.structure import Structure
-from movestate.hmm.core.terms import LogTerms, Terms, is_possible
+from movestate.hmm.core.terms import Terms, is_possible
 from movestate.hmm.data.series import Series
 from movestate.inference.objective import Evaluation
-from movestate.kernels.machine import unrolled
-from movestate.kernels.smoothing import forward_backward
 
 # Rows in one pass: enough to hide the overhead, and few enough to stay in the processor's cache.
 BATCH_ROWS = 50_000
-# Once it has freed one large block, the GNU allocator reuses smaller ones, instead of asking the system for fresh
-# pages at every evaluation, which costs as much as the arithmetic.
-np.empty(30 << 20, dtype=np.uint8)
 
 
 class Likelihood:
@@ -48,17 +43,14 @@ class Likelihood:
     def terms(self, theta: Floats) -> Terms:
         with np.errstate(all="ignore"):
             log_density = self._log_density(theta[None])[0][0]
-        matrices, initial = self._chain.probabilities(theta[None])
-        terms: Terms = self._terms(log_density, matrices[0], initial[0])
-        return terms
+        return self._chain.terms(theta, log_density)
 
     def smoothed(self, theta: Floats) -> Floats:
         """The state probabilities given all rows, [N, T]."""
         if self._shards:
             return np.hstack(run_jobs(lambda _, shard: shard.smoothed(theta), None, self._shards, local=True))
         with np.errstate(all="ignore"):
-            density, _ = self._log_density(theta[None])
-        return np.asarray(self._smooth(density, self._chain.probabilities(theta[None]))[0][0])
+            return np.asarray(self._chain.smooth(theta[None], self._log_density(theta[None])[0], None)[1][0])
 
     def _evaluate(self, request: tuple[Floats, bool]) -> Evaluation:
         check_interrupt()
@@ -70,9 +62,7 @@ class Likelihood:
         information = np.zeros((*theta.shape, theta.shape[1])) if curvature else None
         with np.errstate(all="ignore"):
             density, parameters = self._log_density(theta)
-            probabilities = self._chain.probabilities(theta)
-            smoothed, value, slopes = self._smooth(density, probabilities)
-            self._chain.add_derivatives(probabilities, slopes, gradient, information)
+            value, smoothed = self._chain.smooth(theta, density, Derivatives(gradient, information))
             for terms, own in zip(self._emissions, parameters, strict=True):
                 scores, weights = terms.derivatives(own, smoothed, curvature)
                 terms.emission.predictors.add_gradient(scores, terms.basis, gradient)
@@ -90,38 +80,13 @@ class Likelihood:
             np.copyto(log_density, -np.inf, where=(known >= 0) & (known != np.arange(n_states)[:, None]))
         return log_density, parameters
 
-    def _smooth(self, density: Floats, probabilities: tuple[Floats, Floats]) -> tuple[Floats, Floats, Any]:
-        (matrices, initial), chain = probabilities, self._chain
-        if self.structure.chain.has_zeros:
-            each = (self._terms(*one).derivatives() for one in zip(density, matrices, initial, strict=True))
-            value, smoothed, by_matrix, by_segment = map(np.array, zip(*each, strict=True))
-            by_initial = np.zeros(initial.shape)
-            np.add.at(by_initial.swapaxes(0, 1), chain.initial_of_segment, by_segment.swapaxes(0, 1))
-            return smoothed, value, (by_matrix, by_initial)
-        states, smoothed = unrolled(self.structure.n_states), np.empty(density.shape)
-        value, *slopes = forward_backward(
-            states,
-            density,
-            matrices,
-            chain.matrix_of_row,
-            initial,
-            chain.initial_of_segment,
-            self.series.bounds,
-            smoothed,
-        )
-        return smoothed, value, slopes
-
-    def _terms(self, log_density: Floats, matrices: Floats, initial: Floats) -> Any:
-        kind, chain = LogTerms if self.structure.chain.has_zeros else Terms, self._chain
-        return kind(log_density, matrices, chain.matrix_of_row, initial[chain.initial_of_segment], self.series.bounds)
-
     @cached_property
     def _emissions(self) -> list[RowTerms]:
         return [emission.on(self.series) for emission in self.structure.emissions]
 
     @cached_property
-    def _chain(self) -> ChainTerms:
-        return ChainTerms(self.structure.chain, self.series)
+    def _chain(self) -> ProcessTerms:
+        return self.structure.chain.on(self.series)
 
     @cached_property
     def _shards(self) -> list["Likelihood"]:

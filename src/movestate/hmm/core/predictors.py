@@ -98,6 +98,11 @@ class Predictors:
         entries = grams.reshape(len(information), -1)[:, self._pairs] * self._pair_scale
         information[:, *self._pair_places] = entries
 
+    def intercept_sets(self, with_covariates: bool = False) -> list[Integers]:
+        """The places in theta of each state's free intercepts; by default, only if they are all that it has."""
+        rows = [row[row >= 0] for row in self.index[..., 0]] if with_covariates or not self.covariates else []
+        return [row for row in rows if len(row)]
+
     def penalties(self) -> list[tuple[int, int, Penalty, Integers]]:
         """Each smooth and random effect: its state, its parameter, and its places in theta."""
         return [

@@ -1,6 +1,5 @@
 """A model together with all that it learnt from the data before fitting, which fixes the meaning of theta."""
 
-from dataclasses import replace
 from functools import cached_property
 from itertools import islice, permutations
 from typing import Any, NamedTuple, Self
@@ -9,19 +8,21 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Floats, Integers
-from movestate.common.errors import DataError, ModelError
+from movestate.common.errors import ModelError
 from movestate.families import ANGLE, Bernoulli, Categorical, Family
 from movestate.families.base import POINT_MASSES
 from movestate.families.links import wrap
 from movestate.formula import Design
 from movestate.formula.design import Penalty
-from movestate.hmm.core.chain import Chain
+from movestate.hmm.core.chain import MarkovChain
 from movestate.hmm.core.emissions import Emission
 from movestate.hmm.core.predictors import Predictors
+from movestate.hmm.core.process import fixed_logits
+from movestate.hmm.data.adapting import adapted_families
 from movestate.hmm.data.covariates import Clock, clocks_in, typical_values
-from movestate.hmm.data.series import Series, is_observed
+from movestate.hmm.data.series import Series
 from movestate.hmm.data.table import Table
-from movestate.hmm.spec.model import HMM, stream_name
+from movestate.hmm.spec.model import Specification
 from movestate.inference.estimates import Label
 
 MAX_COEFFICIENTS = 3000
@@ -53,7 +54,7 @@ class PenalisedTerm(NamedTuple):
 class Structure:
     """Theta holds the coefficients of each emission in turn, then those of the chain."""
 
-    def __init__(self, model: HMM, learnt: Learnt) -> None:
+    def __init__(self, model: Specification, learnt: Learnt) -> None:
         self.model, self.learnt, self.n_states = model, learnt, int(model.n_states)
         self.emissions: list[Emission] = []
         start = 0
@@ -61,14 +62,14 @@ class Structure:
             for mass in [None, *family.learnt["masses"]]:
                 self.emissions.append(Emission(stream, family, mass, self.n_states, self._design, start))
                 start = self.emissions[-1].predictors.span.stop
-        self.chain = Chain(model, self._design, start)
-        self.size: int = self.chain.initial.span.stop
+        self.chain = MarkovChain(model, fixed_logits(model), self._design, start)
+        self.size: int = self.chain.stop
         if self.size > MAX_COEFFICIENTS:
             raise ModelError(f"The model has {self.size:,} coefficients; the limit is {MAX_COEFFICIENTS:,}.")
 
     @classmethod
-    def learn(cls, model: HMM, table: Table) -> tuple[Self, Series]:
-        families = {stream_name(s): _adapt(family, table.columns_of(s)) for s, family in model.streams.items()}
+    def learn(cls, model: Specification, table: Table) -> tuple[Self, Series]:
+        families = adapted_families(model, table)
         if model.known_states is not None:
             table.columns_of(model.known_states)
         series = Series.of(table, model, families)
@@ -79,11 +80,7 @@ class Structure:
         return cls(model, Learnt(families, designs, typical, clocks, pinned)), series
 
     def resized(self, n_states: int) -> "Structure":
-        return Structure(replace(self.model, n_states=n_states), self.learnt)
-
-    def move(self, origin: int, k: int) -> Label:
-        """A state's k-th move to another state."""
-        return Label("transition", "", origin + 1, k + (k >= origin) + 1)
+        return Structure(self.model.resized(n_states), self.learnt)
 
     @cached_property
     def penalised(self) -> list[PenalisedTerm]:
@@ -95,7 +92,7 @@ class Structure:
             for g, k, penalty, places in emission.predictors.penalties()
         ]
         return terms + [
-            PenalisedTerm(self.move(g, k), penalty, places, 1.0)
+            PenalisedTerm(self.chain.label(g, k), penalty, places, 1.0)
             for g, k, penalty, places in self.chain.transitions.penalties()
         ]
 
@@ -103,9 +100,7 @@ class Structure:
     def odds(self) -> list[Integers]:
         """Places in theta of each set of intercepts that are log-odds against one shared alternative."""
         blocks = [e.predictors for e in self.emissions if isinstance(e.family, Bernoulli | Categorical)]
-        blocks += [self.chain.transitions, self.chain.initial]
-        rows = [row[row >= 0] for block in blocks if not block.covariates for row in block.index[..., 0]]
-        return [row for row in rows if len(row)]
+        return [row for block in blocks for row in block.intercept_sets()] + self.chain.odds()
 
     def typical_basis(self, predictors: Predictors) -> Floats:
         """The basis [C, 1] at typical covariates, for an average member of any random group."""
@@ -146,22 +141,16 @@ class Structure:
 
     def can_relabel(self, order: Integers) -> bool:
         """Whether the model stays the same when state `order[i]` becomes state i."""
-        chain, pinned = self.chain, self.learnt.pinned
+        pinned = self.learnt.pinned
         marks = [e.predictors.fixed for e in self.emissions] + [e.predictors.free for e in self.emissions]
-        marks += [] if chain.fixed_initial is None else [chain.fixed_initial]
-        return (
-            np.array_equal(order[pinned], pinned)
-            and all(np.array_equal(mark[order], mark) for mark in marks)
-            and np.array_equal(chain.fixed_logits[np.ix_(order, order)], chain.fixed_logits, equal_nan=True)
-        )
+        same_states = np.array_equal(order[pinned], pinned) and all(np.array_equal(m[order], m) for m in marks)
+        return same_states and self.chain.can_relabel(order)
 
     def relabel(self, theta: Floats, order: Integers) -> Floats:
         old, new = theta[None], np.zeros((1, self.size))
         for emission in self.emissions:
             emission.predictors.store(emission.predictors.coefficients(old)[:, order], new)
-        self.chain.store_logit_table(self.chain.logit_table(old)[:, order][:, :, order], new)
-        if self.chain.initial.free.size:
-            self.chain.store_initial(self.chain.shared_initial(old)[:, order], new)
+        self.chain.relabel(old, new, order)
         return np.asarray(new[0])
 
     @cached_property
@@ -173,14 +162,3 @@ class Structure:
 
 
 _INTERCEPT_ONLY = Design.learn("~ 1", pd.DataFrame())
-
-
-def _adapt(family: Family, columns: pd.DataFrame) -> Family:
-    for name in columns.columns[columns.isna().all().to_numpy()]:
-        raise DataError(f"Column {name!r} has no values.")
-    family = family.having(family.learn(columns))
-    y = family.read(columns) if family.masses else np.empty(0)
-    masses = [mass for mass in family.masses if mass in family.settings or (y == POINT_MASSES[mass]).any()]
-    if masses and np.isin(y[is_observed(y)], [POINT_MASSES[mass] for mass in masses]).all():
-        raise DataError(f"Column {columns.columns[0]!r} holds nothing that {type(family).__name__} can describe.")
-    return family.having(family.learnt | {"masses": masses})

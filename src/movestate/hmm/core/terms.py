@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax
 
-from movestate.common.arrays import Floats, Integers
+from movestate.common.arrays import Booleans, Floats, Integers
 from movestate.common.errors import DataError
 from movestate.hmm.core.predictors import as_rows
 from movestate.kernels.filtering import fill_log_odds, forecast, weigh_by_future
@@ -18,6 +18,13 @@ from movestate.kernels.smoothing import forward_backward, scale_densities
 
 IMPOSSIBLE = -1e100
 """Stands in for the log of a probability fixed at 0, so that multiplying it by 0 gives 0."""
+LEAK = 1e-100
+"""Stands in for the chance of an impossible move, so that no state's probability can underflow for good."""
+
+
+def leaks(chances: Floats, slopes: Floats) -> Booleans:
+    """For each of a batch: whether any impossible move is expected to be used, going by the derivatives."""
+    return np.asarray(~(LEAK * np.sum(slopes, tuple(range(1, slopes.ndim)), where=chances == 0) < 1e-13))
 
 
 def is_possible(log_likelihood: Floats | float) -> Floats:
@@ -39,6 +46,11 @@ class Terms:
     matrix_of_row: Integers
     initial: Floats
     bounds: Integers
+    behaviour_of_state: Integers
+
+    def simulated_path(self, uniforms: Floats) -> Integers:
+        """A draw [T] from the process alone."""
+        return simulate_path(self.matrices, self.matrix_of_row, self.initial, self.bounds, uniforms)
 
     def most_probable_path(self) -> Integers:
         """[T], with states from 0."""

@@ -10,7 +10,7 @@ from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.estimation.ascent import Penalised, maximise
 from movestate.hmm.estimation.soundness import fault_in
 from movestate.inference.climbing import Ends
-from movestate.inference.search import Optimum, search
+from movestate.inference.search import Fault, Optimum, search
 
 _MAX_ROUNDS = 3
 
@@ -53,9 +53,9 @@ class _Landscape:
     def maximise(self, starts: Floats) -> Ends:
         return maximise(self.objective, starts)
 
-    def judge(self, optimum: Optimum) -> tuple[Floats, str | None]:
+    def judge(self, optimum: Optimum) -> tuple[Floats, Fault | None]:
         if optimum.value == -np.inf:
-            return optimum.theta, "impossible: fixed values, known states or forbidden moves rule the data out"
+            return optimum.theta, Fault("impossible", "fixed values, known states or forbidden moves rule the data out")
         with np.errstate(all="ignore"):
             theta = self.objective.likelihood.structure.canonical(optimum.theta)
             return theta, fault_in(self.objective.likelihood, theta)

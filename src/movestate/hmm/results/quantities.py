@@ -117,4 +117,4 @@ def _coefficients(structure: Structure, theta: Floats) -> Iterator[tuple[Label, 
         for g, k in np.argwhere(predictors.free[..., 0]).tolist():
             if (design := predictors.designs[k]).formula.terms:
                 own = coefficients[:, g, k, predictors.columns[k]] @ design.to_user_units.T
-                yield Label(component, names[k], g + 1) if names else structure.move(g, k), design, own
+                yield Label(component, names[k], g + 1) if names else structure.chain.label(g, k), design, own

@@ -10,7 +10,6 @@ from movestate.common.errors import DataError, ModelError
 from movestate.common.jobs import run_jobs
 from movestate.families.base import POINT_MASSES
 from movestate.formula import covariate_table
-from movestate.hmm.core.chain import ChainTerms
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.core.structure import Structure
 from movestate.hmm.data.series import Series
@@ -18,7 +17,6 @@ from movestate.hmm.data.table import KEYS, MAX_ROWS, Table, side_by_side
 from movestate.hmm.estimation.ascent import Penalised, maximise
 from movestate.hmm.estimation.soundness import fault_in
 from movestate.hmm.spec.model import stream_columns, stream_name
-from movestate.kernels.paths import simulate_path
 
 MAX_REPLICATES = 100_000
 
@@ -27,10 +25,8 @@ def simulate_series(
     structure: Structure, theta: Floats, like: Series, rng: np.random.Generator
 ) -> tuple[Series, Integers]:
     """New values and their states, with the segments, covariates and missing values of `like`."""
-    chain = ChainTerms(structure.chain, like)
-    matrices, initial = chain.probabilities(theta[None])
-    by_segment = initial[0, chain.initial_of_segment]
-    path = simulate_path(matrices[0], chain.matrix_of_row, by_segment, like.bounds, rng.random(len(like)))
+    blank = np.empty((structure.n_states, 0))
+    path = structure.chain.on(like).terms(theta, blank).simulated_path(rng.random(len(like)))
     values: dict[str, Floats] = {}
     # A stream's own family comes first, and its first point mass has the last word.
     masses = [emission for emission in structure.emissions[::-1] if emission.mass]
@@ -101,7 +97,7 @@ def _refit(shared: tuple[Penalised, Floats], seed: np.random.SeedSequence) -> Fl
     series, path = simulate_series(structure, truth, fitted.series, rng)
     likelihood = Likelihood(structure, series)
     (end,), _, (converged,) = maximise(Penalised(likelihood, precision), truth[None])
-    if not converged or (fault_in(likelihood, end) or "").startswith("collapsed"):
+    if not converged or ((fault := fault_in(likelihood, end)) and fault.kind == "collapsed"):
         return None
     agreement = [np.bincount(path, p, structure.n_states) for p in likelihood.smoothed(end)]
     order = linear_sum_assignment(np.transpose(agreement), maximize=True)[1]

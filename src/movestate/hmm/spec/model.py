@@ -1,8 +1,8 @@
 """What the user specifies: streams, number of states, and the rules of the chain."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,24 +10,12 @@ from movestate.common.errors import ModelError
 from movestate.families import Family
 from movestate.formula import Formula
 
-if TYPE_CHECKING:
-    from movestate.hmm.fit import Fit
-
 MAX_STATES = 20
 
 
 @dataclass(frozen=True)
-class HMM:
-    """A hidden Markov model.
-
-    streams: each column to model and its family, as in `{"step": Gamma(), "angle": VonMises()}`.
-    n_states: the number of hidden states.
-    transitions: a formula for the log-odds of each move against staying. Or a matrix with fixed rows, and
-        `None` for each row to estimate.
-    initial: where each segment starts: "stationary", "free" (one estimated vector), or fixed probabilities.
-    forbidden: moves (from, to) that never happen, with states numbered from 1.
-    known_states: a column that gives the state on some rows and is missing on the others.
-    """
+class Specification:
+    """Everything that an `HMM` says, which describes each field."""
 
     streams: Mapping[Any, Family]
     n_states: int = 2
@@ -54,19 +42,8 @@ class HMM:
             self._check_fixed_rows(self.transitions)
         self.formulas()
 
-    def fit(self, data: Any, *, seed: int | None = 0, starts: int | None = None, init: Any = None) -> "Fit":
-        """Find the best sound maximum of the likelihood. No starting values are needed.
-
-        data: a table with the streams and covariates. `id` and `segment` columns separate independent series,
-            and `time` orders their rows.
-        seed: decides the starts. One seed gives one result, whatever the number of workers.
-        starts: exactly this many starts, in place of a search that stops by itself.
-        init: an earlier `Fit`, or values such as `{"step": {"mean": [0.1, 1], "sd": [0.1, 1]},
-            "transition_matrix": [[0.9, 0.1], [0.1, 0.9]]}`. It is the only start, unless `starts` asks for more.
-        """
-        from movestate.hmm.estimation.fitting import fit_model
-
-        return fit_model(self, data, seed=seed, starts=starts, init=init)
+    def resized(self, n_states: int) -> Self:
+        return replace(self, n_states=n_states)
 
     def formulas(self) -> list[Formula]:
         settings = [setting for family in self.streams.values() for setting in family.settings.values()]
@@ -105,6 +82,9 @@ class HMM:
         values = np.asarray(values, dtype=float)
         if values.shape != (self.n_states,) or not (values >= 0).all() or abs(values.sum() - 1) > 1e-6:
             raise ModelError(f"{what} must be {self.n_states} probabilities that sum to 1.")
+
+
+HMM = Specification
 
 
 def stream_columns(stream: Any) -> list[str]:

@@ -1,0 +1,98 @@
+"""From a model and a table to a `Fit`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from movestate.common.arrays import Floats
+from movestate.common.errors import ModelError
+from movestate.hmm.core.likelihood import Likelihood
+from movestate.hmm.core.structure import Structure
+from movestate.hmm.data.table import Table
+from movestate.hmm.estimation.ascent import Penalised
+from movestate.hmm.estimation.penalties import Quadratic, first_precision, tune_penalties
+from movestate.hmm.estimation.search import find_optima
+from movestate.hmm.estimation.starts import diverse_starts, given_start, split_starts
+from movestate.hmm.fit import Fit
+from movestate.hmm.results.tables import starting_values
+from movestate.hmm.solution import Outcome, Solution
+from movestate.hmm.spec.model import Specification
+from movestate.inference.search import SAME_OPTIMUM, Optimum, best_sound, optima_table
+
+MAX_STARTS = 10_000
+
+
+def fit_model(model: Specification, data: Any, *, seed: int | None, starts: int | None, init: Any) -> Fit:
+    table = Table(data)
+    if isinstance(init, Fit):
+        init = starting_values(init.solution.structure, init.solution.theta)
+    return fit_likelihood(Likelihood(*Structure.learn(model, table)), table, seed=seed, starts=starts, init=init)
+
+
+def fit_likelihood(
+    likelihood: Likelihood,
+    table: Table,
+    *,
+    seed: int | None,
+    starts: int | None = None,
+    init: Any = None,
+    smaller: Fit | None = None,
+) -> Fit:
+    """`smaller`, a fit with one state fewer, supplies half of the starts, and a likelihood that must be met."""
+    structure, series = likelihood.structure, likelihood.series
+    if starts is not None and not (isinstance(starts, int | np.integer) and 1 <= starts <= MAX_STARTS):
+        raise ModelError(f"starts must be a whole number from 1 to {MAX_STARTS:,}, not {starts!r}.")
+    objective = Penalised(likelihood, first_precision(structure))
+    n_values = sum(np.count_nonzero(~np.isnan(y)) for y in series.values.values())
+    if n_values <= (n_free := np.count_nonzero(objective.precision == 0)):
+        raise ModelError(f"{n_values} values are too few for a model with {n_free} parameters.")
+    rng = np.random.default_rng(seed)
+
+    def draw_starts(count: int) -> Floats:
+        special = [] if init is None else [given_start(structure, series, init, rng)]
+        if smaller and count > 1:
+            special.append(split_starts(smaller.solution.structure, smaller.solution.theta, structure, count // 2, rng))
+        count -= sum(map(len, special))
+        return np.vstack(special + ([diverse_starts(structure, series, count, rng)] if count else []))
+
+    optima = find_optima(objective, draw_starts, rng, starts or (None if init is None else 1))
+    best = best_sound(optima)
+    if smaller and not structure.penalised and (not best or best.value < smaller.log_likelihood - SAME_OPTIMUM):
+        # The smaller fit is itself a point of this model, with one state there twice.
+        twice = split_starts(smaller.solution.structure, smaller.solution.theta, structure, 1, rng)[0]
+        best = Optimum(structure.canonical(twice), smaller.log_likelihood, 1, smaller.converged)
+        optima = sorted([best, *optima], key=lambda optimum: -np.nan_to_num(optimum.value, nan=-np.inf))
+    if best is None:
+        reasons = "; ".join(list(dict.fromkeys(str(optimum.fault) for optimum in optima))[:3])
+        advice = (
+            "Check those"
+            if any(optimum.fault and optimum.fault.kind == "impossible" for optimum in optima)
+            else "Try fewer states, or a family for counts if values are rounded"
+        )
+        raise ModelError(f"No start gave a sound fit with {structure.n_states} states ({reasons}). {advice}.")
+    return _finish(objective, table, best, _optima_table(structure, optima, best), seed)
+
+
+def _finish(objective: Penalised, table: Table, best: Optimum, optima: pd.DataFrame, seed: int | None) -> Fit:
+    likelihood, precision = objective
+    structure, theta, value, converged = likelihood.structure, best.theta, best.value, best.converged
+    n_parameters: float = structure.size
+    quadratic = None
+    if structure.penalised:
+        theta, precision, converged = tune_penalties(objective, theta)
+        theta, precision = structure.canonical(theta), structure.relabel(precision, structure.state_order(theta))
+        value = float(likelihood(theta[None]).value[0])
+        quadratic = Quadratic.at(likelihood, theta, precision)
+        n_parameters = float(quadratic.degrees_of_freedom(precision).sum())
+    n_observations = int(np.count_nonzero(likelihood.series.observed))
+    outcome = Outcome(value, n_parameters, n_observations, converged, optima, None if seed is None else int(seed))
+    return Fit(Solution(structure, theta, precision, outcome, quadratic, likelihood, table))
+
+
+def _optima_table(structure: Structure, optima: list[Optimum], best: Optimum) -> pd.DataFrame:
+    with np.errstate(all="ignore"):
+        means = structure.state_means(np.array([optimum.theta for optimum in optima]))
+    table = optima_table(optima, best)
+    means[table["log_likelihood"].isna().to_numpy()] = np.nan
+    return table.assign(**{f"mean{state + 1}": means[:, state] for state in range(structure.n_states)})

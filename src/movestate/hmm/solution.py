@@ -1,0 +1,115 @@
+"""A model at its maximum, with how well that is determined. Every result is a function of this."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from movestate.common.arrays import Floats
+from movestate.common.errors import DataError, MovestateError
+from movestate.hmm.core.likelihood import Likelihood
+from movestate.hmm.core.structure import Structure
+from movestate.hmm.data.series import Series
+from movestate.hmm.data.table import Table
+from movestate.hmm.estimation.ascent import Penalised
+from movestate.hmm.estimation.penalties import Quadratic
+from movestate.hmm.results.provenance import Sampling, fingerprint
+from movestate.hmm.results.simulation import bootstrap
+from movestate.hmm.uncertainty.profile import profile_intervals
+from movestate.hmm.uncertainty.twins import Twins, closest_twins
+from movestate.inference.curvature import Curvature
+from movestate.inference.intervals import Intervals, Quantities, delta_intervals, percentile_intervals, wald_intervals
+
+METHODS = ("delta", "wald", "bootstrap", "profile")
+
+
+class Outcome(NamedTuple):
+    log_likelihood: float
+    n_parameters: float
+    n_observations: int
+    converged: bool
+    optima: pd.DataFrame
+    seed: int | None
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """A parametric bootstrap, for `method=`. The plain word "bootstrap" means these defaults.
+
+    replicates: how many series are simulated and refitted.
+    seed: decides them.
+
+    >>> ms.Bootstrap(replicates=200)
+    Bootstrap(replicates=200, seed=0)
+    """
+
+    replicates: int = 500
+    seed: int | None = 0
+
+
+Method = str | Bootstrap
+
+
+@dataclass(repr=False, eq=False)
+class Solution:
+    structure: Structure
+    theta: Floats
+    precision: Floats
+    """Of the penalty on each coefficient."""
+    outcome: Outcome
+    quadratic: Quadratic | None
+    fitted: Likelihood | None = None
+    table: Table | None = None
+    _replicates: dict[Bootstrap, Floats] = field(default_factory=dict)
+
+    def scored(self, data: Any = None) -> tuple[Table, Likelihood]:
+        """A table and its likelihood under this model; by default, the fitted one."""
+        if data is not None:
+            table, structure = Table(data), self.structure
+            self.sampling.check(Sampling.of(table))
+            return table, Likelihood(structure, Series.of(table, structure.model, structure.learnt.families))
+        if self.table is None or self.fitted is None:
+            raise DataError("A loaded model holds no data: pass the table to use, or fit again with init=model.")
+        return self.table, self.fitted
+
+    def intervals(self, wanted: Quantities, level: float, method: Method = "delta") -> Intervals:
+        if method not in METHODS and not isinstance(method, Bootstrap):
+            raise MovestateError(f"method must be one of {', '.join(METHODS)}, not {method!r}.")
+        found = (wald_intervals if method == "wald" else delta_intervals)(wanted, self.theta, self.curvature, level)
+        if method == "profile":
+            return profile_intervals(self.objective, wanted, self.theta, self.curvature, found, level)
+        if isinstance(settings := Bootstrap() if method == "bootstrap" else method, Bootstrap):
+            if settings not in self._replicates:
+                refits = bootstrap(self._cautious_objective, self.theta, settings.replicates, settings.seed)
+                self._replicates[settings] = refits
+            return percentile_intervals(wanted, self._replicates[settings], found, level)
+        return found
+
+    @property
+    def objective(self) -> Penalised:
+        return Penalised(self.scored()[1], self.precision)
+
+    @property
+    def _cautious_objective(self) -> Penalised:
+        if self.quadratic is None:
+            return self.objective
+        return self.objective._replace(precision=self.quadratic.cautious_precision(self.precision, self.structure))
+
+    @cached_property
+    def curvature(self) -> Curvature:
+        chain = self.structure.chain
+        together = chain.transitions.intercept_sets(True) + chain.initial.intercept_sets()
+        return Curvature.at(self._cautious_objective, self.theta, together)
+
+    @cached_property
+    def twins(self) -> Twins | None:
+        return closest_twins(self.scored()[1], self.theta, self.outcome.log_likelihood)
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        return Sampling.of(self.scored()[0])
+
+    @cached_property
+    def fingerprint(self) -> dict[str, str]:
+        return fingerprint(self.scored()[1])
