@@ -23,6 +23,7 @@ class HMM(Specification):
     initial: where each segment starts: "stationary", "free" (one estimated vector), or fixed probabilities.
     forbidden: moves (from, to) that never happen, with states numbered from 1.
     known_states: a column that gives the state on some rows and is missing on the others.
+    keep_wild: fit every value as it stands. By default, wild values are set aside and listed.
     """
 
     def fit(self, data: Any, *, seed: int | None = 0, starts: int | None = None, init: Any = None) -> Fit:

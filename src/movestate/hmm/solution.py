@@ -10,11 +10,10 @@ from movestate.common.arrays import Floats
 from movestate.common.errors import DataError, MovestateError
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.core.structure import Structure
-from movestate.hmm.data.series import Series
 from movestate.hmm.data.table import Table
 from movestate.hmm.estimation.ascent import Penalised
 from movestate.hmm.estimation.penalties import Quadratic
-from movestate.hmm.results.provenance import Sampling, fingerprint
+from movestate.hmm.results.provenance import Sampling, fingerprint, new_series
 from movestate.hmm.results.simulation import bootstrap
 from movestate.hmm.uncertainty.profile import profile_intervals
 from movestate.hmm.uncertainty.twins import Twins, closest_twins
@@ -66,9 +65,8 @@ class Solution:
     def scored(self, data: Any = None) -> tuple[Table, Likelihood]:
         """A table and its likelihood under this model; by default, the fitted one."""
         if data is not None:
-            table, structure = Table(data), self.structure
-            self.sampling.check(Sampling.of(table))
-            return table, Likelihood(structure, Series.of(table, structure.model, structure.learnt.families))
+            table = Table(data)
+            return table, Likelihood(self.structure, new_series(self.structure, self.theta, self.sampling, table))
         if self.table is None or self.fitted is None:
             raise DataError("A loaded model holds no data: pass the table to use, or fit again with init=model.")
         return self.table, self.fitted

@@ -24,7 +24,7 @@ from movestate.inference.curvature import Curvature
 
 FORMAT = "movestate model"
 FORMAT_VERSION = 1
-_MODEL_OPTIONS = ("n_states", "transitions", "initial", "forbidden", "known_states")
+_MODEL_OPTIONS = ("n_states", "transitions", "initial", "forbidden", "known_states", "keep_wild")
 
 
 def save(solution: Solution, path: str | PathLike[str]) -> None:

@@ -17,10 +17,8 @@ def remarks(solution: Solution, parameters: pd.DataFrame) -> Iterator[Finding]:
     structure, table, twins = solution.structure, solution.table, solution.twins
     for emission in structure.emissions:
         if emission.mass:
-            value = emission.mass.removesuffix("_mass")
-            yield Finding(
-                "point_mass", f"Exact {value}s of {emission.stream} have a point mass in each state, {emission.mass}."
-            )
+            values = f"Values of exactly {emission.point:g} in {emission.stream}"
+            yield Finding("point_mass", f"{values} have a point mass in each state, {emission.mass}.")
     if typical := {name: value for name, value in structure.learnt.typical.items() if value is not None}:
         held = ", ".join(f"{n} = {v:.4g}" if isinstance(v, float) else f"{n} = {v}" for n, v in typical.items())
         yield Finding("typical_covariates", f"Parameters that depend on covariates are shown at {held}.")

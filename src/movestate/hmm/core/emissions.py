@@ -9,7 +9,7 @@ import pandas as pd
 from movestate.common.arrays import Booleans, Floats, Integers
 from movestate.common.errors import ModelError
 from movestate.families import Bernoulli, ExponentialFamily, Family, Link
-from movestate.families.base import POINT_MASSES, Setting
+from movestate.families.base import Setting
 from movestate.formula import Design
 from movestate.hmm.core.predictors import Predictors, as_rows
 from movestate.hmm.core.terms import IMPOSSIBLE
@@ -33,9 +33,9 @@ class Emission:
         design_of: Callable[[str], Design],
         start: int,
     ) -> None:
-        masses = family.learnt["masses"]
-        self.stream, self.mass = stream, mass
-        self.excluded = [POINT_MASSES[name] for name in (masses[: masses.index(mass)] if mass else masses)]
+        points = family.point_masses
+        self.stream, self.mass, self.point = stream, mass, points[mass] if mass else np.nan
+        self.excluded = list(points.values())[: list(points).index(mass) if mass else None]
         self.family = Bernoulli() if mass else family
         self.links: list[Link] = list(self.family.links.values())
         self.names: list[str] = [mass] if mass else list(family.links)
@@ -52,7 +52,7 @@ class Emission:
         y = series.values[self.stream]
         for point in self.excluded:
             y = np.where(y == point, np.nan, y)
-        return np.where(np.isnan(y), np.nan, y == POINT_MASSES[self.mass]) if self.mass else y
+        return np.where(np.isnan(y), np.nan, y == self.point) if self.mass else y
 
     def parameters(self, theta: Floats, basis: Floats) -> list[Floats]:
         """Each parameter on its natural scale, [B, N, U]."""
@@ -87,6 +87,11 @@ class RowTerms:
 
     def derivatives(self, parameters: list[Floats], smoothed: Floats, curvature: bool) -> tuple[Floats, Any]:
         """Scores [B, N, K, U] and, if asked for, the information [B, N, K, K, U] were the states known."""
+        shared = self.basis.shape[1] == 1
+        if shared and (
+            sums := self.family.summed_derivatives(self.y, smoothed * self.observed, curvature, *parameters)
+        ):
+            return sums[0][..., None], None if sums[1] is None else sums[1][..., None]
         scores = self.family.score(self.y, *(_by_row(p, self.index) for p in parameters))
         weighted = [np.where(self.observed, smoothed * score, 0) for score in scores]
         totals = np.stack([self._total(part) for part in weighted], axis=2)

@@ -10,7 +10,6 @@ import pandas as pd
 from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import ModelError
 from movestate.families import ANGLE, Bernoulli, Categorical, Family
-from movestate.families.base import POINT_MASSES
 from movestate.families.links import wrap
 from movestate.formula import Design
 from movestate.formula.design import Penalty
@@ -117,7 +116,7 @@ class Structure:
         for emission in self.emissions[::-1]:
             if emission.stream == first.stream and emission.mass:
                 (chance,) = self.typical_parameters(emission, theta)
-                means = (1 - chance) * means + chance * POINT_MASSES[emission.mass]
+                means = (1 - chance) * means + chance * emission.point
         return np.asarray(means)
 
     def state_order(self, theta: Floats) -> Integers:

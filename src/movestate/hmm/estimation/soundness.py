@@ -10,6 +10,7 @@ from movestate.common.arrays import Floats
 from movestate.hmm.core.emissions import Emission
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.data.series import is_observed
+from movestate.inference.search import Fault
 
 _EMPTY_BELOW_ROWS = 0.5
 _TIED_SHARE = 0.8
@@ -18,17 +19,17 @@ _NO_WIDTH = 1e-5
 _DISTINCT_FROM_OTHERS = 0.9
 
 
-def fault_in(likelihood: Likelihood, theta: Floats) -> str | None:
+def fault_in(likelihood: Likelihood, theta: Floats) -> Fault | None:
     """Why the optimum at theta [P] is rejected, or None if it is sound."""
     structure, series = likelihood.structure, likelihood.series
     smoothed = likelihood.smoothed(theta)
     for state in np.flatnonzero(~(np.einsum("nt,t->n", smoothed, series.observed) >= _EMPTY_BELOW_ROWS)).tolist():
-        return f"empty: no row belongs to state {state + 1}"
+        return Fault("empty", f"no row belongs to state {state + 1}")
     faults = (_collapse_in(emission, likelihood, theta, smoothed) for emission in structure.emissions)
     return next(filter(None, faults), None)
 
 
-def _collapse_in(emission: Emission, likelihood: Likelihood, theta: Floats, smoothed: Floats) -> str | None:
+def _collapse_in(emission: Emission, likelihood: Likelihood, theta: Floats, smoothed: Floats) -> Fault | None:
     if emission.family.discrete:
         return None
     y, stream = emission.observations(likelihood.series), emission.stream
@@ -41,15 +42,15 @@ def _collapse_in(emission: Emission, likelihood: Likelihood, theta: Floats, smoo
     few = min(max(30, np.sqrt(n_rows)), max(10, n_rows / 10))
     for state, probabilities in enumerate(smoothed):
         weights = probabilities * observed
-        rows, narrow, name = weights.sum(), spread[state] < _NARROW * widest, f"collapsed: state {state + 1}"
+        rows, narrow, name = weights.sum(), spread[state] < _NARROW * widest, f"state {state + 1}"
         # A state of exact zeros alone has no use for its continuous part, and one of fixed width cannot shrink.
         if rows < 0.01 or spread[state] == nudged[state] != 0:
             continue
         for column, value in zip(columns, columns[:, np.argmax(weights)], strict=True):
             if np.einsum("t,t->", weights, column == value) > _TIED_SHARE * rows and (rows > 3 or narrow):
-                return f"{name} sits on the one {stream} value {value:g}"
+                return Fault("collapsed", f"{name} sits on the one {stream} value {value:g}")
         if narrow and rows < few and (rows < 4 or weights @ weights / rows < _DISTINCT_FROM_OTHERS):
-            return f"{name} is a narrow spike on {rows:.0f} {stream} values"
+            return Fault("collapsed", f"{name} is a narrow spike on {rows:.0f} {stream} values")
         least = spread[state]
         if emission.predictors.covariates and (weights > 0.5).any():
             held = np.flatnonzero(weights > 0.5)
@@ -58,5 +59,5 @@ def _collapse_in(emission: Emission, likelihood: Likelihood, theta: Floats, smoo
             )
             least = emission.family.spread(*(parameter[state] for parameter in parameters)).min()
         if not least > _NO_WIDTH * widest:
-            return f"{name} has shrunk to no width in {stream}"
+            return Fault("collapsed", f"{name} has shrunk to no width in {stream}")
     return None

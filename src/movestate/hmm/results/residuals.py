@@ -5,7 +5,6 @@ import pandas as pd
 from scipy.special import ndtri
 
 from movestate.common.arrays import Floats
-from movestate.families.base import POINT_MASSES
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.data.table import KEYS, Table
 from movestate.hmm.spec.model import stream_columns, stream_name
@@ -44,6 +43,6 @@ def _cdfs(likelihood: Likelihood, theta: Floats, stream: str) -> tuple[Floats, F
     up_to = own.family.cdf(y, *parameters)
     below = own.family.cdf(y - 1, *parameters) if own.family.discrete else up_to
     for emission in masses[::-1]:
-        (chance,), point = emission.parameters_by_row(theta, covariates), POINT_MASSES[str(emission.mass)]
+        (chance,), point = emission.parameters_by_row(theta, covariates), emission.point
         below, up_to = ((1 - chance) * below + chance * (y > point), (1 - chance) * up_to + chance * (y >= point))
     return below, up_to

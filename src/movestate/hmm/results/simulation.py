@@ -8,7 +8,6 @@ import pandas as pd
 from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import DataError, ModelError
 from movestate.common.jobs import run_jobs
-from movestate.families.base import POINT_MASSES
 from movestate.formula import covariate_table
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.core.structure import Structure
@@ -34,7 +33,7 @@ def simulate_series(
         parameters = emission.parameters_by_row(theta, like.covariates)
         drawn = emission.family.sample(rng, *(p[path, np.arange(p.shape[1])] for p in parameters))
         if emission.mass:
-            drawn = np.where(drawn == 1, POINT_MASSES[emission.mass], values[emission.stream])
+            drawn = np.where(drawn == 1, emission.point, values[emission.stream])
         values[emission.stream] = drawn
     for stream, y in like.values.items():
         values[stream][np.isnan(y)] = np.nan

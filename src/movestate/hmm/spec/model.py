@@ -24,6 +24,7 @@ class Specification:
     initial: str | Sequence[float] = "stationary"
     forbidden: Sequence[tuple[int, int]] = ()
     known_states: str | None = None
+    keep_wild: bool = False
 
     def __post_init__(self) -> None:
         families = self.streams.values() if isinstance(self.streams, Mapping) else []
