@@ -151,7 +151,7 @@ def test_fit_recovers_the_truth_and_survives_saving(case, tmp_path):
     table = two_state_table(case, 3000)
     table.loc[::17, "y"] = np.nan
     fit = ms.HMM({"y": case.family}, 2).fit(table)
-    family = fit.structure.learnt.families["y"]
+    family = fit.solution.structure.learnt.families["y"]
     found = fit.parameters().set_index(["parameter", "state"])
     assert fit.converged
     for state, parameters in enumerate(case.states, 1):
@@ -168,10 +168,10 @@ def test_gradient_with_a_formula_on_every_parameter(case):
     table = two_state_table(case, 400).assign(x=np.random.default_rng(0).normal(size=400))
     settings = dict.fromkeys(adapted(case, table["y"]).links, "~ x")
     fit = ms.HMM({"y": type(case.family)(**settings)}, 2).fit(table, starts=1)
-    theta = fit.theta + np.random.default_rng(1).normal(0, 0.05, len(fit.theta))
+    theta = fit.solution.theta + np.random.default_rng(1).normal(0, 0.05, len(fit.solution.theta))
     steps = 1e-5 * np.eye(len(theta))
-    differences = (fit.fitted(theta + steps).value - fit.fitted(theta - steps).value) / 2e-5
-    assert_allclose(fit.fitted(theta[None]).gradient[0], differences, rtol=1e-4, atol=1e-3)
+    differences = (fit.solution.fitted(theta + steps).value - fit.solution.fitted(theta - steps).value) / 2e-5
+    assert_allclose(fit.solution.fitted(theta[None]).gradient[0], differences, rtol=1e-4, atol=1e-3)
 
 
 @pytest.mark.parametrize("concentration", [1e-8, 0.01, 15, 17, 800, 1e6])
@@ -225,7 +225,7 @@ def test_multivariate_normal_with_partly_missing_rows(tmp_path):
     fit.save(tmp_path / "model.json")
     assert_white_noise(fit.residuals(ms.load(tmp_path / "model.json").simulate(fit.data, seed=1))["b"])
 
-    family, y = fit.structure.learnt.families["a+b+c"], table.dropna(how="all").to_numpy()[:40]
+    family, y = fit.solution.structure.learnt.families["a+b+c"], table.dropna(how="all").to_numpy()[:40]
     parameters = np.array([0, 0.5, 0, 1, 1, 2, 0.8, 0.1, 0.05])
     mean, covariance = parameters[:3], np.array(covariances[0])
     expected = [

@@ -8,6 +8,7 @@ from scipy import stats
 
 import movestate as ms
 from movestate.hmm.checks import autocorrelation_table, qq_table, simulation_checks
+from movestate.results.residuals import check_residuals
 
 
 def one_state(values, **columns):
@@ -72,3 +73,19 @@ def test_bouts_of_one_length_are_unlike_the_model_s():
 def test_impossible_options_are_refused(options):
     with pytest.raises(ms.MovestateError, match=next(iter(options))):
         simulation_checks(one_state(np.arange(30.0)), **options)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_counts_that_vary_less_than_a_poisson_do_not_pass(shared, seed):
+    checks = ms.HMM({"arousal": ms.Poisson()}).fit(pd.read_csv(shared / "data" / "tinnitus.csv")).check(seed=seed)
+    assert inside(checks.qq) < 0.55
+    assert (checks.findings[0].kind, checks.passed) == ("residuals_not_normal", False)
+
+
+def test_the_verdict_on_shape_agrees_with_the_band_and_is_seldom_a_false_alarm():
+    rng, alarms = np.random.default_rng(0), []
+    for n, sd in zip(rng.choice([40, 90, 300], 200), np.resize([1, 0.7], 200), strict=True):
+        checks = check_residuals({"y": rng.normal(0, sd, n)}, np.zeros(n, dtype=int), 0.95)
+        assert inside(checks.qq) >= 2 / 3 or checks.findings[0].is_doubt
+        alarms += [checks.findings[0].is_doubt] * int(sd == 1)
+    assert np.mean(alarms) <= 0.06

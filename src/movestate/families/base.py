@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Booleans, Floats
-from movestate.common.errors import DataError, ModelError
+from movestate.common.columns import numbers_in
+from movestate.common.errors import ModelError
 from movestate.families.links import LOCATION, Link
 
 Setting = float | Sequence[float | None] | str | None
@@ -164,7 +165,7 @@ class Family:
         return family
 
     def check_settings(self) -> None:
-        names = [*self.links, *self.masses]
+        names = [*self.links, *(self.masses or ("zero_mass",) * (not self.discrete))]
         for name in self.settings.keys() - names:
             raise ModelError(f"{type(self).__name__} has no parameter {name!r}. It has {', '.join(names)}.")
 
@@ -221,18 +222,6 @@ def mixed_moments(shares: Floats, mean: Any, sd: Any) -> tuple[Floats, Floats]:
     """The mean and standard deviation of a mixture."""
     overall = mixed(shares, mean)
     return overall, np.sqrt(mixed(shares, sd**2 + (mean - overall[..., None, :]) ** 2))
-
-
-def numbers_in(column: pd.Series) -> Floats:
-    if not pd.api.types.is_numeric_dtype(column):
-        numbers = pd.to_numeric(column.astype(object), errors="coerce")
-        if (wrong := (numbers.isna() & column.notna()).to_numpy()).any():
-            row = int(np.argmax(wrong))
-            raise DataError(
-                f"Column {column.name!r} holds {column.iloc[row]!r} at row {column.index[row]}: it needs numbers."
-            )
-        column = numbers
-    return np.array(column.to_numpy(dtype=float, na_value=np.nan))
 
 
 def _plain(value: Any) -> Any:

@@ -9,8 +9,9 @@ import pandas as pd
 from scipy import special
 
 from movestate.common.arrays import Floats
+from movestate.common.columns import numbers_in
 from movestate.common.errors import ModelError
-from movestate.families.base import Family, mixed, mixed_moments, moments, numbers_in
+from movestate.families.base import Family, mixed, mixed_moments, moments
 from movestate.families.links import CORRELATION, LOCATION, LOG, Link
 
 

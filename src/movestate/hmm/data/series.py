@@ -3,18 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Booleans, Floats, Integers
+from movestate.common.columns import numbers_in
 from movestate.common.errors import DataError
 from movestate.families import Family
-from movestate.families.base import POINT_MASSES, numbers_in
+from movestate.families.base import POINT_MASSES
 from movestate.formula import covariate_table
 from movestate.hmm.data.table import Table
-from movestate.hmm.spec.model import HMM, stream_name
+from movestate.hmm.data.wild import wild_in
+from movestate.hmm.spec.model import Specification, stream_name
 
 
 @dataclass(frozen=True)
@@ -30,12 +32,9 @@ class Series:
     """Segment s holds rows bounds[s] up to bounds[s + 1]."""
 
     @classmethod
-    def of(cls, table: Table, model: HMM, families: Mapping[str, Family]) -> Self:
-        """The model's streams, checked against the families that were adapted to them."""
-        values = {
-            stream_name(stream): table.emptied(_read(table.columns_of(stream), families[stream_name(stream)]))
-            for stream in model.streams
-        }
+    def of(cls, table: Table, model: Specification, families: Mapping[str, Family]) -> Self:
+        """The model's streams, without wild values, and checked against the families that were adapted to them."""
+        values = {stream_name(stream): _read(table, stream, families[stream_name(stream)]) for stream in model.streams}
         return cls(values, covariate_table(table.frame, model.covariates()), _known(table, model), table.bounds)
 
     def __len__(self) -> int:
@@ -76,7 +75,7 @@ def is_observed(y: Floats) -> Booleans:
     return np.asarray(~np.isnan(y) if y.ndim == 1 else ~np.isnan(y).all(axis=0))
 
 
-def _known(table: Table, model: HMM) -> Integers | None:
+def _known(table: Table, model: Specification) -> Integers | None:
     if model.known_states not in table.frame:
         return None
     states = table.emptied(numbers_in(table.frame[model.known_states]))
@@ -88,11 +87,14 @@ def _known(table: Table, model: HMM) -> Integers | None:
     return np.nan_to_num(states).astype(np.int8) - 1
 
 
-def _read(columns: pd.DataFrame, family: Family) -> Floats:
-    y = family.read(columns)
+def _read(table: Table, stream: Any, family: Family) -> Floats:
+    columns = table.columns_of(stream)
+    y = table.emptied(family.read(columns))
+    if (wild := np.logical_or(*wild_in(y, family))).any():
+        y = np.where(wild, np.nan, y)
     fine = np.isnan(y) | (np.isfinite(y) & family.allows(y))
-    for mass in family.learnt["masses"]:
-        fine |= y == POINT_MASSES[mass]
+    for point in family.point_masses.values():
+        fine |= y == point
     if not fine.all():
         column, row = np.argwhere(~np.atleast_2d(fine))[0]
         value = np.atleast_2d(y)[column, row]

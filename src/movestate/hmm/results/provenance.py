@@ -13,6 +13,8 @@ from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.core.structure import Structure
 from movestate.hmm.data.series import Series
 from movestate.hmm.data.table import Table
+from movestate.hmm.results.ranges import families_with_extents, require_seen_range
+from movestate.hmm.results.wild import set_aside, wild_rows
 from movestate.hmm.spec.model import stream_columns, stream_name
 
 
@@ -37,19 +39,22 @@ class Sampling(NamedTuple):
                 f"The model was fitted to rows {fitted} apart, but these are {found} apart. "
                 f'Make the steps with interval="{fitted}".'
             )
-        if self.coordinates and new.coordinates and self.coordinates != new.coordinates:
-            warnings.warn(
-                f"The model was fitted to {self.coordinates} coordinates and these are {new.coordinates}. "
-                "Steps on lon/lat are kilometres, so the planar ones must be too.",
-                MovestateWarning,
-                stacklevel=4,
-            )
 
 
 def new_series(structure: Structure, theta: Floats, sampling: Sampling, table: Table) -> Series:
     """Other data as a fitted model reads them. Those that it cannot be applied to are refused."""
-    sampling.check(Sampling.of(table))
-    return Series.of(table, structure.model, structure.learnt.families)
+    sampling.check(found := Sampling.of(table))
+    model, families = structure.model, families_with_extents(structure, theta)
+    series = Series.of(table, model, families)
+    read = {stream_name(s): table.emptied(families[stream_name(s)].read(table.columns_of(s))) for s in model.streams}
+    # Steps on lon/lat are kilometres, and planar ones are usually metres.
+    suspect = {sampling.coordinates, found.coordinates} == {"lon/lat", "planar"}
+    require_seen_range(structure, theta, families, series, read, suspect=suspect)
+    if any(np.isnan(y).sum() > np.isnan(read[name]).sum() for name, y in series.values.items()):
+        for column, values in wild_rows(model, families, table).groupby("column", sort=False)["value"]:
+            sentence = set_aside(str(column), len(values), values.min(), values.max())
+            warnings.warn(f"{sentence} `wild_values(data)` gives the list.", MovestateWarning, stacklevel=4)
+    return series
 
 
 def fingerprint(likelihood: Likelihood) -> dict[str, str]:

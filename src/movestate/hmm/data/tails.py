@@ -1,0 +1,85 @@
+"""Where the upper tail of a column ends, and values that belong to no tail begin.
+
+The largest values of nearly any distribution, however heavy its tail, follow a generalised Pareto distribution.
+Values are wild when the data are far likelier as such a tail, plus a few values scattered beyond it, than as any tail.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import xlogy
+
+from movestate.common.arrays import Floats, Integers
+
+LEAST_ROWS = 20
+_TAIL_SHARE, _LEAST_TAIL = 0.15, 40
+_MOST_WILD = 0.06
+_NEARER = (4, 12)
+# The log-likelihood that scattered values must gain: in all, and for each, since no tail is exactly Pareto.
+_EVIDENCE, _EVIDENCE_EACH = 11.0, 0.15
+# The middle one of them lies at least so many times as far from the median as the last ordinary value.
+_FAR = 1.4
+# Shape over scale, in units of the median excess: from an exponential tail to one far heavier than Cauchy's.
+_HEAVINESS = np.r_[1e-9, np.geomspace(0.02, 20, 11)][:, None]
+
+
+def upper_fence(ordered: Floats, is_real: Callable[[float], bool]) -> float:
+    """The value above which others are wild, in these sorted values or in new ones.
+
+    `is_real` says whether the values above a fence have other signs of being real, which moves the search outwards.
+    """
+    size = min(max(int(_TAIL_SHARE * len(ordered)), _LEAST_TAIL), len(ordered) // 2)
+    centre, fence = float(ordered[len(ordered) // 2]), np.inf
+    while size >= LEAST_ROWS // 2:
+        tail = _Tail(ordered[-size - 1 :], centre)
+        count = tail.scattered(max(2, min(int(_MOST_WILD * len(ordered)), size // 2)))
+        # A heavy tail can begin late, behind the bulk of another state, so the very largest values must agree.
+        nearer = (max(times * count, _LEAST_TAIL) for times in _NEARER)
+        if not count or not all(_Tail(ordered[-n - 1 :], centre).scattered(count) for n in nearer if n < size):
+            return min(fence, tail.reach())
+        between = centre + float(np.sqrt(ordered[-count] - centre) * np.sqrt(ordered[-count - 1] - centre))
+        if is_real(between):
+            size = count - 1
+        else:
+            # The wildest values can hide others.
+            ordered, fence = ordered[:-count], between
+    return min(fence, centre + 10 * (float(ordered[-1]) - centre))
+
+
+class _Tail:
+    def __init__(self, largest: Floats, centre: float) -> None:
+        self.values, self.centre, self.threshold = largest[1:], centre, float(largest[0])
+        excess = self.values - self.threshold
+        self.unit = float(excess[len(excess) // 2])
+        self.excess = excess / self.unit
+        self.totals = np.cumsum(np.log1p(_HEAVINESS * self.excess), axis=1)
+
+    def scattered(self, most: int) -> int:
+        """How many of the largest values belong to no tail."""
+        size, count = len(self.excess), np.arange(1, most + 1)
+        first, last = self.excess[size - count], self.excess[-1]
+        kept = _pareto(self.totals[:, size - count - 1], size - count) + _choosing(count, size)
+        evenly = -count * np.log(last)
+        # Or evenly over their orders of magnitude.
+        by_order = -np.cumsum(np.log(first)) - count * np.log(1 + np.log(last / self.excess[size - count - 1]))
+        gain = kept + np.maximum(evenly, by_order) - _pareto(self.totals[:, -1:], size) - _EVIDENCE_EACH * count
+        middle, edge = self.values[size - (count + 1) // 2], self.values[size - count - 1]
+        gain[middle - self.centre < _FAR * (edge - self.centre)] = 0
+        return int(count[gain.argmax()]) if gain.max() > _EVIDENCE else 0
+
+    def reach(self) -> float:
+        """The least value that would be wild, were it added."""
+        size, trials = len(self.excess), self.excess[-1] * np.geomspace(2, 1e12, 120)
+        stretched = _pareto(self.totals[:, -1:] + np.log1p(_HEAVINESS * trials), size + 1)
+        gain = _pareto(self.totals[:, -1:], size) + _choosing(1, size + 1) - np.log(trials) - stretched
+        return self.threshold + self.unit * float(trials[gain <= _EVIDENCE].max(initial=trials[0]))
+
+
+def _pareto(totals: Floats, size: Integers | int) -> Floats:
+    """The greatest log-likelihood, from the sums of log(1 + heaviness × excess), [heaviness, cases]."""
+    shape = totals / size
+    return np.asarray(np.max(-size * (np.log(shape / _HEAVINESS) + shape + 1), axis=0))
+
+
+def _choosing(count: Integers | int, size: int) -> Floats:
+    return np.asarray(xlogy(count, count / size) + xlogy(size - count, 1 - count / size))
