@@ -7,7 +7,6 @@ import pandas as pd
 
 from movestate.common.arrays import Floats
 from movestate.families import Categorical, Family
-from movestate.families.base import POINT_MASSES
 from movestate.hmm import Fit
 from movestate.hmm.spec.model import stream_columns, stream_name
 from movestate.plot.labels import Units, label, shorten
@@ -56,7 +55,7 @@ def densities(*fits: Any, log: bool | None = None, units: Units = None) -> Plot:
     for ax, (column, fit, table) in zip(axes, cells, strict=True):
         stream = next(stream for stream in fit.model.streams if column in stream_columns(stream))
         rows = table[table["column"] == column]
-        _draw(ax, rows, fit.structure.learnt.families[stream_name(stream)], fit.n_states)
+        _draw(ax, rows, fit.solution.structure.learnt.families[stream_name(stream)], fit.n_states)
         # A density that is infinite at 0 would otherwise flatten the bars.
         top = np.clip(figure.table["percent"][figure.table["column"] == column].max(), None, 1.5 * tallest[column])
         ax.set(xlabel=label(column, fit.data, units), ylabel="Rows in each bar (%)", ylim=(0, 1.06 * top))
@@ -68,8 +67,8 @@ def densities(*fits: Any, log: bool | None = None, units: Units = None) -> Plot:
 
 
 def _table(fit: Fit, log: bool | None) -> pd.DataFrame:
-    likelihood = fit.scored(None)[1]
-    smoothed, parts = likelihood.smoothed(fit.theta), []
+    likelihood = fit.solution.scored(None)[1]
+    smoothed, parts = likelihood.smoothed(fit.solution.theta), []
     for stream in fit.model.streams:
         values = np.atleast_2d(likelihood.series.values[stream_name(stream)])
         for place, column in enumerate(stream_columns(stream)):
@@ -80,13 +79,13 @@ def _table(fit: Fit, log: bool | None) -> pd.DataFrame:
 
 def _column_table(fit: Fit, stream: Any, place: int, y: Floats, smoothed: Floats, log: bool | None) -> pd.DataFrame:
     """Percentages of the rows in a bar's width. A point mass is a bar whose `left` and `right` are equal."""
-    own, *masses = (emission for emission in fit.structure.emissions if emission.stream == stream_name(stream))
-    points = [POINT_MASSES[str(emission.mass)] for emission in masses]
+    own, *masses = (emission for emission in fit.solution.structure.emissions if emission.stream == stream_name(stream))
+    points = [emission.point for emission in masses]
     seen = np.flatnonzero(~np.isnan(y))
     spread = y[seen][~np.isin(y[seen], points)]
     bars = _bars(spread, own.family, log)
     fitted, fitted_points = np.empty((fit.n_states, len(bars.fine_edges) - 1)), np.empty((fit.n_states, len(points)))
-    covariates = fit.scored(None)[1].series.covariates
+    covariates = fit.solution.scored(None)[1].series.covariates
     at = np.floor(bars.fine_edges) if own.family.discrete else bars.fine_edges
     n_columns = len(stream_columns(stream))
     for state, weights in enumerate(smoothed[:, seen]):
@@ -95,9 +94,9 @@ def _column_table(fit: Fit, stream: Any, place: int, y: Floats, smoothed: Floats
         rows = covariates.iloc[seen[np.searchsorted(weights.cumsum(), steps)]]
         rest = np.array([100 * weights.mean()])
         for k, mass in enumerate(masses):
-            chance = mass.parameters_by_row(fit.theta, rows)[0][state]
+            chance = mass.parameters_by_row(fit.solution.theta, rows)[0][state]
             fitted_points[state, k], rest = np.mean(rest * chance), rest * (1 - chance)
-        parameters = [values[state][:, None] for values in own.parameters_by_row(fit.theta, rows)]
+        parameters = [values[state][:, None] for values in own.parameters_by_row(fit.solution.theta, rows)]
         with np.errstate(all="ignore"):
             if n_columns > 1:
                 below = own.family.cdf(np.tile(at, (n_columns, 1)), *parameters)[place]

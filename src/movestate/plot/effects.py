@@ -59,7 +59,7 @@ def transitions(fit: Any, covariate: str, *, at: Held = None, level: float = 0.9
 def emissions(fit: Any, covariate: str, *, at: Held = None, level: float = 0.95, units: Units = None) -> Plot:
     """Each parameter of a stream that depends on a covariate, such as the mean step, along that covariate."""
     effect = Effect(fit, covariate, at, level, units)
-    table = effect.table[effect.table["component"].isin(effect.fit.structure.learnt.families)]
+    table = effect.table[effect.table["component"].isin(effect.fit.solution.structure.learnt.families)]
     distinct = table.groupby(["component", "parameter", "state"])["estimate"].transform("nunique")
     table = table[distinct.groupby([table["component"], table["parameter"]]).transform("max") > 1]
     if table.empty:
@@ -146,10 +146,10 @@ def _values_of(fit: Fit, covariate: str) -> Any:
     if covariate not in fit.model.covariates():
         known = ", ".join(fit.model.covariates()) or "none"
         raise MovestateError(f"The model does not use {covariate!r}. Its covariates are: {known}.")
-    seen = fit.scored(None)[1].series.covariates[covariate]
+    seen = fit.solution.scored(None)[1].series.covariates[covariate]
     uses = [
         (factor, design.memories[factor.label])
-        for design in fit.structure.learnt.designs.values()
+        for design in fit.solution.structure.learnt.designs.values()
         for factor in design.formula.factors
         if factor.columns == [covariate]
     ]

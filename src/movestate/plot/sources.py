@@ -27,18 +27,22 @@ def modelled_columns(fit: Fit) -> list[str]:
 
 def interval_of(fit: Fit) -> str | None:
     """The time from row to row, without the few seconds by which fixes are usually late."""
-    return format_interval(round_interval(fit.sampling.seconds, within=0.01)) if fit.sampling.seconds else None
+    return (
+        format_interval(round_interval(fit.solution.sampling.seconds, within=0.01))
+        if fit.solution.sampling.seconds
+        else None
+    )
 
 
 def first_stream(fit: Fit, table: pd.DataFrame) -> Floats:
     """The values of the first modelled column, with categories as their places in `first_levels`."""
     stream = next(iter(fit.model.streams))
     columns = [f"{name}_given" if f"{name}_given" in table else name for name in stream_columns(stream)]
-    return np.asarray(np.atleast_2d(fit.structure.emissions[0].family.read(table[columns]))[0])
+    return np.asarray(np.atleast_2d(fit.solution.structure.emissions[0].family.read(table[columns]))[0])
 
 
 def first_levels(fit: Fit) -> list[Any] | None:
-    return fit.structure.emissions[0].family.learnt.get("levels")
+    return fit.solution.structure.emissions[0].family.learnt.get("levels")
 
 
 def decoded_with_data(fit: Fit, data: Any = None, **options: Any) -> pd.DataFrame:

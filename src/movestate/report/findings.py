@@ -62,26 +62,26 @@ def unlike_animals(budgets: pd.DataFrame) -> list[str]:
 def extent(fit: Fit) -> str:
     data = fit.data
     what = counted(int(data["step"].count()), "step") if "step" in fit.model.streams else None
-    interval = f" at intervals of {interval_of(fit)}" if fit.sampling.seconds else ""
-    whose = "animal" if fit.sampling.coordinates else "individual"
+    interval = f" at intervals of {interval_of(fit)}" if fit.solution.sampling.seconds else ""
+    whose = "animal" if fit.solution.sampling.coordinates else "individual"
     animals = f" of {counted(data['id'].nunique(), whose)}" if "id" in data else ""
     return f"{what or counted(fit.n_observations, 'observation')}{animals}{interval}{period(data)}"
 
 
 def cards(fit: Fit, budget: pd.DataFrame, units: Units) -> list[Card]:
     """Each state's share of the time, and the averages of its rows, weighted by their probabilities."""
-    likelihood, found = fit.scored(None)[1], []
-    for row, weights in zip(budget.itertuples(), likelihood.smoothed(fit.theta), strict=True):
+    likelihood, found = fit.solution.scored(None)[1], []
+    for row, weights in zip(budget.itertuples(), likelihood.smoothed(fit.solution.theta), strict=True):
         facts = []
         for stream in fit.model.streams:
-            family = fit.structure.learnt.families[stream_name(stream)]
+            family = fit.solution.structure.learnt.families[stream_name(stream)]
             values = likelihood.series.values[stream_name(stream)]
             for column, y in zip(stream_columns(stream), np.atleast_2d(values), strict=True):
                 seen = ~np.isnan(y)
                 if weights[seen].sum() > 0:
                     facts.append(_average(column, family, y[seen], weights[seen], unit_of(column, fit.data, units)))
         if fit.n_states > 1:
-            seconds, length = fit.sampling.seconds, row.bout_length
+            seconds, length = fit.solution.sampling.seconds, row.bout_length
             facts.append(f"Mean bout: {duration(length * seconds) if seconds else number(length, 2) + ' rows'}")
         found.append(Card(row.state, share_of_time(row.share, row.share_lower, row.share_upper), facts))
     return found
@@ -91,7 +91,7 @@ def methods(fit: Fit, sizes: list[int]) -> str:
     model, streams = fit.model, joined([_described(fit, stream) for stream in fit.model.streams])
     parts = [f"We fitted a {fit.n_states}-state hidden Markov model to {extent(fit)}, describing {streams}."]
     if fit.n_states > 1:
-        if fit.structure.chain.transitions.covariates:
+        if fit.solution.structure.chain.transitions.covariates:
             parts.append(f"Transitions followed a multinomial logit with the formula “{model.transitions}”.")
         elif not isinstance(model.transitions, str):
             parts.append(f"Rows of the transition matrix were fixed as {model.transitions}.")
@@ -105,12 +105,13 @@ def methods(fit: Fit, sizes: list[int]) -> str:
         parts.append(f"States were taken as known where “{model.known_states}” gave them.")
     starts = fit.optima["starts"]
     parts.append(
-        f"The {'penalised ' * bool(fit.structure.penalised)}likelihood was maximised from "
+        f"The {'penalised ' * bool(fit.solution.structure.penalised)}likelihood was maximised from "
         f"{counted(starts.sum(), 'start')}, of which {starts[fit.optima['status'] == 'best'].sum()} reached the "
         f"reported optimum (log-likelihood {fit.log_likelihood:.2f}, {fit.n_parameters:.4g} parameters)."
     )
     kinds = {
-        "random-effect variances" if term.penalty.levels else "smoothing parameters" for term in fit.structure.penalised
+        "random-effect variances" if term.penalty.levels else "smoothing parameters"
+        for term in fit.solution.structure.penalised
     }
     if kinds:
         parts.append(f"The {joined(sorted(kinds))} were estimated from the data.")
@@ -121,7 +122,7 @@ def methods(fit: Fit, sizes: list[int]) -> str:
     parts.append(
         "States were decoded by the Viterbi algorithm. Intervals are 95% delta-method intervals on the link scale; "
         "those of time budgets come from state paths drawn under parameters drawn from their sampling distribution. "
-        f"The analysis used {software()}, with seed {fit.outcome.seed}."
+        f"The analysis used {software()}, with seed {fit.solution.outcome.seed}."
     )
     return " ".join(parts)
 
@@ -131,13 +132,13 @@ def python_call(fit: Fit, sizes: list[int]) -> str:
     streams = ", ".join(f"{stream!r}: ms.{family!r}" for stream, family in model.streams.items())
     defaults = {"transitions": "~ 1", "initial": "stationary", "forbidden": (), "known_states": None}
     options = "".join(f", {k}={getattr(model, k)!r}" for k, v in defaults.items() if str(getattr(model, k)) != str(v))
-    seed = f"seed={fit.outcome.seed}"
+    seed = f"seed={fit.solution.outcome.seed}"
     call = f"ms.compare_states(model, data, n_states={sizes}, {seed})" if sizes else f"model.fit(data, {seed})"
     return f"import movestate as ms\n\nmodel = ms.HMM({{{streams}}}, n_states={fit.n_states}{options})\nresult = {call}"
 
 
 def _described(fit: Fit, stream: Any) -> str:
-    family = fit.structure.learnt.families[stream_name(stream)]
+    family = fit.solution.structure.learnt.families[stream_name(stream)]
     terms = [
         f"its {name} following “{value}”" if isinstance(value, str) else f"its {name} fixed at {value}"
         for name, value in family.settings.items()

@@ -8,7 +8,7 @@ import pandas as pd
 from movestate import plot
 from movestate.hmm import Choice, Fit
 from movestate.hmm.checks import Checks
-from movestate.hmm.results.summary import overview, remarks
+from movestate.hmm.summary import overview
 from movestate.plot.labels import Units, label, name_of, shorten, unit_of
 from movestate.plot.sources import as_fit, first_levels, first_stream, modelled_columns
 from movestate.plot.timelines import clock_of
@@ -41,10 +41,10 @@ def hmm_page(result: Any, origin: Origin, decoded: pd.DataFrame | None, units: U
     decoded = fit.decode(level=0.95) if decoded is None else decoded
     observed = fit.data[modelled_columns(fit)].notna().any(axis=1).to_numpy()
     # Each drawn path costs a pass over the rows.
-    budgeting: dict[str, Any] = {"draws": int(np.clip(4e6 // len(decoded), 39, 499)), "seed": fit.outcome.seed}
+    budgeting: dict[str, Any] = {"draws": int(np.clip(4e6 // len(decoded), 39, 499)), "seed": fit.solution.outcome.seed}
     has_animals = fit.n_states > 1 and "id" in fit.data and 1 < fit.data["id"].nunique() <= _MOST_ANIMALS_DRAWN
     budgets = plot.time_budget(fit, "id", **budgeting) if has_animals else None
-    checks = fit.check(seed=fit.outcome.seed)
+    checks = fit.check(seed=fit.solution.outcome.seed)
     page = Page(
         origin.title,
         findings.headline(fit, sizes),
@@ -74,7 +74,7 @@ def hmm_page(result: Any, origin: Origin, decoded: pd.DataFrame | None, units: U
 
 
 def _data(fit: Fit, origin: Origin, observed: Any) -> list[Block]:
-    segments, empty = len(fit.scored(None)[0].bounds) - 1, int(np.sum(~observed))
+    segments, empty = len(fit.solution.scored(None)[0].bounds) - 1, int(np.sum(~observed))
     sentence = f"The model saw {len(observed):,} rows"
     sentence += f" in {segments:,} independent segments" * (segments > 1) + "."
     sentence += f" The {empty:,} with no observation get their state from their neighbours." * (empty > 1)
@@ -82,7 +82,7 @@ def _data(fit: Fit, origin: Origin, observed: Any) -> list[Block]:
 
 
 def _states(fit: Fit, units: Units, budgets: plot.Plot | None) -> list[Block]:
-    estimates = overview(fit, with_interval).rename(columns=str.capitalize).reset_index(names="Parameter")
+    estimates = overview(fit.parameters(), with_interval).rename(columns=str.capitalize).reset_index(names="Parameter")
     unit = unit_of("step", fit.data, units) if "step" in fit.model.streams else ""
     step_unit = f"Steps are in {unit}. " if unit else ""
     is_coefficient = estimates["Parameter"].str.contains(": ")
@@ -90,7 +90,7 @@ def _states(fit: Fit, units: Units, budgets: plot.Plot | None) -> list[Block]:
     blocks = [
         figure(plot.densities(fit, units=units), caption),
         table(estimates[~is_coefficient], f"Estimates, with 95% intervals. {step_unit}Dwell times are in rows."),
-        bullets(remarks(fit)),
+        bullets([str(each) for each in fit.findings() if not each.is_doubt]),
     ]
     if is_coefficient.any():
         blocks.append(table(estimates[is_coefficient], "Coefficients on the link scale", folded=True))
@@ -117,7 +117,7 @@ def _how_many(choice: Choice, units: Units) -> list[Block]:
 
 
 def _effects(fit: Fit, units: Units) -> list[Block]:
-    blocks, structure = [], fit.structure
+    blocks, structure = [], fit.solution.structure
     groups = {f.columns[0] for formula in fit.model.formulas() for f in formula.factors if f.kind == "re"}
     for covariate in fit.model.covariates()[:_MOST_COVARIATES]:
         name = name_of(covariate)

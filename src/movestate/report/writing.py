@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from movestate.common.errors import DataError
+from movestate.geo.geojson import geojson
 from movestate.plot.labels import Units
 from movestate.plot.sources import as_fit, in_order
 from movestate.report.hmm_page import hmm_page
@@ -17,7 +18,6 @@ from movestate.report.page import Origin
 from movestate.report.walk_page import walk_page
 from movestate.tracks import Inspection
 from movestate.walk import Posterior
-from movestate.walk.switching.export import geojson
 
 
 def write_report(
