@@ -17,6 +17,8 @@ _MOST_WILD = 0.06
 _NEARER = (4, 12)
 # The log-likelihood that scattered values must gain: in all, and for each, since no tail is exactly Pareto.
 _EVIDENCE, _EVIDENCE_EACH = 11.0, 0.15
+# A heavy tail often throws one or two values far out, but seldom a group, which therefore needs less.
+_GROUP, _GROUP_EVIDENCE, _CONFIRMATION = 5, 6.5, 4.5
 # The middle one of them lies at least so many times as far from the median as the last ordinary value.
 _FAR = 1.4
 # Shape over scale, in units of the median excess: from an exponential tail to one far heavier than Cauchy's.
@@ -32,10 +34,12 @@ def upper_fence(ordered: Floats, is_real: Callable[[float], bool]) -> float:
     centre, fence = float(ordered[len(ordered) // 2]), np.inf
     while size >= LEAST_ROWS // 2:
         tail = _Tail(ordered[-size - 1 :], centre)
-        count = tail.scattered(max(2, min(int(_MOST_WILD * len(ordered)), size // 2)))
+        count = tail.scattered(max(2, min(int(_MOST_WILD * len(ordered)), size // 2)), _GROUP_EVIDENCE)
         # A heavy tail can begin late, behind the bulk of another state, so the very largest values must agree.
         nearer = (max(times * count, _LEAST_TAIL) for times in _NEARER)
-        if not count or not all(_Tail(ordered[-n - 1 :], centre).scattered(count) for n in nearer if n < size):
+        if not count or not all(
+            _Tail(ordered[-n - 1 :], centre).scattered(count, _CONFIRMATION) for n in nearer if n < size
+        ):
             return min(fence, tail.reach())
         between = centre + float(np.sqrt(ordered[-count] - centre) * np.sqrt(ordered[-count - 1] - centre))
         if is_real(between):
@@ -54,18 +58,21 @@ class _Tail:
         self.excess = excess / self.unit
         self.totals = np.cumsum(np.log1p(_HEAVINESS * self.excess), axis=1)
 
-    def scattered(self, most: int) -> int:
+    def scattered(self, most: int, group_evidence: float) -> int:
         """How many of the largest values belong to no tail."""
         size, count = len(self.excess), np.arange(1, most + 1)
-        first, last = self.excess[size - count], self.excess[-1]
+        edge, first, last = self.excess[size - count - 1], self.excess[size - count], self.excess[-1]
         kept = _pareto(self.totals[:, size - count - 1], size - count) + _choosing(count, size)
+        # They may be spread evenly over the whole tail, over their orders of magnitude, or over their own range.
         evenly = -count * np.log(last)
-        # Or evenly over their orders of magnitude.
-        by_order = -np.cumsum(np.log(first)) - count * np.log(1 + np.log(last / self.excess[size - count - 1]))
-        gain = kept + np.maximum(evenly, by_order) - _pareto(self.totals[:, -1:], size) - _EVIDENCE_EACH * count
-        middle, edge = self.values[size - (count + 1) // 2], self.values[size - count - 1]
-        gain[middle - self.centre < _FAR * (edge - self.centre)] = 0
-        return int(count[gain.argmax()]) if gain.max() > _EVIDENCE else 0
+        by_order = -np.cumsum(np.log(first)) - count * np.log(1 + np.log(last / edge))
+        together = -count * np.log((last - first) * (count + 1) / np.maximum(count - 1, 1) + last / 5) - 1
+        apart = np.max([evenly, by_order, np.where(count >= _GROUP, together, -np.inf)], axis=0)
+        needed = np.where(count >= _GROUP, group_evidence, _EVIDENCE) + _EVIDENCE_EACH * count
+        surplus = kept + apart - _pareto(self.totals[:, -1:], size) - needed
+        middle, ordinary = self.values[size - (count + 1) // 2], self.values[size - count - 1]
+        surplus[middle - self.centre < _FAR * (ordinary - self.centre)] = 0
+        return int(count[surplus.argmax()]) if surplus.max() > 0 else 0
 
     def reach(self) -> float:
         """The least value that would be wild, were it added."""
