@@ -30,12 +30,16 @@ class Series:
     """The state of each row, from 0, or -1 where it is not known."""
     bounds: Integers
     """Segment s holds rows bounds[s] up to bounds[s + 1]."""
+    elapsed: Floats | None = None
+    """For a chain in continuous time, the time since the row before."""
 
     @classmethod
     def of(cls, table: Table, model: Specification, families: Mapping[str, Family]) -> Self:
         """The model's streams, without wild values, and checked against the families that were adapted to them."""
         values = {stream_name(stream): _read(table, stream, families[stream_name(stream)]) for stream in model.streams}
-        return cls(values, covariate_table(table.frame, model.covariates()), _known(table, model), table.bounds)
+        elapsed = table.elapsed if getattr(model, "time", None) == "continuous" else None
+        covariates = covariate_table(table.frame, model.covariates())
+        return cls(values, covariates, _known(table, model), table.bounds, elapsed)
 
     def __len__(self) -> int:
         return int(self.bounds[-1])
@@ -58,6 +62,7 @@ class Series:
             values={name: y[..., rows] for name, y in self.values.items()},
             covariates=self.covariates.iloc[rows],
             known=None if self.known is None else self.known[rows],
+            elapsed=None if self.elapsed is None else self.elapsed[rows],
             bounds=np.concatenate([[0], np.flatnonzero(breaks) + 1, [len(rows)]]),
         )
 
