@@ -39,16 +39,12 @@ class Plane:
     def wrapped(self, x: Floats) -> Floats:
         return x
 
-    def mean(self, points: Complexes) -> Complexes:
-        """Over the first axis."""
-        return self.from_space(self.in_space(points).mean(axis=1))
-
     def steps(self, points: Complexes) -> Floats:
         """The lengths between neighbours along the last axis."""
         return self.lengths(np.diff(self.in_space(points)))
 
-    def between(self, start: Complexes, end: Complexes, share: Any) -> Complexes:
-        return self.from_space(self.in_space(start) * (1 - share) + self.in_space(end) * share)
+    def points(self, columns: Any, suffix: str = "") -> Complexes:
+        return np.asarray(columns[self.axes[0] + suffix] + 1j * columns[self.axes[1] + suffix])
 
     def columns(self, points: Complexes, suffix: str = "") -> dict[str, Floats]:
         return {self.axes[0] + suffix: self.wrapped(points.real), self.axes[1] + suffix: points.imag}

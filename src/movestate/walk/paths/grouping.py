@@ -11,7 +11,7 @@ from movestate.common.errors import DataError
 from movestate.common.wording import listed
 from movestate.results.timeline import Timeline, instants, microseconds
 from movestate.tracks.times import parse_zone
-from movestate.walk.paths.moments import Moments, merged, multiples
+from movestate.walk.paths.moments import Moments, last_at_or_before, merged, multiples
 from movestate.walk.paths.sampler import Sampler
 
 By = str | Sequence[str] | None
@@ -45,6 +45,14 @@ class Grouping:
         self._values = fixes[columns].iloc[order].reset_index(drop=True)
         self._animals, self._times = animals[order], times[order]
 
+    @property
+    def midnight(self) -> int:
+        """The one that begins the first day of the tracks."""
+        clock = instants([self.segments.first.min()]).dt.tz_convert(self.zone).iloc[0]
+        return int(
+            self.segments.first.min() - (clock.tz_localize(None) - clock.tz_localize(None).normalize()).value // 1000
+        )
+
     def cuts(self, first: Integers, last: Integers, animals: Integers) -> tuple[Integers, Integers]:
         """The times in some spans of animals at which the group can change, and the span of each."""
         found = [(np.arange(len(first)), first), (np.arange(len(first)), last)]
@@ -57,7 +65,7 @@ class Grouping:
             found.append((spans[changes], times[changes]))
         after = np.flatnonzero(_changes(self._values) & (np.diff(self._animals, prepend=-1) == 0))
         times = (self._times[after - 1] + self._times[after]) // 2
-        spans = _last_at_or_before(animals, first, self._animals[after], times)
+        spans = last_at_or_before(animals, first, self._animals[after], times)
         inside = (spans >= 0) & (animals[spans] == self._animals[after]) & (times < last[spans])
         spans, times = map(np.concatenate, zip(*found, (spans[inside], times[inside]), strict=True))
         return spans, times
@@ -68,14 +76,14 @@ class Grouping:
         if len(self._values.columns):
             is_first = np.diff(self._animals, prepend=-1) != 0
             reach = np.where(is_first, np.iinfo(np.int64).min, (self._times + np.roll(self._times, 1)) // 2)
-            rows = _last_at_or_before(self._animals, reach, self.segments.animal[moments.segment], moments.time)
+            rows = last_at_or_before(self._animals, reach, self.segments.animal[moments.segment], moments.time)
             table = pd.concat([table, self._values.iloc[rows].reset_index(drop=True)], axis=1)
         return table.assign(**{name: self._dated(name, moments.time) for name in self.calendar})[self.names]
 
-    def spells(self, edges: Moments) -> Spells:
-        """The time between `edges`, cut further wherever the group changes."""
+    def spells(self, *within: Moments) -> Spells:
+        """The segments, cut wherever the group changes and at any moments `within` them."""
         segments = self.segments
-        edges, _ = merged(edges, Moments(*self.cuts(segments.first, segments.last, segments.animal)))
+        edges, _ = merged(*within, Moments(*self.cuts(segments.first, segments.last, segments.animal)))
         ends = np.flatnonzero(~edges.opens)
         start, end = edges.time[ends - 1], edges.time[ends]
         middles = Moments(edges.segment[ends], (start + end) // 2)
@@ -93,11 +101,3 @@ def _changes(table: pd.DataFrame) -> np.ndarray:
     for _, column in table.items():
         changes[1:] |= np.diff(pd.factorize(column)[0]) != 0
     return changes
-
-
-def _last_at_or_before(animals: Integers, times: Integers, of_animals: Integers, at: Integers) -> Integers:
-    """Among rows in order of animal and time, the last that does not come after each animal and time."""
-    order = np.lexsort([np.concatenate([times, at]), np.concatenate([animals, of_animals])])
-    rows = np.empty(len(order), np.int64)
-    rows[order] = np.cumsum(order < len(times)) - 1
-    return rows[len(times) :]

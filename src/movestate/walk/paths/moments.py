@@ -56,6 +56,14 @@ def multiples(first: Integers, last: Integers, interval: pd.Timedelta, origin: A
     return spans, (lowest * step + origin)[spans] + (np.arange(len(spans)) - (counts.cumsum() - counts)[spans]) * step
 
 
+def last_at_or_before(spans: Integers, times: Integers, of_spans: Integers, at: Integers) -> Integers:
+    """Among rows in order of span and time, the last that does not come after each span and time."""
+    order = np.lexsort([np.concatenate([times, at]), np.concatenate([spans, of_spans])])
+    rows = np.empty(len(order), np.int64)
+    rows[order] = np.cumsum(order < len(times)) - 1
+    return rows[len(times) :]
+
+
 class Segments:
     """The spans of time in which each animal is followed."""
 

@@ -29,7 +29,13 @@ def track_table(
         for rows in _overlapping(len(moments.time), width)
         for table in _Held(sampler, moments.take(rows), n, rng).tables(intervals, centre)
     ]
-    return pd.concat(tables, ignore_index=True)
+    table = pd.concat(tables, ignore_index=True)
+    if sampler.route is not None:
+        # The middle of paths that pass on both sides of an island is on it.
+        for suffix in ("", "_median"):
+            mended = sampler.route.mend(moments, sampler.ground.points(table, suffix)[None], detour=False)
+            table = table.assign(**sampler.ground.columns(mended[0], suffix))
+    return table
 
 
 def path_table(ground: Plane, moments: Moments, paths: Paths) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from datetime import timedelta
+from os import PathLike
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -11,15 +12,18 @@ import pandas as pd
 from movestate.common.arrays import Integers
 from movestate.common.durations import format_interval, parse_interval
 from movestate.common.errors import DataError, ModelError
+from movestate.results.findings import Finding
 from movestate.results.names import checked_names, with_names
 from movestate.results.timeline import check_drawing
 from movestate.walk.data.drawing import PathSource
+from movestate.walk.paths.distances import distance_table
 from movestate.walk.paths.grouping import By, Grouping
 from movestate.walk.paths.intervals import Intervals
 from movestate.walk.paths.moments import MAX_TIMES, Moments
 from movestate.walk.paths.positions import path_table, track_table
 from movestate.walk.paths.sampler import Sampler
 from movestate.walk.paths.stays import bout_table, budget_table
+from movestate.walk.paths.utilisation import Utilisation, checked_levels, write_geojson
 
 At: TypeAlias = str | timedelta | pd.DataFrame | None
 _TRACK_DRAWS = 1000
@@ -48,6 +52,10 @@ class PathResults:
     def n_states(self) -> int:
         return self.sampler.source.n_states
 
+    def findings(self) -> list[Finding]:
+        """What a reader should know of how paths were kept out of the area to avoid."""
+        return [] if self.sampler.route is None else list(self.sampler.route.findings)
+
     def named(self, names: Sequence[str] | None) -> Self:
         """A copy whose tables give these names, one for each state, in `state_name`."""
         other = copy(self)
@@ -75,7 +83,8 @@ class PathResults:
         """
         intervals, rows = Intervals(level, interval), self._rows(at)
         check_drawing(level, draws)
-        n = draws or self.sampler.stored or self.sampler.usual_draws(_TRACK_DRAWS, rows.moments)
+        stored = self.sampler.stored if self.sampler.route is None else None
+        n = draws or stored or self.sampler.usual_draws(_TRACK_DRAWS, rows.moments)
         table = track_table(self.sampler, rows.moments, n, intervals, self._centre, np.random.default_rng(seed))
         return with_names(rows.beside(table), self.state_names)
 
@@ -119,6 +128,58 @@ class PathResults:
         check_drawing(level, draws)
         return with_names(bout_table(self.sampler, level, draws, np.random.default_rng(seed)), self.state_names)
 
+    def distance(
+        self,
+        by: By = "id",
+        interval: str | timedelta = "1D",
+        *,
+        level: float = 0.95,
+        draws: int | None = None,
+        seed: int | None = 0,
+        timezone: str | None = None,
+    ) -> pd.DataFrame:
+        """Distance in km and speed in m/s, along straight lines between positions that are `interval` apart.
+
+        by, timezone: as for `time_budget`.
+        interval: the time scale. A path is longer the more closely it is followed, so report this with the distance.
+
+        Where the data cannot tell movement at that scale from error, `resolved` is false and `note` says so.
+        """
+        check_drawing(level, draws)
+        grouping, rng = Grouping(self.sampler, by, timezone), np.random.default_rng(seed)
+        return distance_table(self.sampler, grouping, parse_interval(interval), level, draws, rng)
+
+    def utilisation(
+        self,
+        levels: float | Sequence[float] = (0.5, 0.95),
+        by: By = "id",
+        *,
+        geojson: str | PathLike[str] | None = None,
+        geotiff: str | PathLike[str] | None = None,
+        level: float = 0.95,
+        draws: int | None = None,
+        seed: int | None = 0,
+        timezone: str | None = None,
+    ) -> pd.DataFrame:
+        """The smallest regions that hold each of `levels` of the time: their `area` in km², and their `geometry`.
+
+        by, timezone: as for `time_budget`, and "state".
+        geojson, geotiff: files to write, of the regions and of the share of the time in each cell of a grid.
+        level: that of `share_lower` and `share_upper`, the limits of the share that the animal really spent there.
+
+        This is where the animals were while they were tracked, and not a home range.
+        """
+        check_drawing(level, draws)
+        shares, names = checked_levels(levels), [by] if isinstance(by, str) else list(by or ())
+        grouping = Grouping(self.sampler, [name for name in names if name != "state"], timezone)
+        use = Utilisation(self.sampler, grouping, "state" in names, draws, np.random.default_rng(seed))
+        table = with_names(use.table(shares, level), self.state_names if "state" in names else None)
+        if geojson is not None:
+            write_geojson(table, geojson)
+        if geotiff is not None:
+            use.write_geotiff(geotiff)
+        return table
+
     def _rows(self, at: At) -> "_Rows":
         segments = self.sampler.segments
         if isinstance(at, pd.DataFrame):
@@ -133,7 +194,7 @@ class PathResults:
             return _Rows(pd.concat([leading, others], axis=1).set_axis(table.index), moments, places)
         if not isinstance(at, str | timedelta | np.timedelta64 | None):
             raise DataError('`at` takes a duration such as "1h", or a pandas table with the columns `id` and `time`.')
-        moments = segments.nodes if at is None else segments.every(interval := parse_interval(at, "at"))
+        moments = self.sampler.nodes if at is None else segments.every(interval := parse_interval(at, "at"))
         if not len(moments.time):
             raise DataError(f"No track holds a multiple of {format_interval(interval)}. Give a shorter interval.")
         return _Rows(segments.keys(moments), moments, np.arange(len(moments.time)))

@@ -10,12 +10,14 @@ from movestate.common.arrays import Complexes, Integers
 from movestate.common.jobs import progress
 from movestate.tracks.coordinates import axes_of
 from movestate.walk.data.drawing import PathSource
+from movestate.walk.paths.avoided import avoided_area
 from movestate.walk.paths.ground import Globe, Plane
-from movestate.walk.paths.moments import Moments, Segments
+from movestate.walk.paths.moments import Moments, Segments, merged
+from movestate.walk.paths.route import POOL, Route
 
 BATCH = 2_000_000
 """Positions drawn at a time."""
-_WORK = 20_000_000
+_WORK, _WORK_ON_ROUTE = 20_000_000, 1_000_000
 _FEWEST_DRAWS = 100
 
 
@@ -41,18 +43,56 @@ class Sampler:
     def ground(self) -> Plane:
         return Globe() if "lon" in axes_of(self.source.fixes) else Plane()
 
+    @cached_property
+    def route(self) -> Route | None:
+        if self.avoid is None:
+            return None
+        area, nodes = avoided_area(self.avoid, self.source.fixes), self.segments.nodes
+        rng, geographic = np.random.default_rng(0), isinstance(self.ground, Globe)
+        pool = self._free(nodes, min(POOL, self.stored or POOL), rng).points
+        # Paths stray farthest halfway between nodes.
+        middles = Moments(nodes.segment[1:], nodes.time[1:] - np.diff(nodes.time) // 2).take(~nodes.opens[1:])
+        return Route.find(area, nodes, pool, self._free(middles, min(4, len(pool)), rng).points, geographic)
+
+    @property
+    def nodes(self) -> Moments:
+        """The walk's own, and those at which its route turns round a shore."""
+        return self.segments.nodes if self.route is None else self.route.moments
+
     def usual_draws(self, most: int, moments: Moments) -> int:
         """Fewer for long tracks, whose totals vary less and whose paths cost more."""
-        return int(np.clip(_WORK // max(len(moments.time), len(self.segments.nodes.time)), _FEWEST_DRAWS, most))
+        work = _WORK if self.route is None else _WORK_ON_ROUTE
+        usual = np.clip(work // max(len(moments.time), len(self.nodes.time)), _FEWEST_DRAWS, most)
+        return int(min(usual, self.stored or most))
 
-    def draw(self, moments: Moments, n: int, rng: np.random.Generator) -> Paths:
-        drawn = self.source.draw(self.segments.keys(moments), n, rng)
-        return Paths(drawn.x + 1j * drawn.y, drawn.states.astype(np.int8))
+    def draw(self, moments: Moments, n: int, rng: np.random.Generator, free: bool = False) -> Paths:
+        """With `free`, the paths know no barrier, which is quicker and leaves their states the same."""
+        if free or self.route is None:
+            return self._free(moments, n, rng)
+        dense, places = merged(moments, self._nodes_among(moments))
+        places, size = places[: len(moments.time)], max(1, BATCH // len(dense.time))
+        parts = []
+        for start in range(0, n, size):
+            points, states = self._free(dense, min(size, n - start), rng)
+            parts.append((self.route.mend(dense, points)[:, places], states[:, places]))
+        return Paths(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def batches(self, moments: Moments, n: int, rng: np.random.Generator) -> Iterator[Paths]:
-        size = max(1, BATCH // len(moments.time))
+    def batches(self, moments: Moments, n: int, rng: np.random.Generator, free: bool = False) -> Iterator[Paths]:
+        size = min(max(1, BATCH // len(moments.time)), self.stored or n)
         starts = range(0, n, size)
         with progress("Drawing paths", len(starts)) as advance:
             for start in starts:
-                yield self.draw(moments, min(size, n - start), rng)
+                yield self.draw(moments, min(size, n - start), rng, free)
                 advance()
+
+    def _free(self, moments: Moments, n: int, rng: np.random.Generator) -> Paths:
+        drawn = self.source.draw(self.segments.keys(moments), n, rng)
+        return Paths(drawn.x + 1j * drawn.y, drawn.states.astype(np.int8))
+
+    def _nodes_among(self, moments: Moments) -> Moments:
+        """A path is mended as a whole, so that it cannot leap the barrier between the moments asked for."""
+        segment, time = self.nodes
+        asked = np.isin(segment, moments.segment[moments.opens])
+        early = (segment == moments.segment[0]) & (time < moments.time[0])
+        late = (segment == moments.segment[-1]) & (time > moments.time[-1])
+        return self.nodes.take(asked & ~early & ~late)

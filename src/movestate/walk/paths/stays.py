@@ -20,14 +20,14 @@ def budget_table(
 ) -> pd.DataFrame:
     middles, timeline, keys = grouping.spells(sampler.segments.nodes)
     budget = Budget(timeline, keys, sampler.source.n_states)
-    batches = sampler.batches(middles, draws or sampler.usual_draws(_DRAWS, middles), rng)
+    batches = sampler.batches(middles, draws or sampler.usual_draws(_DRAWS, middles), rng, free=True)
     return budget.table((budget.tally(states) for paths in batches for states in filled(paths.states)), level)
 
 
 def bout_table(sampler: Sampler, level: float, draws: int | None, rng: np.random.Generator) -> pd.DataFrame:
     middles, timeline, _ = Grouping(sampler, (), None).spells(sampler.segments.nodes)
     n = draws or sampler.usual_draws(_DRAWS, middles)
-    drawn = [filled(paths.states) for paths in sampler.batches(middles, n, rng)]
+    drawn = [filled(paths.states) for paths in sampler.batches(middles, n, rng, free=True)]
     counts = [sum((batch == state).sum(axis=0) for batch in drawn) for state in range(sampler.source.n_states)]
     bouts = Bouts(timeline, np.argmax(counts, axis=0))
     matches = [bouts.match(states, rng) for batch in drawn for states in batch]
@@ -41,6 +41,8 @@ def bout_table(sampler: Sampler, level: float, draws: int | None, rng: np.random
         (1, 2, 0),
     )
     place = place_columns(sampler.ground, x + 1j * y, Intervals(level, "eti"))
+    if sampler.route is not None:
+        place |= sampler.ground.columns(sampler.route.outside(sampler.ground.points(place)))
     return bouts.table(matches, level, {name: place[name] for name in (*sampler.ground.axes, "x_sd", "y_sd")})
 
 
