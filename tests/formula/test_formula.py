@@ -76,7 +76,10 @@ def test_a_cyclic_smooth_joins_up_and_can_follow_a_wave():
         "~ x - 1",
         "~ 0 + x",
         "y ~ x",
-        "~ (x | year)",
+        "~ (s(x) | year)",
+        "~ toward(x) + hour",
+        "~ lag(x, 0)",
+        "~ I(3)",
         "~ s(x, bs=2)",
         "~ poly(x, 1000)",
         "~ x +",
@@ -103,3 +106,50 @@ def test_anything_outside_the_vocabulary_is_refused(formula):
 def test_terms_that_the_data_cannot_support_are_named(formula, message):
     with pytest.raises(ms.MovestateError, match=message):
         Design.learn(formula, TABLE)
+
+
+def test_a_colon_inside_a_function_is_refused_but_a_saved_one_keeps_its_meaning():
+    with pytest.raises(ms.ModelError, match=r"I\(a \* b\)"):
+        Design.learn("~ I(hour:dist.water)", TABLE)
+    power = Design.learn("~ I(hour^dist.water)", TABLE)
+    saved = Design.from_json(power.to_json() | {"formula": "~ I(hour:dist.water)"})
+    assert_allclose(saved.matrix(TABLE), power.matrix(TABLE))
+
+
+@pytest.mark.parametrize(
+    ("formula", "free", "penalised"),
+    [
+        ("~ (x | year)", ["x"], ["re(year)", "re(x | year)"]),
+        ("~ x + (0 + x || year)", ["x"], ["re(x | year)"]),
+        ("~ s(x, by=hour)", ["hour", "s(x, by=hour)[linear]"], ["s(x, by=hour)"]),
+        (
+            "~ x + s(x, by=C(year))",
+            ["x", "C(year)[2020]", "s(x, by=C(year))[2020][linear]"],
+            ["s(x, by=C(year))[2019]", "s(x, by=C(year))[2020]"],
+        ),
+        (
+            "~ s(hour, x, period=24)",
+            ["s(hour, x, period=24)[x][linear]"],
+            [f"s(hour, x, period=24)[{part}]" for part in ("hour", "x", "interaction")],
+        ),
+    ],
+)
+def test_the_parts_of_smooths_and_random_slopes(formula, free, penalised):
+    design = Design.learn(formula, TABLE)
+    assert (design.names[1 : design.n_free], [penalty.label for penalty in design.penalties]) == (free, penalised)
+    loaded = Design.from_json(json.loads(json.dumps(design.to_json())))
+    assert_allclose(
+        loaded.matrix({name: values.to_numpy()[:3] for name, values in TABLE.items()}), design.matrix(TABLE)[:3]
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "shape"),
+    [
+        ("~ s(dist.water, by=class)", lambda u, _: np.where(TABLE["class"] == "a", np.sin(5 * u), 3 - u**2)),
+        ("~ s(dist.water, hour)", lambda u, v: np.sin(3 * u) * np.cos(v / 8) + u * v),
+    ],
+)
+def test_smooths_can_follow_curves_by_group_and_surfaces(formula, shape):
+    truth, matrix = shape(TABLE["dist.water"], TABLE["hour"]), Design.learn(formula, TABLE).matrix(TABLE)
+    assert_allclose(matrix @ np.linalg.lstsq(matrix, truth)[0], truth, atol=0.02)

@@ -1,18 +1,22 @@
 """A formula together with what it learnt from the data, which turns any table into a design matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from movestate.common.arrays import Floats
+from movestate.common.arrays import Booleans, Floats
 from movestate.common.errors import DataError, ModelError
 from movestate.formula import bases
-from movestate.formula.parsing import Formula, Term
+from movestate.formula.expressions import Data, has_colon_in_a_function, label_of
+from movestate.formula.parsing import Factor, Formula, Term
 
 MAX_COLUMNS = 600
 _COLLINEAR_BELOW = 1e-9
+# Rows in gaps can bear a coefficient of their own if they reach either pair of a count and a share.
+_ENOUGH_GAPS = ((50, 0.01), (20, 0.1))
 
 
 class Penalty(NamedTuple):
@@ -21,6 +25,8 @@ class Penalty(NamedTuple):
     label: str
     columns: range
     levels: list[str]
+    unit: float = 1.0
+    """A coefficient of `matrix` times this is one in the user's units."""
 
 
 @dataclass
@@ -28,6 +34,8 @@ class Design:
     """The intercept and the other free columns come first, then the penalised ones.
 
     Free columns are made orthonormal, so that neither a covariate's unit nor its origin affects a fit.
+    A row that lacks a covariate has 0 in all but the intercept, which is the average of the other rows, so it says
+    nothing of any effect. Where there are many, the last free column lets them differ from that average.
     """
 
     formula: Formula
@@ -38,89 +46,171 @@ class Design:
     """Coefficients of `matrix` times this matrix's transpose are coefficients of the user's own columns."""
 
     @classmethod
-    def learn(cls, formula: str | Formula, frame: pd.DataFrame) -> Self:
+    def learn(cls, formula: str | Formula, frame: pd.DataFrame, observed: Booleans | None = None) -> Self:
+        """`observed` marks the rows that could inform a coefficient, by default all."""
         formula = formula if isinstance(formula, Formula) else Formula(formula)
+        if has_colon_in_a_function(formula.text):
+            raise formula.refusal("`:` has no meaning inside a function. Write a product as I(a * b)")
         _require_columns(formula, frame)
-        memories = {factor.label: bases.learn(factor, factor.values(frame)) for factor in formula.factors}
         if not formula.terms:
-            return cls(formula, memories, ["intercept"], [], np.ones((1, 1)))
-        names, penalties, raw = _raw_columns(formula, memories, frame)
+            return cls(formula, {}, ["intercept"], [], np.ones((1, 1)))
+        lacking = frame[_needed(formula)].isna()
+        in_gap = lacking.any(axis=1).to_numpy()
+        if in_gap.all():
+            raise DataError(f'No row has all the covariates of "{formula.text}".')
+        complete = frame[~in_gap] if in_gap.any() else frame
+        memories = {factor.label: bases.learn(factor, complete) for factor in formula.factors}
+        names, penalties, raw = _raw_columns(formula, memories, complete, len(complete))
         n_free = penalties[0].columns.start if penalties else len(names)
         to_user_units = np.eye(len(names))
         to_user_units[:n_free, :n_free] = _whitening(raw[:, :n_free], names)
         for penalty in penalties:
+            to_user_units[penalty.columns, penalty.columns] = penalty.unit
             if not penalty.levels:
-                to_user_units[0, penalty.columns] = -raw[:, penalty.columns].mean(axis=0)
-        return cls(formula, memories, names, penalties, to_user_units)
+                to_user_units[0, penalty.columns] = -raw[:, penalty.columns].mean(axis=0) * penalty.unit
+        design = cls(formula, memories, names, penalties, to_user_units)
+        counted = in_gap if observed is None else in_gap[observed]
+        if any(counted.sum() >= max(count, share * len(counted)) for count, share in _ENOUGH_GAPS):
+            return design.with_gaps(list(lacking.columns[lacking.any()]))
+        return design
 
-    def matrix(self, frame: pd.DataFrame) -> Floats:
-        """[rows, columns]"""
-        _require_columns(self.formula, frame)
-        return _raw_columns(self.formula, self.memories, frame)[2] @ self.to_user_units
+    @property
+    def n_free(self) -> int:
+        return self.penalties[0].columns.start if self.penalties else len(self.names)
+
+    def with_gaps(self, columns: list[str]) -> Self:
+        """The design with a coefficient for the rows that lack any of these columns, in place of any it had."""
+        formula = Formula(self.formula.text, columns)
+        if formula.steers:
+            return replace(self, formula=formula)
+        label, at = formula.terms[-1][0].label, self.n_free
+        if self.formula.gaps:
+            return replace(self, formula=formula, names=[*self.names[: at - 1], label, *self.names[at:]])
+        transform = np.insert(np.insert(self.to_user_units, at, 0, axis=0), at, 0, axis=1)
+        transform[at, at] = 1
+        penalties = [p._replace(columns=range(p.columns.start + 1, p.columns.stop + 1)) for p in self.penalties]
+        return type(self)(formula, self.memories, [*self.names[:at], label, *self.names[at:]], penalties, transform)
+
+    def matrix(self, data: Data) -> Any:
+        """[rows, columns], from a data frame or a dict of arrays. If the formula `steers`, it is complex."""
+        _require_columns(self.formula, data)
+        is_frame = isinstance(data, pd.DataFrame)
+        in_gap = np.zeros(len(data if is_frame else next(iter(data.values()))), bool)
+        for column in self._needed:
+            in_gap |= np.asarray(pd.isna(data[column]))
+        if not in_gap.any():
+            return self._complete_rows(data, len(in_gap))
+        matrix = np.zeros((len(in_gap), len(self.names)), complex if self.formula.steers else float)
+        matrix[:, 0] = 1
+        if self._has_gap_column:
+            matrix[:, self.n_free - 1] = 1
+        if not in_gap.all():
+            complete = data[~in_gap] if is_frame else {column: data[column][~in_gap] for column in self.formula.columns}
+            matrix[~in_gap] = self._complete_rows(complete, np.count_nonzero(~in_gap))
+        return matrix
 
     def to_json(self) -> dict[str, Any]:
-        penalties = [[label, span.start, span.stop, levels] for label, span, levels in self.penalties]
         return {
             "formula": self.formula.text,
+            "gaps": self.formula.gaps,
             "learnt": self.memories,
             "names": self.names,
-            "penalties": penalties,
+            "penalties": [[label, span.start, span.stop, *rest] for label, span, *rest in self.penalties],
             "to_user_units": self.to_user_units.tolist(),
         }
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        penalties = [Penalty(label, range(start, stop), levels) for label, start, stop, levels in saved["penalties"]]
-        transform = np.array(saved["to_user_units"], dtype=float)
-        return cls(Formula(saved["formula"]), saved["learnt"], saved["names"], penalties, transform)
+        penalties = [Penalty(label, range(start, stop), *rest) for label, start, stop, *rest in saved["penalties"]]
+        formula = Formula(saved["formula"], saved.get("gaps", ()))
+        return cls(formula, saved["learnt"], saved["names"], penalties, np.array(saved["to_user_units"], dtype=float))
+
+    @cached_property
+    def _needed(self) -> list[str]:
+        return _needed(self.formula)
+
+    @property
+    def _has_gap_column(self) -> bool:
+        return len(self.formula.terms) > len(self.formula.effects)
+
+    def _complete_rows(self, data: Data, n_rows: Any) -> Any:
+        raw = _raw_columns(self.formula, self.memories, data, n_rows)[2]
+        if self._has_gap_column:
+            return raw @ np.delete(self.to_user_units, self.n_free - 1, axis=0)
+        return raw @ self.to_user_units
 
 
-def _require_columns(formula: Formula, frame: pd.DataFrame) -> None:
+def _needed(formula: Formula) -> list[str]:
+    """The columns without which a row is in a gap. With no group, it merely has no random effect."""
+    groups = formula.columns_in("re") - formula.columns_in("plain", "C")
+    return [column for column in formula.columns if column not in groups]
+
+
+def _require_columns(formula: Formula, data: Data) -> None:
     for column in formula.columns:
-        if column not in frame.columns:
+        if column not in data:
             raise DataError(f'The formula "{formula.text}" needs the column {column!r}, which the data lack.')
 
 
 def _raw_columns(
-    formula: Formula, memories: dict[str, bases.Memory], frame: pd.DataFrame
-) -> tuple[list[str], list[Penalty], Floats]:
-    made = {f: bases.columns(f, memories[f.label], f.values(frame)) for f in formula.factors}
+    formula: Formula, memories: dict[str, bases.Memory], data: Data, n_rows: int
+) -> tuple[list[str], list[Penalty], Any]:
+    made = {factor: bases.columns(factor, memories[factor.label], data) for factor in formula.factors}
     names = ["intercept"]
-    blocks: list[Floats] = [np.ones((len(frame), 1))]
-    for term in formula.terms:
-        term_names, block = [""], blocks[0]
+    parts: list[Any] = [np.ones((n_rows, 1))]
+    for term in formula.effects:
+        term_names, part = [""], parts[0]
         for factor in term:
             if factor.kind in ("s", "re") and len(term) > 1:
-                raise ModelError(f"{factor.label} cannot be part of an interaction.")
-            first = int("levels" in memories[factor.label] and _has_margin(formula, term, factor))
+                raise ModelError(
+                    f"{factor.label} cannot be part of an interaction. Write s(x, by=group) or (x | group)."
+                )
+            first = int(_loses_first_column(formula, term, factor, memories[factor.label]))
             term_names = [f"{left}:{right}" for left in term_names for right in made[factor].names[first:]]
-            if len(names) + len(term_names) > MAX_COLUMNS:
-                raise ModelError(f'The formula "{formula.text}" gives more than {MAX_COLUMNS} columns.')
-            block = (block[:, :, None] * made[factor].free[:, None, first:]).reshape(len(frame), -1)
+            _check_width(formula, len(names) + len(term_names))
+            part = bases.row_products(part, made[factor].free[:, first:])
         names += [name[1:] for name in term_names]
-        blocks.append(block)
+        parts.append(part)
     penalties = []
-    for factor, (_, _, penalised) in made.items():
-        if size := penalised.shape[1]:
-            levels = memories[factor.label].get("levels", [])
-            penalties.append(Penalty(factor.label, range(len(names), len(names) + size), levels))
-            names += [f"{factor.label}[{level}]" for level in levels or range(1, size + 1)]
-            blocks.append(penalised)
-    return names, penalties, np.hstack(blocks)
+    for factor, columns in made.items():
+        memory = memories[factor.label]
+        is_scaled = factor.by and "sd" in memory["by"]
+        unit = bases.slope_divisor(factor, memory) / memory["by"]["sd"] if is_scaled else 1.0
+        for label, values, levels in columns.blocks:
+            penalties.append(Penalty(label, range(len(names), len(names) + values.shape[1]), levels, unit))
+            names += [f"{label}[{level}]" for level in levels or range(1, values.shape[1] + 1)]
+            parts.append(values)
+    return names, penalties, np.hstack(parts)
 
 
-def _has_margin(formula: Formula, term: Term, factor: Any) -> bool:
-    """As in R, a factor loses its first level where the term without it is also in the model."""
+def _check_width(formula: Formula, n_columns: int) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise ModelError(f'The formula "{formula.text}" gives more than {MAX_COLUMNS} columns.')
+
+
+def _loses_first_column(formula: Formula, term: Term, factor: Factor, memory: bases.Memory) -> bool:
+    """As in R, a factor loses its first level where the term without it is also in the model.
+
+    Likewise the first group's curve has no slope of its own where all groups share one.
+    """
+    if factor.kind == "s":
+        shared = [other for other, *more in formula.effects if other.kind in ("s", "plain") and not (more or other.by)]
+        is_by_group = "levels" in memory.get("by", {}) and not factor.second and not bases.period_of(factor)
+        return is_by_group and label_of(factor.expression) in [label_of(other.expression) for other in shared]
     rest = set(term) - {factor}
-    return not rest or rest in map(set, formula.terms)
+    return "levels" in memory and (not rest or rest in map(set, formula.effects))
 
 
-def _whitening(raw: Floats, names: list[str]) -> Floats:
+def _whitening(raw: Any, names: list[str]) -> Floats:
     """The triangular matrix that keeps the intercept, and centres and orthonormalises the other columns."""
     if len(raw) <= len(names[: raw.shape[1]]):
         raise DataError(f"{len(raw)} rows are too few for a formula with {raw.shape[1]} coefficients.")
-    means = raw[:, 1:].mean(axis=0)
-    centred = (raw[:, 1:] - means) / np.sqrt(len(raw))
+    if np.iscomplexobj(raw):
+        # A pull has no origin to move: at 0 there is none.
+        means, centred = np.zeros(raw.shape[1] - 1), np.vstack([raw.real, raw.imag])[:, 1:] / np.sqrt(len(raw))
+    else:
+        means = raw[:, 1:].mean(axis=0)
+        centred = (raw[:, 1:] - means) / np.sqrt(len(raw))
     triangle = np.linalg.qr(centred, mode="r")
     new_part = np.abs(np.diag(triangle))
     redundant = new_part <= _COLLINEAR_BELOW * np.linalg.norm(centred, axis=0) + 1e-13 * np.abs(means)
