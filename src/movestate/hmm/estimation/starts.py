@@ -1,6 +1,7 @@
 """Starting points. Each begins as a guess at every row's state, from which the families estimate parameters."""
 
 from collections.abc import Mapping
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ def diverse_starts(structure: Structure, series: Series, count: int, rng: np.ran
         guesses[:, structure.learnt.pinned] *= 10.0 ** -rng.integers(0, 4, (count, 1, 1))
         guesses[:, :, known] = sample.known[known] == np.arange(n_states)[:, None]
     theta = _estimate(structure, series, sample, guesses)
+    _cross(structure, theta[1::3], rng)
     structure.chain.store_matrices(_matrices(guesses, rng), theta)
     return theta
 
@@ -177,6 +179,22 @@ def _estimate(structure: Structure, series: Series, sample: Series, guesses: Flo
     return theta
 
 
+def _cross(structure: Structure, theta: Floats, rng: np.random.Generator) -> None:
+    """In each start, let two states exchange their values in one part of the model, taking the parts in turn.
+
+    Guesses from the data always pair the parts in the obvious way, such as zeros with short steps, so they can all
+    agree and yet miss a higher optimum.
+    """
+    parts = sorted(structure.emissions[1:], key=lambda emission: emission.mass is None)
+    if not parts or structure.n_states == 1:
+        return
+    for start, emission in zip(theta[:, None], cycle(parts), strict=False):
+        coefficients, pair = emission.predictors.coefficients(start), rng.choice(structure.n_states, 2, replace=False)
+        free = emission.predictors.free[pair].all(axis=0)
+        coefficients[:, pair] = np.where(free, coefficients[:, pair[::-1]], coefficients[:, pair])
+        emission.predictors.store(coefficients, start)
+
+
 def _moves(guesses: Floats) -> Floats:
     moves = guesses[:, :, :-1] @ guesses[:, :, 1:].transpose(0, 2, 1) + 1
     return np.asarray(moves / moves.sum(axis=-1, keepdims=True))
@@ -185,7 +203,7 @@ def _moves(guesses: Floats) -> Floats:
 def _matrices(guesses: Floats, rng: np.random.Generator) -> Floats:
     """The guessed states' own moves, mixed with staying and with moves at random."""
     count, n_states, _ = guesses.shape
-    wild = rng.dirichlet(np.full(n_states, 0.5), (count, n_states))
+    random = rng.dirichlet(np.full(n_states, 0.5), (count, n_states))
     stay, stray = rng.choice([0, 0.5, 0.9], (count, 1, 1)), rng.choice([0, 0, 0.7], (count, 1, 1))
     stay[0], stray[0] = 0.5, 0
-    return np.asarray(stay * np.eye(n_states) + (1 - stay) * (stray * wild + (1 - stray) * _moves(guesses)))
+    return np.asarray(stay * np.eye(n_states) + (1 - stay) * (stray * random + (1 - stray) * _moves(guesses)))
