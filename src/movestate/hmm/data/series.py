@@ -38,7 +38,7 @@ class Series:
         """The model's streams, without wild values, and checked against the families that were adapted to them."""
         values = {stream_name(stream): _read(table, stream, families[stream_name(stream)]) for stream in model.streams}
         elapsed = table.elapsed if getattr(model, "time", None) == "continuous" else None
-        covariates = covariate_table(table.frame, model.covariates())
+        covariates = covariate_table(table.frame, model.formulas(), table.bounds, table.missed)
         return cls(values, covariates, _known(table, model), table.bounds, elapsed)
 
     def __len__(self) -> int:
