@@ -19,7 +19,7 @@ def assert_recovers(posterior, parameter, truth, largest_sd):
     np.testing.assert_array_less(np.abs(rows["estimate"] - truth), 3.5 * rows["sd"])
 
 
-def test_persistence_is_each_animals_own_unless_shared():
+def test_with_one_state_persistence_is_each_animals_own_unless_shared():
     fixes = pd.concat(
         walk_data.fixes(seed, 150, persistence=[persistence], noise=[noise] * 2).assign(id=name)
         for seed, name, persistence, noise in [(1, "2", 0.9, 1), (2, "10", 0.2, 4)]
@@ -62,6 +62,23 @@ def test_a_covariate_of_the_transitions_is_recovered_in_its_own_unit():
     assert_recovers(posterior, "to_2:wind", 0.04, 0.02)
     assert_recovers(posterior, "to_1:wind", -0.04, 0.02)
     assert (posterior.track()["state"][2:] == states[2:] + 1).mean() > 0.85
+    assert posterior.parameters().query("term == 'wind'")[["state", "to_state"]].values.tolist() == [[1, 2], [2, 1]]
+
+    predicted = posterior.predict({"wind": [960, 1040]}, level=0.999).set_index(["parameter", "state"]).sort_index()
+    start, stop = expit([-3.6, -0.4]), expit([-0.4, -3.6])
+    truths = {("1 -> 2", 1): start, ("occupancy", 2): start / (start + stop), ("dwell_time", 2): 1 / stop}
+    for label, truth in truths.items():
+        rows = predicted.loc[label]
+        assert ((rows["lower"] < truth) & (truth < rows["upper"])).all()
+        assert rows["lower"].max() > rows["upper"].min()
+    with pytest.raises(ms.DataError, match="does not use 'rain'"):
+        posterior.predict({"rain": 1})
+
+    decoded = posterior.named(["rest", "go"]).decode(level=0.5)
+    np.testing.assert_allclose(decoded["p2"][2:], posterior.track()["p2"][2:])
+    np.testing.assert_allclose(decoded[["x", "y"]], path, atol=1.5)
+    assert ((decoded["state_name"] == "go") == (decoded["p2"] > 0.5)).all()
+    assert 0.02 < (decoded["p2_upper"] - decoded["p2_lower"]).mean() < 0.15
 
 
 def test_fixes_that_state_no_error_get_an_estimate_of_it():

@@ -9,7 +9,7 @@ import walk_data
 from scipy import stats
 
 import movestate as ms
-from movestate.walk.switching.results.intervals import Intervals
+from movestate.walk.paths.intervals import Intervals
 from movestate.walk.switching.sampler import chains
 from movestate.walk.switching.sampler.convergence import examine
 from movestate.walk.switching.sampler.diagnostics import diagnose

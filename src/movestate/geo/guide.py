@@ -60,8 +60,11 @@ class Guide:
         ahead = (node - nearest - 1 + share) * self.step[node]
         return east * self.surface.offset(origin, fixes) - ahead, east * self.surface.turn(origin, fixes)
 
-    def place(self, offsets: Complexes, node: Integers | slice = slice(None)) -> Complexes:
-        """The points of the surface that lie at offsets[..., nodes] from the guide on the plane."""
+    def place(self, offsets: Complexes, node: Integers | slice = slice(None), share: Floats | None = None) -> Complexes:
+        """The points of the surface at offsets[..., nodes] from the guide on the plane: the inverse of `locate`."""
+        if share is not None and not isinstance(node, slice):
+            offsets = offsets + (share - (share >= 0.5)) * self.step[node]
+            node = node - (share < 0.5)
         return self.surface.place(self.points[node], offsets / self.east[node])
 
 

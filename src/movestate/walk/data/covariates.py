@@ -2,7 +2,9 @@
 
 import pandas as pd
 
-from movestate.formula import covariate_table
+from movestate.common.errors import ModelError
+from movestate.formula import Formula, covariate_table
+from movestate.formula.expressions import lag_of
 from movestate.geo.geodesy import solar_hour
 from movestate.geo.guide import Guide, Moments
 from movestate.geo.surfaces import Globe
@@ -10,16 +12,27 @@ from movestate.tracks.times import epoch_seconds
 
 
 def covariates_at(
-    nodes: pd.DataFrame, columns: list[str], fixes: pd.DataFrame, guide: Guide, of_fixes: Moments, of_nodes: Moments
+    nodes: pd.DataFrame,
+    needs: Formula | list[str],
+    fixes: pd.DataFrame,
+    guide: Guide,
+    of_fixes: Moments,
+    of_nodes: Moments,
 ) -> pd.DataFrame:
-    """Clock covariates are computed at each node's `time`. Others are those of the nearest fix that has a value."""
-    nodes = nodes.copy()
+    """Clock covariates are computed at each node's `time`. Others are those of the nearest fix, missing or not."""
+    columns = needs.columns if isinstance(needs, Formula) else needs
+    if (isinstance(needs, Formula) and needs.steers) or any(lag_of(name)[1] for name in columns if name not in fixes):
+        raise ModelError("The walks take neither toward() nor lag() in a formula. Add the column to the fixes instead.")
+    if not columns:
+        return pd.DataFrame(index=nodes.index)
+    fixes = fixes.assign(segment=of_fixes.segment)
     if isinstance(guide.surface, Globe) and "solar_hour" in columns:
-        nodes["solar_hour"] = solar_hour(epoch_seconds(nodes["time"]), guide.points.real)
-    wanted = pd.DataFrame(of_nodes._asdict()).sort_values("clock", kind="stable")
-    for column in fixes.columns.intersection(columns).difference(nodes.columns):
-        known = pd.DataFrame({**of_fixes._asdict(), "value": fixes[column].array}).dropna()
-        known = known.sort_values("clock", kind="stable")
-        nearest = pd.merge_asof(wanted, known, on="clock", by="segment", direction="nearest")
-        nodes[column] = nearest["value"].set_axis(wanted.index).sort_index().array
-    return covariate_table(nodes.reindex(columns=nodes.columns.union(fixes.columns, sort=False)), columns)
+        nodes = nodes.assign(solar_hour=solar_hour(epoch_seconds(nodes["time"]), guide.points.real))
+        fixes = fixes.assign(solar_hour=0.0)
+    at_fixes = covariate_table(fixes, [needs] if isinstance(needs, Formula) else needs)
+    wanted, known = (
+        pd.DataFrame(each._asdict()).reset_index().sort_values("clock", kind="stable") for each in (of_nodes, of_fixes)
+    )
+    nearest = pd.merge_asof(wanted, known, on="clock", by="segment", direction="nearest").sort_values("index_x")
+    own = [name for name in columns if name in nodes or name not in fixes]
+    return at_fixes.iloc[nearest["index_y"]].set_axis(nodes.index).assign(**covariate_table(nodes, own))

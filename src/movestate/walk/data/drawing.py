@@ -15,7 +15,7 @@ class DrawnPaths(NamedTuple):
     """Longitudes in [-180, 180), or planar x."""
     y: Floats
     states: Integers
-    """From 0."""
+    """From 0, with -1 for none."""
 
 
 class PathSource(Protocol):

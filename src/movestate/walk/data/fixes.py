@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Booleans, Complexes, Floats
+from movestate.common.columns import numbers_in
 from movestate.common.errors import DataError
 from movestate.common.wording import counted, listed
 from movestate.geo.surfaces import Globe, Plane
@@ -53,9 +54,4 @@ def surface_of(fixes: pd.DataFrame) -> Plane:
 
 def numbers(fixes: pd.DataFrame, column: str) -> Floats:
     """A column as floats, all missing if it is absent."""
-    if column not in fixes:
-        return np.full(len(fixes), np.nan)
-    try:
-        return np.asarray(fixes[column].to_numpy(float, na_value=np.nan))
-    except (TypeError, ValueError) as error:
-        raise DataError(f"Column `{column}` must hold numbers: {error}") from error
+    return numbers_in(fixes[column]) if column in fixes else np.full(len(fixes), np.nan)

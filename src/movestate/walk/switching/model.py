@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.errors import ModelError, MovestateWarning
+from movestate.walk.paths.avoided import avoided_area
 from movestate.walk.switching.posterior import Posterior
-from movestate.walk.switching.results.simulation import add_shared_error
+from movestate.walk.switching.results.sample import Sample
+from movestate.walk.switching.results.shared_error import add_shared_error
 from movestate.walk.switching.sampler.chains import Effort, sample
 from movestate.walk.switching.setup.setting import Setting
 from movestate.walk.switching.setup.specification import Specification, require_count
@@ -29,7 +31,8 @@ class SwitchingWalk(Specification):
     transitions
         A formula for the chances of switching, such as "~ cycle(solar_hour)".
     shared_persistence
-        Whether all animals have the same persistences. Noise is always each animal's own.
+        Whether all animals have the same persistences. By default they do if there are several states, so that a
+        state means the same for all. Noise is always each animal's own.
     df
         Degrees of freedom of the errors. Fewer forgive outliers more; `math.inf` gives normal errors.
     max_gap
@@ -40,13 +43,24 @@ class SwitchingWalk(Specification):
         The two shapes of the beta prior of each persistence.
     stay_prior
         The Dirichlet weight of staying in a state, against 1 for each way of leaving it.
+    state_names
+        A name for each state, which tables give in `state_name`.
+    avoid
+        "land", "water", or polygons as a file or a GeoDataFrame, which results keep paths out of.
+
+    Examples
+    --------
+    >>> time = pd.date_range("2024-01-01", periods=12, freq="h")
+    >>> fixes = pd.DataFrame({"time": time, "x": np.arange(12), "y": np.arange(12) % 2, "x_scale": 1, "y_scale": 1})
+    >>> ms.SwitchingWalk(n_states=1, interval="1h").fit(fixes).converged
+    True
     """
 
     def fit(
         self,
         fixes: pd.DataFrame,
         *,
-        seed: int | None = None,
+        seed: int | None = 0,
         chains: int = 4,
         draws: int = 1000,
         max_sweeps: int | None = None,
@@ -66,10 +80,14 @@ class SwitchingWalk(Specification):
                 "or give `max_sweeps` for a quick look."
             )
         setting, rng = Setting.of(self, fixes), np.random.default_rng(seed)
+        if self.avoid is not None:
+            # Refuses unusable polygons before the long part.
+            avoided_area(self.avoid, setting.table.loc[setting.grid.rows])
         kept, convergence = sample(
             setting.problem, setting.start, setting.assess, Effort(chains, draws, max_sweeps), rng
         )
         add_shared_error(setting, kept, rng)
         if not convergence.converged:
             warnings.warn(str(convergence), MovestateWarning, stacklevel=2)
-        return Posterior(self, setting, kept, convergence, seed)
+        drawn = setting.variables(kept.values), kept, np.arange(kept.paths.shape[1])
+        return Posterior(Sample(self, seed, convergence, setting.notes, setting.grid, setting.guide, *drawn, setting))

@@ -8,7 +8,7 @@ from movestate.walk.switching.sampler.algebra import apply, dot, log_product, st
 from movestate.walk.switching.sampler.problem import CONSTANT, FOR_P, FOR_V, PP, PV, VV, Observations, Workspace
 
 # Nearer to 1, a fix would point so far on that rounding ruled its likelihood, and trapped the chain.
-_MOST_CARRY_OVER = 0.999
+MOST_CARRY_OVER = 0.999
 
 
 @part
@@ -16,7 +16,7 @@ def size_fixes(fixes: Observations, sizes: Floats, work: Workspace) -> float:
     """Fill in where each fix points and how precisely, and return the log of their densities' constants."""
     total, running = 0.0, 1.0
     for j in range(len(fixes.node)):
-        scatter, carry_over = sizes[fixes.size_of[j, 2]], min(sizes[fixes.size_of[j, 3]], _MOST_CARRY_OVER)
+        scatter, carry_over = sizes[fixes.size_of[j, 2]], min(sizes[fixes.size_of[j, 3]], MOST_CARRY_OVER)
         major = (sizes[fixes.size_of[j, 0]] * fixes.lengths[j, 0]) ** 2 + scatter**2
         minor = (sizes[fixes.size_of[j, 1]] * fixes.lengths[j, 1]) ** 2 + scatter**2
         total, running = log_product(total, running, major * minor)

@@ -112,6 +112,16 @@ class Grid:
         of_nodes = Moments(self.segment_of_node, np.arange(float(self.n_nodes)))
         return Moments(self.segment_of_fix, self.node - 1 + self.share), of_nodes
 
+    def find(self, at: pd.DataFrame) -> tuple[Integers, Floats]:
+        """For each `id`, `segment` and `time`, the first node that is not before it, and the share of that step."""
+        labels = ["id", "segment"]
+        segment = pd.MultiIndex.from_frame(self.segments[labels]).get_indexer(pd.MultiIndex.from_frame(at[labels]))
+        clock = (at["time"].array - self.segments["start"].array[segment]) / self.interval
+        # Times come rounded to microseconds.
+        clock = np.where(np.abs(clock - clock.round()) <= pd.Timedelta(1, "us") / self.interval, clock.round(), clock)
+        place = np.ceil(clock).astype(int)
+        return self.bounds[segment] + place, clock - place + 1
+
     def keys(self) -> pd.DataFrame:
         """id, segment and time of every node."""
         table = self.segments.iloc[self.segment_of_node].reset_index(drop=True)

@@ -1,7 +1,8 @@
 """The vector of unbounded values that the sampler moves: its layout, its priors, its start and its meaning."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import permutations, product
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -47,7 +48,9 @@ class Parameters:
         cls, model: Specification, grid: Grid, errors: FixErrors, columns: int, noise_scales: Floats
     ) -> "Parameters":
         n, track = model.n_states, grid.track_of_segment
-        n_tracks, own = len(grid.tracks), 0 if model.shared_persistence else n
+        n_tracks, shared = len(grid.tracks), model.shared_persistence
+        # States must mean the same for all animals. With one state, or one animal, they do anyway.
+        own = 0 if shared or (shared is None and min(n, n_tracks) > 1) else n
         of_tracks = np.arange(n_tracks * (own + 2)).reshape(n_tracks, -1)
         persistence = of_tracks[:, :own] if own else of_tracks.size + np.arange(n)[None]
         noise, sizes_at = of_tracks[:, own:], of_tracks.size + n - own
@@ -111,7 +114,7 @@ class Parameters:
             logits = np.ascontiguousarray(coefficients[..., 0].reshape(-1, coefficients.shape[2]).T)
             matrices = transition_matrices(logits).reshape(*values.shape[:2], len(states), len(states))
             found["stay"] = Variable("transition", {"state": states}, np.einsum("...ii->...i", matrices))
-            moves: list[object] = [f"{i}->{j}" for i in states for j in states if i != j]
+            moves: list[object] = [f"{i}->{j}" for i, j in permutations(states, 2)]
             found["switch"] = Variable("transition", {"move": moves}, matrices[..., ~np.eye(len(states), dtype=bool)])
             if len(design.names) > 1:
                 labels = {"move": moves, "term": list[object](design.names)}
@@ -125,14 +128,15 @@ def natural_values(layout: Layout, values: Floats) -> Floats:
 
 
 def flatten(variables: dict[str, Variable]) -> tuple[pd.DataFrame, Floats]:
-    """A row for each number (component, parameter, id, state), and draws[chains, draws, rows]."""
-    rows = []
+    """A row for each number (component, parameter, id, state, to_state, term), and draws[chains, draws, rows]."""
+    rows, moves = [], list(permutations(variables["persistence"].labels["state"], 2))
     for name, variable in variables.items():
-        for place in np.ndindex(variable.draws.shape[2:]):
-            at = {axis: labels[i] for (axis, labels), i in zip(variable.labels.items(), place, strict=True)}
-            origin, _, target = str(at.get("move", "")).partition("->")
-            parameter = {"switch": f"to_{target}", "coefficient": f"to_{target}:{at.get('term')}"}.get(name, name)
-            rows.append((variable.component, parameter, at.get("id"), int(origin) if origin else at.get("state")))
-    table = pd.DataFrame(rows, columns=["component", "parameter", "id", "state"], dtype=object)
+        for at in product(*(moves if axis == "move" else labels for axis, labels in variable.labels.items())):
+            place: dict[str, Any] = dict(zip(variable.labels, at, strict=True))
+            state, to_state = place.get("move", (place.get("state"), place.get("state") if name == "stay" else 0))
+            term = place.get("term", "")
+            shown = f"to_{to_state}" + f":{term}" * bool(term) if "move" in place else name
+            rows.append((variable.component, shown, place.get("id"), state, to_state, term))
+    kinds = {"component": str, "parameter": str, "id": object, "state": "Int64", "to_state": int, "term": str}
     draws = [variable.draws.reshape(*variable.draws.shape[:2], -1) for variable in variables.values()]
-    return table.astype({"component": str, "parameter": str, "state": "Int64"}), np.concatenate(draws, axis=2)
+    return pd.DataFrame(rows, columns=list(kinds), dtype=object).astype(kinds), np.concatenate(draws, axis=2)

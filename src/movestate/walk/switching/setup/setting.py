@@ -1,6 +1,7 @@
 """Everything that follows from the fixes and the model before any sampling."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,6 @@ from movestate.common.durations import format_interval, parse_interval
 from movestate.common.errors import DataError, ModelError
 from movestate.formula import Design, Formula
 from movestate.geo.guide import Guide
-from movestate.geo.surfaces import Globe
 from movestate.walk.data.covariates import covariates_at
 from movestate.walk.data.fix_errors import FixErrors
 from movestate.walk.data.fixes import clean, complex_points, numbers, surface_of
@@ -31,6 +31,7 @@ class Setting:
     guide: Guide
     errors: FixErrors
     design: Design
+    covariates: pd.DataFrame  # at the nodes whose state follows another
     parameters: Parameters
     problem: Problem
     typical_steps: Floats  # [tracks]
@@ -52,12 +53,20 @@ class Setting:
         if model.noise_prior is not None:
             noise_scales = np.full(len(noise_scales), float(model.noise_prior))
         errors = FixErrors.of(used, grid.segment_of_fix, float(np.median(typical_steps)))
-        design, switching = _switching(model, used, grid, guide)
+        design, switching, covariates = _switching(model, used, grid, guide)
         parameters = Parameters.arrange(model, grid, errors, len(design.names), noise_scales)
         arrays = Nodes(grid.bounds, guide.step, guide.east), _observations(errors, grid, guide, points, float(model.df))
         problem = Problem(*arrays, parameters.layout, switching, untuned(len(parameters.layout.prior_kind)))
         notes += grid.notes + errors.notes
-        return cls(table, grid, guide, errors, design, parameters, problem, typical_steps, notes)
+        return cls(table, grid, guide, errors, design, covariates, parameters, problem, typical_steps, notes)
+
+    @property
+    def typical(self) -> dict[str, Any]:
+        """A value of each covariate that occurs, since numbers may stand for categories."""
+        return {
+            name: values.quantile(0.5, "lower") if values.dtype.kind in "fiu" else values.mode().iloc[0]
+            for name, values in self.covariates.items()
+        }
 
     def start(self, rng: np.random.Generator) -> ChainState:
         return self.parameters.start(self.problem, self.typical_steps, rng)
@@ -66,32 +75,35 @@ class Setting:
         return self.parameters.variables(values, self.grid, self.errors, self.design)
 
     def assess(self, draws: Draws, sweeps: int, scarce: bool) -> Convergence:
-        """The verdict on every parameter and on both coordinates of every position."""
-        labels, values = flatten(self.variables(draws.values))
-        keys = self.grid.keys()
-
-        def name_parameter(row: int) -> str:
-            _, name, animal, state = labels.iloc[row]
-            return str(name + f" in state {state}" * pd.notna(state) + f" of animal {animal}" * pd.notna(animal))
-
-        def name_position(column: int) -> str:
-            animal, _, time = keys.iloc[column // 2]
-            return f"the {('east', 'north')[column % 2]} position of animal {animal} at {time:%Y-%m-%d %H:%M:%S}"
-
-        positions = draws.paths.view(np.float32)
-        table = pd.concat([examine(values, name_parameter, scarce), examine(positions, name_position, scarce)])
-        return Convergence(table.sort_values("r_hat", ascending=False, ignore_index=True), sweeps)
-
-    @property
-    def geographic(self) -> bool:
-        return isinstance(self.guide.surface, Globe)
+        return assess(self.variables(draws.values), self.grid, draws.paths, sweeps, scarce)
 
 
-def _switching(model: Specification, fixes: pd.DataFrame, grid: Grid, guide: Guide) -> tuple[Design, Switching]:
+def assess(
+    variables: dict[str, Variable], grid: Grid, paths: Complexes | None, sweeps: int, scarce: bool
+) -> Convergence:
+    """The verdict on every parameter and on both coordinates of every position."""
+    (labels, values), keys = flatten(variables), grid.keys()
+
+    def name_parameter(row: int) -> str:
+        name, animal, state = labels.loc[row, ["parameter", "id", "state"]]
+        return str(name + f" in state {state}" * pd.notna(state) + f" of animal {animal}" * pd.notna(animal))
+
+    def name_position(column: int) -> str:
+        animal, _, time = keys.iloc[column // 2]
+        return f"the {('east', 'north')[column % 2]} position of animal {animal} at {time:%Y-%m-%d %H:%M:%S}"
+
+    tables = [examine(values, name_parameter, scarce)]
+    tables += [] if paths is None else [examine(paths.view(np.float32), name_position, scarce)]
+    return Convergence(pd.concat(tables).sort_values("r_hat", ascending=False, ignore_index=True), sweeps)
+
+
+def _switching(
+    model: Specification, fixes: pd.DataFrame, grid: Grid, guide: Guide
+) -> tuple[Design, Switching, pd.DataFrame]:
     formula, n_states = Formula(model.transitions), model.n_states
     # A segment's first state, at its third node, follows no other.
     follows = grid.place_in_segment > 2
-    covariates = covariates_at(grid.keys(), formula.columns, fixes, guide, *grid.moments)[follows]
+    covariates = covariates_at(grid.keys(), formula, fixes, guide, *grid.moments)[follows]
     design = Design.learn(formula, covariates)
     if design.penalties:
         raise ModelError(
@@ -104,7 +116,7 @@ def _switching(model: Specification, fixes: pd.DataFrame, grid: Grid, guide: Gui
     matrix_of_node = np.full(grid.n_nodes, len(rows), np.int32)
     matrix_of_node[follows] = row_of_node.ravel()
     concentration = 1 + (model.stay_prior - 1.0) * np.eye(n_states)
-    return design, Switching(np.ascontiguousarray(rows.T), matrix_of_node, concentration)
+    return design, Switching(np.ascontiguousarray(rows.T), matrix_of_node, concentration), covariates
 
 
 def _observations(errors: FixErrors, grid: Grid, guide: Guide, points: Complexes, df: float) -> Observations:

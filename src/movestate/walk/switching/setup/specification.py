@@ -1,14 +1,17 @@
 """The options of the switching walk, which `SwitchingWalk` explains."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
 from movestate.common.durations import parse_interval
 from movestate.common.errors import ModelError
 from movestate.formula import Formula
+from movestate.results.names import checked_names
 
 MAX_STATES = 6
 
@@ -19,15 +22,18 @@ class Specification:
     interval: str | timedelta | None = None
     _: KW_ONLY
     transitions: str = "~ 1"
-    shared_persistence: bool = False
+    shared_persistence: bool | None = None
     df: float = 5
     max_gap: str | timedelta | None = None
     noise_prior: float | None = None
     persistence_prior: tuple[float, float] = (1, 1)
     stay_prior: float = 1
+    state_names: Sequence[str] | None = None
+    avoid: Any = None
 
     def __post_init__(self) -> None:
         require_count("n_states", self.n_states, 1, MAX_STATES)
+        object.__setattr__(self, "state_names", checked_names(self.state_names, self.n_states))
         for name in ("interval", "max_gap"):
             if getattr(self, name) is not None:
                 parse_interval(getattr(self, name), name)
