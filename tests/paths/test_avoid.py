@@ -1,3 +1,5 @@
+import json
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -6,6 +8,7 @@ import shapely
 from bridges import bridged, fixes_at
 
 from movestate.common.errors import DataError, MovestateWarning
+from movestate.walk.paths.avoided import avoid_from_json, avoid_to_json
 from movestate.walk.paths.coast import land
 
 WALL = shapely.box(-1, -50, 1, 10)
@@ -43,6 +46,14 @@ def test_polygons_may_be_in_any_system_and_span_the_dateline(crs, tmp_path):
     track = bridged(fixes, tmp_path / "island.gpkg", sd=0).track(draws=20)
     np.testing.assert_allclose(track["lon"], [179.5, 179.9, -179.9, -179.5], atol=0.001)
     np.testing.assert_allclose(track["lat"], [60, 59.9, 59.9, 60], atol=0.001)
+
+
+def test_polygons_survive_saving():
+    polygons = gpd.GeoSeries([WALL], crs="EPSG:4326").to_crs("EPSG:3857")
+    fixes, saved = fixes_at([0, 10], [-5, 5], axes=DEGREES), json.loads(json.dumps(avoid_to_json(polygons)))
+    before, after = (bridged(fixes, avoid).draws(2) for avoid in (polygons, avoid_from_json(saved)))
+    assert len(after) > 4
+    pd.testing.assert_frame_equal(after, before)
 
 
 def test_the_coastline_knows_land_sea_and_lakes():

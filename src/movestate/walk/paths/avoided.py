@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,13 +21,20 @@ from movestate.walk.paths.polygons import TURNS, clipped, in_degrees, united
 Area = Callable[[float, float, float, float], Any]
 """The avoided part of a box, from its west, south, east and north."""
 
+_NAMED = ("land", "water")
+
+
+class _Saved(NamedTuple):
+    geometry: list[Any]
+    crs: Any
+
 
 def avoided_area(avoid: Any, fixes: pd.DataFrame) -> Area:
     """Read and check `avoid`: "land", "water", or polygons as a file, a GeoDataFrame or a shapely geometry."""
     geographic = "lon" in axes_of(fixes)
     x, y = fixes[axes_of(fixes)].dropna().to_numpy(float).T
     area: Area
-    if isinstance(avoid, str) and avoid in ("land", "water"):
+    if isinstance(avoid, str) and avoid in _NAMED:
         if not geographic:
             raise DataError(
                 f"These fixes are planar, so their place on the coastline is unknown. Read them with their system, as "
@@ -37,6 +44,8 @@ def avoided_area(avoid: Any, fixes: pd.DataFrame) -> Area:
     else:
         shape = _in_degrees(*_polygons(avoid)) if geographic else _in_plane(*_polygons(avoid), x, y)
         area = partial(clipped, shape, TURNS if geographic else (0,))
+    if not len(x):
+        return area
     x = unwrapped(x, middle_longitude(x)) if geographic else x
     reach = max(np.ptp(x), np.ptp(y), 1e-3)
     near = area(x.min() - reach / 100, y.min() - reach / 100, x.max() + reach / 100, y.max() + reach / 100)
@@ -48,6 +57,22 @@ def avoided_area(avoid: Any, fixes: pd.DataFrame) -> Area:
     if isinstance(area, partial) and area(x.min() - reach, y.min() - reach, x.max() + reach, y.max() + reach).is_empty:
         warnings.warn("No polygon of `avoid` lies near the fixes. Check their coordinates.", MovestateWarning, 2)
     return area
+
+
+def avoid_to_json(avoid: Any) -> Any:
+    """`avoid` as plain values, with the polygons themselves, since their file may not last."""
+    if avoid is None or (isinstance(avoid, str) and avoid in _NAMED):
+        return avoid
+    shape, crs = _polygons(avoid)
+    return {"wkb": shape.wkb_hex, "crs": None if crs is None else crs.to_wkt()}
+
+
+def avoid_from_json(saved: Any) -> Any:
+    from pyproj import CRS
+
+    if not isinstance(saved, dict):
+        return saved
+    return _Saved([shapely.from_wkb(saved["wkb"])], None if saved["crs"] is None else CRS(saved["crs"]))
 
 
 def middle_longitude(lon: Any) -> float:

@@ -14,6 +14,7 @@ from movestate.common.arrays import Booleans, Complexes, Floats, Integers
 _SHORE_POINTS = 200_000
 _ROUTE_CORNERS, _ROUTE_FILLERS = 6000, 150
 _LINES = 200_000
+_REBOUND = 0.05
 
 
 class Barrier:
@@ -47,7 +48,10 @@ class Barrier:
     def outside(self, points: Complexes) -> Complexes:
         """The points, with those inside moved to the nearest shore."""
         moved, inside = points.copy(), self.holds(points)
-        moved[inside] = self._shore[self._tree.query(_pairs(points[inside]), eps=0.05)[1]]
+        shore = self._shore[self._tree.query(_pairs(points[inside]), eps=0.05)[1]]
+        # A slight rebound keeps distinct points distinct, so that no step has a length of exactly 0.
+        beyond = shore + _REBOUND * (shore - points[inside])
+        moved[inside] = np.where(self.holds(beyond), shore, beyond)
         return moved
 
     def way_round(self, start: complex, end: complex) -> Complexes | None:

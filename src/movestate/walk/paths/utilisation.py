@@ -155,11 +155,12 @@ def write_geojson(table: pd.DataFrame, path: str | PathLike[str]) -> None:
 
 
 def _equal_area(sampler: Sampler) -> Any:
-    """Lambert's projection about the middle of the fixes, in metres, or None for planar ones."""
+    """Lambert's projection about the middle of the tracks, in metres, or None for planar ones."""
     from pyproj import CRS
 
     ground = sampler.ground
     if not isinstance(ground, Globe):
         return None
-    middle = complex(ground.from_space(ground.in_space(ground.points(sampler.source.fixes)).mean(axis=1)))
+    path = sampler.draw(sampler.segments.nodes, 1, np.random.default_rng(0), free=True).points[0]
+    middle = complex(ground.from_space(ground.in_space(path).mean(axis=1)))
     return CRS(proj="laea", lon_0=round(middle.real, 2), lat_0=round(middle.imag, 2), datum="WGS84")
