@@ -85,7 +85,8 @@ def relative_error(steps: pd.DataFrame) -> float:
     if known.sum() < _FEWEST_TO_JUDGE:
         return float(stated / long_step)
     still = products[known][around[known] <= np.quantile(around[known], 1 / 3)]
-    return float(max(stated, np.sqrt(max(0, np.median(still) / _STILL_PRODUCT))) / long_step)
+    reverses = np.mean(still < 0) > 0.5 + 2 / np.sqrt(len(still))
+    return float(max(stated, np.sqrt(np.median(still) / _STILL_PRODUCT) if reverses else 0) / long_step)
 
 
 def is_biased_part(steps: pd.DataFrame, coverage: float, n_fixes: int) -> bool:

@@ -1,0 +1,1 @@
+"""What lies around each fix: landmarks, rasters and directions such as the wind's."""
