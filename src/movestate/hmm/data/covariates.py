@@ -1,4 +1,4 @@
-"""What a fit learns of its covariates: their designs, their typical values, and which go round like a clock."""
+"""What a fit learns of its covariates: their designs, and which go round like a clock."""
 
 import re
 from collections.abc import Iterable
@@ -11,7 +11,8 @@ from movestate.common.arrays import Floats
 from movestate.common.wording import counted
 from movestate.families import ANGLE
 from movestate.formula import Design
-from movestate.formula.bases import level_names, period_of
+from movestate.formula import typical_values as typical_values
+from movestate.formula.bases import period_of
 from movestate.formula.codes import missing_codes
 from movestate.formula.covariates import FILLED_ROWS
 from movestate.hmm.data.series import Series, is_observed
@@ -89,23 +90,6 @@ def covariate_notes(frame: pd.DataFrame, series: Series) -> list[str]:
                 f"{column} has no value on {counted(n_empty, 'observed row')}, which do not inform its effect."
             )
     return notes
-
-
-def typical_values(covariates: pd.DataFrame, designs: Iterable[Design]) -> dict[str, Any]:
-    """The mean of each number or direction, and the commonest level of each category. A random group is unnamed."""
-    typical = dict.fromkeys(covariates)
-    for design in designs:
-        for factor in (factor for factor in design.formula.factors if factor.kind != "re"):
-            for column in factor.own_columns + (factor.second.columns if factor.second else []):
-                values = covariates[column].dropna().infer_objects()
-                if "levels" in design.memories[factor.label] or pd.api.types.is_bool_dtype(values):
-                    commonest = values.mode().tolist()[0]
-                    typical[column] = commonest if isinstance(commonest, int | float) else level_names([commonest])[0]
-                elif factor.kind == "toward" and factor.label == f"toward({column})":
-                    typical[column] = float(np.angle(np.exp(1j * values.to_numpy(float)).mean()))
-                elif typical[column] is None:
-                    typical[column] = float(values.mean())
-    return typical
 
 
 def clocks_in(series: Series, designs: Iterable[Design]) -> dict[str, Clock]:
