@@ -8,6 +8,7 @@ from pyproj import Geod, Transformer
 
 import movestate as ms
 from movestate.tracks.places.landmarks import add_bearing, add_landmark
+from movestate.tracks.places.walking import walk
 
 GEOD = Geod(ellps="WGS84")
 nan = np.nan
@@ -97,3 +98,20 @@ def test_a_compass_direction_becomes_a_turn():
     assert_allclose(add_bearing(parts, "wind", ("u", "v"))[["wind_bearing", "wind_speed"]], np.c_[expected, [3] * 4])
     with pytest.raises(ms.DataError, match="radians"):
         add_bearing(steps.assign(to=np.radians(steps.to)), "wind", "to")
+
+
+def test_a_landmark_can_move():
+    steps = wander().assign(boat_lon=np.linspace(9, 11, 60), boat_lat=np.r_[nan, [50] * 59])
+    found = add_landmark(steps, "boat", ("boat_lon", "boat_lat"))
+    assert_allclose(found.boat_distance * 1000, GEOD.inv(steps.lon, steps.lat, steps.boat_lon, steps.boat_lat)[2])
+
+
+@pytest.mark.parametrize("km", [0.001, 5, 3000])
+@pytest.mark.parametrize("latitude", [-50, 0, 89.99])
+def test_walking_retraces_steps_and_turns(km, latitude):
+    rng = np.random.default_rng(0)
+    lengths, turns = km * rng.uniform(0.5, 1, 50), rng.uniform(-3, 3, 50)
+    lon, lat, _ = walk(np.array([[179.99], [latitude], [0]]), lengths, turns, np.array([0, 50]), True)
+    steps = ms.make_steps(pd.DataFrame({"lon": lon, "lat": lat}), keep_spikes=True)
+    assert_allclose(steps.step[:-1], lengths[1:], rtol=1e-5)
+    assert_allclose(steps.angle[1:-1], turns[2:], atol=1e-5)

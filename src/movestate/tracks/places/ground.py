@@ -106,11 +106,17 @@ def local_file(source: str | PathLike[str]) -> Path:
     return Path(source).resolve()
 
 
+def is_pair_of_names(place: Any) -> bool:
+    return isinstance(place, tuple | list) and len(place) == 2 and all(isinstance(name, str) for name in place)
+
+
 def with_columns(table: pd.DataFrame, name: str, columns: dict[str, Any], **recipe: Any) -> pd.DataFrame:
-    """A copy with more columns, and a note of how to make them again if their `source` is a file."""
+    """A copy with more columns, and a note of how to make them again if their `source` is a file or columns."""
     result = table.assign(**columns)
     noted = {other: entry for other, entry in table.attrs.get(SOURCES, {}).items() if other != name}
-    if isinstance(recipe.get("source"), str | PathLike):
+    if is_pair_of_names(recipe["source"]):
+        noted[name] = {"source": list(recipe["source"])}
+    elif isinstance(recipe["source"], str | PathLike):
         # Plain text and numbers, which a Parquet file can hold.
         systems = {key: system_of(recipe[key]).to_wkt() for key in ("crs", "source_crs") if recipe[key] is not None}
         noted[name] = recipe | systems | {"source": str(local_file(recipe["source"]))}

@@ -13,7 +13,7 @@ from movestate.common.extras import require
 from movestate.common.wording import listed
 from movestate.formula.bases import level_names
 from movestate.geo.geodesy import from_space, wrap_angle, wrap_longitude
-from movestate.tracks.places.ground import Ground, local_file, with_columns
+from movestate.tracks.places.ground import Ground, is_pair_of_names, local_file, with_columns
 
 # Lines are cut into about this many pieces, of which the few nearest by their middles are measured exactly.
 _PIECES, _CANDIDATES = 50_000, 6
@@ -31,9 +31,10 @@ def add_landmark(
     The distance is in km on lon/lat, and otherwise in the unit of x and y. The bearing is the turn that would face the
     animal to the place: radians anticlockwise from its last step, as `toward()` takes them.
 
-    - `place`: a point `(lon, lat)` or `(x, y)`; a dict of such points by animal; a table with the same coordinates,
-      which holds a point for each `id` or else points of which the nearest counts; or a file of shapes, a GeoDataFrame
-      or a Shapely geometry, of which the nearest point counts. Inside a polygon the distance is 0.
+    - `place`: a point `(lon, lat)` or `(x, y)`; the names of two columns, for a place that moves; a dict of points by
+      animal; a table with the same coordinates, which holds a point for each `id` or else points of which the nearest
+      counts; or a file of shapes, a GeoDataFrame or a Shapely geometry, of which the nearest point counts. Inside a
+      polygon the distance is 0.
     - `crs`: the coordinate reference system of the table's x and y, if it differs from that of the shapes.
     - `source_crs`: that of the shapes, if they state none.
 
@@ -98,6 +99,12 @@ def locator(place: Any, table: pd.DataFrame, ground: Ground, source_crs: Any = N
         if place["id"].duplicated().any():
             raise DataError("A table of places has one row for each `id`. Without `id`, the nearest row counts.")
         place = dict(zip(place["id"], ground.positions(place).T, strict=True))
+    if is_pair_of_names(place):
+        if not all(name in table and pd.api.types.is_numeric_dtype(table[name]) for name in place):
+            raise DataError(f"The table has no columns of numbers called {listed(place)}.")
+        moving = table[list(place)].to_numpy(float, na_value=np.nan).T
+        _checked(moving[:, ~np.isnan(moving).any(axis=0)], ground)
+        return lambda rows, _: moving[:, rows]
     if not isinstance(place, Mapping):
         point = _checked(_as_points([place]), ground)
         return lambda rows, _: np.repeat(point, len(rows), axis=1)

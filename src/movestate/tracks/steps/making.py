@@ -30,7 +30,7 @@ from movestate.tracks.steps.schedule import (
     find_schedule,
     follow_schedule,
 )
-from movestate.tracks.steps.screening import find_leaps, one_way_leaps, surplus_fixes
+from movestate.tracks.steps.screening import find_spikes, one_way_leaps, surplus_fixes
 from movestate.tracks.steps.suitability import ROUGH, Suitability, is_biased_part, tracked_time
 from movestate.tracks.times import epoch_seconds
 
@@ -179,9 +179,9 @@ class Fixes:
             reason = "a second position at one time (the one nearest the fixes before and after is kept)"
             fixes._drop(differs[~copies], reason, account)
         if not options.get("keep_spikes"):
-            leaps = find_leaps(fixes.points, fixes.seconds, np.flatnonzero(fixes.is_first))
+            spikes = find_spikes(fixes.points, fixes.seconds, np.flatnonzero(fixes.is_first))
             reason = "a spike far off the track and straight back, which keep_spikes=True (--keep-spikes) keeps"
-            fixes._drop(leaps.spikes, reason, account)
+            fixes._drop(spikes, reason, account)
         return fixes
 
     @property

@@ -1,7 +1,5 @@
 """Fixes that cannot all be right: two at one time, leaps out and back, and leaps one way."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from movestate.common.arrays import Booleans, Floats, Integers
@@ -39,18 +37,10 @@ def surplus_fixes(points: Floats, seconds: Floats, is_first: Booleans) -> tuple[
     return surplus, apart(points, points[:, kept[moments]]) > 0
 
 
-@dataclass(frozen=True)
-class Leaps:
-    """`spikes` are fixes reached and left by a leap. `jumps` are those reached by any other leap."""
-
-    spikes: Booleans
-    jumps: Booleans
-
-
-def find_leaps(points: Floats, seconds: Floats | None, starts: Integers) -> Leaps:
-    """Screen each animal on its own. `starts` are their first rows; points in 3 dimensions are in km."""
+def find_spikes(points: Floats, seconds: Floats | None, starts: Integers) -> Booleans:
+    """The fixes that are reached and left by a leap. `starts` are the animals' first rows; 3 dimensions are km."""
     n = points.shape[1]
-    leaps = Leaps(np.zeros(n, bool), np.zeros(n, bool))
+    spikes = np.zeros(n, bool)
     could_leap = np.ones(n, bool)
     if len(points) == 3 and seconds is not None:
         could_leap[1:] = apart(points[:, 1:], points[:, :-1]) > np.maximum(
@@ -58,12 +48,11 @@ def find_leaps(points: Floats, seconds: Floats | None, starts: Integers) -> Leap
         )
     for start, end in zip(starts, [*starts[1:], n], strict=True):
         if end - start > 2 and could_leap[start + 1 : end].any():
-            own = _one_animal(points[:, start:end], None if seconds is None else seconds[start:end])
-            leaps.spikes[start:end], leaps.jumps[start + 1 : end] = own
-    return leaps
+            spikes[start:end] = _one_animal(points[:, start:end], None if seconds is None else seconds[start:end])
+    return spikes
 
 
-def _one_animal(points: Floats, seconds: Floats | None) -> tuple[Booleans, Booleans]:
+def _one_animal(points: Floats, seconds: Floats | None) -> Booleans:
     lengths = apart(points[:, 1:], points[:, :-1])
     gaps = np.ones(len(lengths)) if seconds is None else np.diff(seconds)
     # Ordinary error over the seconds within a burst is no great speed.
@@ -85,15 +74,14 @@ def _one_animal(points: Floats, seconds: Floats | None) -> tuple[Booleans, Boole
     if len(leaping) > max(2, _RARE * len(lengths)):
         far = speeds > _LEAP**2 * ordinary[rank]
         leaping = leaping[(impossible | far)[leaping].all(axis=1)]
-    spikes, jumps = np.zeros(len(lengths) + 1, bool), is_leap | impossible
+    spikes = np.zeros(len(lengths) + 1, bool)
     last_back = -1
     for out, back in leaping[np.argsort(leaping[:, 0], kind="stable")]:
         # The good fixes between two spikes also look like a trip, which starts on the way back from the first.
         if out > last_back:
             spikes[out + 1 : back + 1] = True
-            jumps[out : back + 1] = False
             last_back = back
-    return spikes, jumps
+    return spikes
 
 
 def one_way_leaps(lengths: Floats, animals: Integers, *, in_km: bool, interval: float | None) -> Booleans:
