@@ -1,0 +1,1 @@
+"""The continuous walk: states from every fix, at its own time and with its own error."""

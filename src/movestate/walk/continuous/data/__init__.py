@@ -1,0 +1,1 @@
+"""From a table of fixes to the arrays that the filter reads."""

@@ -1,0 +1,1 @@
+"""The parameters, their likelihood, and the search for its maximum."""

@@ -1,0 +1,71 @@
+"""The likelihood as the search and the intervals see it."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from movestate.common.arrays import Floats, Integers
+from movestate.inference.climbing import Ends, climb
+from movestate.inference.curvature import Curvature
+from movestate.inference.objective import Evaluation
+from movestate.inference.search import Fault, Optimum
+from movestate.walk.continuous.estimation.likelihood import Likelihood
+from movestate.walk.continuous.estimation.soundness import fault_of
+
+_STIFFNESS = 25.0
+# Rounding spoils a gradient from a smaller nudge, and spoils the differences of gradients from the first.
+_NUDGE, _WIDE_NUDGE = 1e-6, 2e-4
+_STRETCH = 400
+
+
+@dataclass(frozen=True)
+class WalkLandscape:
+    likelihood: Likelihood
+    batch_size: int = 1
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.likelihood.nodes.clock)
+
+    @property
+    def description(self) -> str:
+        return f"Fitting a {self.likelihood.structure.n_states}-state walk"
+
+    def sample(self, n_rows: int, rng: np.random.Generator) -> Self:
+        """Stretches spread evenly over all the tracks."""
+        nodes, n_stretches = self.likelihood.nodes, max(1, n_rows // _STRETCH)
+        fixes = np.flatnonzero(nodes.course.fix >= 0)
+        wanted = (np.arange(n_stretches) + rng.random(n_stretches)) * (self.n_rows - _STRETCH) / n_stretches
+        kept = np.unique(fixes[np.searchsorted(fixes, wanted)][:, None] + np.arange(_STRETCH))
+        return replace(self, likelihood=replace(self.likelihood, nodes=nodes.taking(kept[kept < self.n_rows])))
+
+    def heights(self, theta: Floats) -> Floats:
+        return np.asarray(self.likelihood.values(theta) - _STIFFNESS / 2 * np.sum(self._beyond(theta) ** 2, axis=1))
+
+    def maximise(self, starts: Floats) -> Ends:
+        return climb(self._objective, starts)
+
+    def judge(self, optimum: Optimum) -> tuple[Floats, Fault | None]:
+        theta = self.likelihood.structure.ordered(optimum.theta)
+        if not np.isfinite(optimum.value):
+            return theta, Fault("impossible", "the likelihood is not finite")
+        return theta, fault_of(self.likelihood, theta)
+
+    def curvature(self, theta: Floats) -> Curvature:
+        """A wall counts only where the estimate leans on it, so that the data set the other boundaries."""
+        centre, precision = theta, _STIFFNESS * (self._beyond(theta) != 0)
+
+        def objective(theta: Floats, information: bool = False) -> Evaluation:
+            return self.likelihood.evaluate(theta, _WIDE_NUDGE).penalised(theta - centre, precision)
+
+        return Curvature.at(objective, theta)
+
+    def _beyond(self, theta: Floats) -> Floats:
+        return np.asarray(theta - np.clip(theta, *self.likelihood.structure.walls))
+
+    def _objective(self, theta: Floats, starts: Integers, information: bool) -> Evaluation:
+        found, beyond = self.likelihood.evaluate(theta, _NUDGE), self._beyond(theta)
+        walls = _STIFFNESS * (beyond != 0)[:, None] * np.eye(theta.shape[1])
+        value = found.value - _STIFFNESS / 2 * np.sum(beyond**2, axis=1)
+        return Evaluation(value, found.gradient - _STIFFNESS * beyond, found.information + walls)

@@ -1,0 +1,1 @@
+"""The mixture Kalman filter and its backward passes, which see only arrays."""

@@ -1,0 +1,213 @@
+"""The forward pass: a Kalman filter for each hypothesis, merged by their moments wherever they meet."""
+
+from typing import Any
+
+import numpy as np
+
+from movestate.common.arrays import Floats
+from movestate.kernels.compiling import kernel, part
+from movestate.walk.continuous.kernels import arrays
+from movestate.walk.continuous.kernels.arrays import LOG_HIT, LOG_MISS, SPREADS, Course, Values
+from movestate.walk.continuous.kernels.lanes import Lanes, as_lanes, if_below, lane, larger, matrix, spread, vector
+from movestate.walk.continuous.kernels.motion import (
+    CHANCE,
+    LEAST_WEIGHT,
+    E,
+    Side,
+    V,
+    Z,
+    add_moved,
+    add_share,
+    centred,
+    fill,
+    set_moves,
+    successor,
+)
+
+WEIGHT, MISFIT, DOUBT, ERROR, N_FORECAST_COLUMNS = 0, 1, 3, 6, 9
+"""A forecast's columns: a hypothesis's weight, the fix less its mean, and the covariances (xx, xy, yy) of that mean
+and of the fix's error."""
+X, Y, XX, XY, YY, STRETCH, N_SEEN = range(7)
+"""What `see` gives."""
+# A segment's first position is this many times as uncertain, in variance, as the fix there.
+_VAGUE = 1e7
+
+
+@kernel
+def run_filter(
+    course: Course,
+    values: Values,
+    first: int,
+    stop: int,
+    history: Floats,
+    work: tuple[Floats, Floats, Floats],
+    terms: Floats,
+    forecasts: Floats,
+    side: Side,
+) -> None:
+    """Carry the hypotheses in history[0], which are those of the node before `first`, up to the node before `stop`.
+
+    Those of node t are left in history[(t + 1 - first) % len(history)]. Log-likelihoods, but for constants, are added
+    to `terms`, each of which covers an equal run of the nodes. `forecasts` is filled from the first lane, unless empty.
+    """
+    states, rates, errors = as_lanes(values.states), as_lanes(values.rates), as_lanes(values.errors)
+    drift, kept, sums = as_lanes(values.drift), as_lanes(history), as_lanes(terms)
+    moves, updated, misfits = as_lanes(work[0]), as_lanes(work[1]), as_lanes(work[2])
+    n_states, n_hypotheses, seen, merged = len(states), kept.shape[1], vector(), matrix()
+    run, product, slot, term = -((first - stop) // len(sums)), spread(1.0), 0, 0
+    for t in range(first, stop):
+        before, slot = kept[slot], slot + 1 if slot + 1 < len(kept) else 0
+        now, fix, opens = kept[slot], course.fix[t], course.elapsed[t] < 0
+        # Logarithms are dear, so one serves several nodes.
+        if t == first + (term + 1) * run or not 1e-30 < lane(product, 0) < 1e30:
+            sums[term] += np.log(product)
+            product, term = spread(1.0), (t - first) // run
+        if t == first or course.elapsed[t] != course.elapsed[t - 1] or course.design_row[t] != course.design_row[t - 1]:
+            set_moves(course, t, states, rates, drift, moves)
+        if fix >= 0:
+            see(course.fixes, fix, errors[course.kind[fix]], seen)
+        for h in range(n_hypotheses):
+            fill(now[h], 0.0, side)
+        if opens:
+            _open(states, drift, moves, seen, now, side)
+        else:
+            after_fix = course.fix[t - 1] >= 0
+            for h in range(n_states if after_fix else n_hypotheses):
+                fill(merged, 0.0, side)
+                for each in range(h, n_hypotheses, n_states if after_fix else n_hypotheses):
+                    add_share(before[each], spread(1.0), merged, side)
+                for j in range(n_states):
+                    move = moves[h % n_states, j]
+                    add_moved(merged, move, move[CHANCE], now[successor(h, j, n_states, after_fix)], side)
+        hits, misses = course.attempts[t, 0], course.attempts[t, 1]
+        if fix < 0 and misses == 0:
+            continue
+
+        # Each hypothesis is weighed by exp(-misfit), with the least misfit set aside so that one at least survives.
+        least = spread(np.inf)
+        for h in range(n_hypotheses):
+            misfits[h] = -hits * states[h % n_states, LOG_HIT] - misses * states[h % n_states, LOG_MISS]
+            if fix >= 0:
+                error = errors[course.kind[fix]]
+                misfits[h] += _update(now[h], course.fixes, fix, seen, error, updated[h], forecasts, h, side)
+            else:
+                fill(updated[h], 0.0, side)
+                add_share(now[h], spread(1.0), updated[h], side)
+            least = if_below(misfits[h], least, misfits[h], least)
+        total = spread(0.0)
+        for h in range(n_hypotheses):
+            misfits[h] = np.exp(least - misfits[h]) if n_hypotheses > 1 else spread(1.0)
+            total += misfits[h] * updated[h, 0, 0]
+        scale = 1 / total
+        for h in range(n_hypotheses):
+            fill(now[h], 0.0, side)
+            add_share(updated[h], misfits[h] * scale, now[h], side)
+        if not opens:
+            sums[term] -= least
+            product *= total * seen[STRETCH] if fix >= 0 else total
+    sums[term] += np.log(product)
+
+
+@part
+def see(fixes: Floats, fix: Any, error: Lanes, seen: Lanes) -> None:
+    """Where the fix would lie without its carry-over, that point's covariance, and how much areas were stretched.
+
+    Outside kernels, it serves for many fixes at once.
+    """
+    cos, sin = fixes[fix, arrays.AXIS], fixes[fix, arrays.AXIS + 1]
+    along = 1 / (1 - error[arrays.CARRY_OVER])
+    across = 1 / (1 - error[arrays.CARRY_OVER] * fixes[fix, arrays.ROUNDNESS])
+    ahead, aside = (along - 1) * fixes[fix, arrays.JUMP], (across - 1) * fixes[fix, arrays.JUMP + 1]
+    seen[X] = fixes[fix, arrays.OFFSET] + ahead * cos - aside * sin
+    seen[Y] = fixes[fix, arrays.OFFSET + 1] + ahead * sin + aside * cos
+    major = error[arrays.FACTORS] * fixes[fix, arrays.LENGTHS]
+    minor = error[arrays.FACTORS + 1] * fixes[fix, arrays.LENGTHS + 1]
+    major = (major * major + error[arrays.SCATTER]) * along * along
+    minor = (minor * minor + error[arrays.SCATTER]) * across * across
+    seen[XX], seen[YY] = major * (cos * cos) + minor * (sin * sin), major * (sin * sin) + minor * (cos * cos)
+    seen[XY], seen[STRETCH] = (major - minor) * (cos * sin), along * across
+
+
+@part
+def _open(states: Lanes, drift: Lanes, moves: Lanes, seen: Lanes, now: Lanes, side: Side) -> None:
+    for h in range(len(now)):
+        state = h % len(states)
+        weight = now[h, 0, 0] = moves[0, state, CHANCE] * (len(states) / len(now))
+        for p in range(2):
+            now[h, Z + p, Z + p] = weight * _VAGUE * (seen[XX] + seen[YY] + drift[0])
+            now[h, V + p, V + p] = weight * states[state, arrays.VARIANCE]
+        for p in range(len(side) - E):
+            now[h, E + p, E + p] = weight * drift[0]
+
+
+@part
+def _update(
+    prior: Lanes,
+    fixes: Floats,
+    fix: int,
+    seen: Lanes,
+    error: Lanes,
+    posterior: Lanes,
+    forecasts: Floats,
+    h: int,
+    side: Side,
+) -> Lanes:
+    """Take in a fix, and move the origin to the guide there. The weight is still to be multiplied by exp(-result).
+
+    The parts of the error's mixture differ only in a 2 by 2 matrix, so they are merged before the rest is touched.
+    """
+    known, with_x, with_y = matrix(), vector(), vector()
+    centred(prior, known, side)
+    known[Z, 0] -= fixes[fix, arrays.STEP]
+    known[Z + 1, 0] -= fixes[fix, arrays.STEP + 1]
+    for r in range(1, len(side)):
+        with_x[r], with_y[r] = known[r, Z], known[max(r, Z + 1), min(r, Z + 1)]
+        if len(side) > E:
+            with_x[r] += error[arrays.DRIFTS] * known[max(r, E), min(r, E)]
+            with_y[r] += error[arrays.DRIFTS] * known[E + 1, r]
+    x, y, xx, xy, yy = seen[X] - known[Z, 0], seen[Y] - known[Z + 1, 0], with_x[Z], with_y[Z], with_y[Z + 1]
+    if len(side) > E:
+        drifts = error[arrays.DRIFTS]
+        x, y = x - drifts * known[E, 0], y - drifts * known[E + 1, 0]
+        xx, xy, yy = xx + drifts * with_x[E], xy + drifts * with_y[E], yy + drifts * with_y[E + 1]
+    if len(forecasts):
+        for column, value in enumerate((prior[0, 0], x, y, xx, xy, yy, seen[XX], seen[XY], seen[YY])):
+            forecasts[fix, h, column] = lane(value, 0)
+
+    total = pull_x = pull_y = cut_xx = cut_xy = cut_yy = misfit = chances = spread(0.0)
+    tail = error[arrays.TAIL]
+    for k in range(len(SPREADS) - 1, -1, -1):
+        size, chance = SPREADS[k] ** 2, spread(1.0)
+        for _ in range(k):
+            chance *= tail
+        # With normal errors, the widest part must not be the one that sets the misfit.
+        multiple = if_below(0.0, tail, spread(size), 1.0)
+        a, b, c = xx + multiple * seen[XX], xy + multiple * seen[XY], yy + multiple * seen[YY]
+        inverse = 1 / larger(a * c - b * b, 1e-15 * a * c + LEAST_WEIGHT)
+        a, b, c = c * inverse, -b * inverse, a * inverse
+        part_x, part_y = a * x + b * y, b * x + c * y
+        distance = 0.5 * (part_x * x + part_y * y)
+        weight = chance * np.sqrt(inverse)
+        if k == len(SPREADS) - 1:
+            misfit = distance
+        else:
+            weight *= np.exp(misfit - distance)
+        total, chances = total + weight, chances + chance
+        pull_x, pull_y = pull_x + weight * part_x, pull_y + weight * part_y
+        cut_xx += weight * (a - part_x * part_x)
+        cut_xy += weight * (b - part_x * part_y)
+        cut_yy += weight * (c - part_y * part_y)
+    scale = 1 / total
+    pull_x, pull_y = pull_x * scale, pull_y * scale
+    cut_xx, cut_yy = cut_xx * scale + pull_x * pull_x, cut_yy * scale + pull_y * pull_y
+    cut_xy = cut_xy * scale + pull_x * pull_y
+
+    weight = posterior[0, 0] = larger(prior[0, 0], spread(LEAST_WEIGHT)) * total / chances
+    for r in range(1, len(side)):
+        known[r, 0] += with_x[r] * pull_x + with_y[r] * pull_y
+        posterior[r, 0] = weight * known[r, 0]
+        left, right = with_x[r] * cut_xx + with_y[r] * cut_xy, with_x[r] * cut_xy + with_y[r] * cut_yy
+        for q in range(1, r + 1):
+            covariance = known[r, q] - left * with_x[q] - right * with_y[q]
+            posterior[r, q] = weight * (covariance + known[r, 0] * known[q, 0])
+    return misfit

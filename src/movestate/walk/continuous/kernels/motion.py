@@ -1,0 +1,184 @@
+"""How position, velocity, the drift of the error and the state change over one step.
+
+A hypothesis is the lower triangle of a matrix: its weight times the expectation of a aᵀ, where a is 1 followed by
+the position, the velocity and, if there is one, the drift. Moving and merging hypotheses are both linear in it.
+`side` is a tuple as long as a, so that loops over it are unrolled.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from movestate.kernels.compiling import part
+from movestate.walk.continuous.kernels.arrays import PERSISTENCE, VARIANCE, Course
+from movestate.walk.continuous.kernels.lanes import WIDTH, Lanes, if_below, lane, larger, matrix, spread
+
+Side = tuple[int, ...]
+Z, V, E = 1, 3, 5
+"""Where position, velocity and drift begin in a."""
+REACH, KEPT, ZZ, ZV, VV, DRIFT_KEPT, EE, CHANCE, N_MOVE_COLUMNS = range(9)
+LEAST_WEIGHT = 1e-280
+# Even a step of no time leaves each hypothesis some weight, and so a mean.
+_LEAST_CHANCE = 1e-14
+_FOREVER = 1e13
+
+
+@part
+def glide(variance: Any, persistence: Any, elapsed: Any) -> tuple[Any, Any, Any, Any, Any]:
+    """Along one axis: how far a unit of velocity reaches, how much of it is kept, and the noise's covariance."""
+    x = elapsed / persistence
+    kept = np.exp(-x)
+    # exp(-x) less its first three terms. Taken directly, it would lose all its digits in a short step.
+    series = 1 - x * (1 / 8) * (1 - x * (1 / 9) * (1 - x * (1 / 10) * (1 - x * (1 / 11) * (1 - x * (1 / 12)))))
+    series = 1 - x * (1 / 4) * (1 - x * (1 / 5) * (1 - x * (1 / 6) * (1 - x * (1 / 7) * series)))
+    rest = x * x * x * (-1 / 6) * series
+    lost = if_below(x, 0.25, x - 0.5 * x * x - rest, 1 - kept)
+    wander = if_below(x, 0.25, (0.5 * x * x + rest) * (x + lost) + 2 * rest, 2 * (x - lost) - lost * lost)
+    scale = variance * persistence
+    return persistence * lost, kept, scale * persistence * wander, scale * lost * lost, variance * lost * (2 - lost)
+
+
+@part
+def set_moves(course: Course, node: int, states: Lanes, rates: Lanes, drift: Lanes, moves: Lanes) -> None:
+    """For each pair of states, the step into a node. A switch falls at its middle.
+
+    At the start of a segment, the chances are those of the stationary distribution.
+    """
+    elapsed, n_states, halves = max(course.elapsed[node], 0.0), len(states), matrix()
+    for i in range(n_states):
+        half = glide(states[i, VARIANCE], states[i, PERSISTENCE], elapsed / 2)
+        halves[i, REACH], halves[i, KEPT], halves[i, ZZ], halves[i, ZV], halves[i, VV] = half
+    drift_kept = np.exp(-elapsed / drift[1])
+    for i in range(n_states):
+        for j in range(n_states):
+            reach, kept, move = halves[j, REACH], halves[j, KEPT], moves[i, j]
+            shared = halves[i, ZV] + reach * halves[i, VV]
+            move[REACH], move[KEPT] = halves[i, REACH] + halves[i, KEPT] * reach, halves[i, KEPT] * kept
+            move[ZZ] = halves[i, ZZ] + reach * (halves[i, ZV] + shared) + halves[j, ZZ]
+            move[ZV] = kept * shared + halves[j, ZV]
+            move[VV] = kept * kept * halves[i, VV] + halves[j, VV]
+            move[DRIFT_KEPT], move[EE] = drift_kept, drift[0] * (1 - drift_kept * drift_kept)
+    moves[0, 0, CHANCE] = spread(1.0)
+    if n_states > 1:
+        _set_chances(course, course.design_row[node], rates, _FOREVER if course.elapsed[node] < 0 else elapsed, moves)
+
+
+@part
+def _set_chances(course: Course, row: int, rates: Lanes, elapsed: float, moves: Lanes) -> None:
+    """The exponential of the generator times `elapsed`: a closed form for two states, or a series and squarings."""
+    n_states, generator, fastest = len(rates), matrix(), 0.0
+    for i in range(n_states):
+        leaving = spread(0.0)
+        for j in range(n_states):
+            if j != i:
+                linear = spread(0.0)
+                for column in range(rates.shape[2]):
+                    linear += rates[i, j, column] * course.design[row, column]
+                generator[i, j] = np.exp(if_below(linear, 20.0, linear, 20.0))
+                leaving += generator[i, j]
+        generator[i, i] = -leaving
+    chances = matrix()
+    if n_states == 2:
+        total = generator[0, 1] + generator[1, 0]
+        mixed = (1 - np.exp(-elapsed * total)) / total
+        for i in range(2):
+            chances[i, 1 - i] = generator[i, 1 - i] * mixed
+            chances[i, i] = 1 - chances[i, 1 - i]
+    else:
+        for i in range(n_states):
+            for each in range(WIDTH):
+                fastest = max(fastest, -lane(generator[i, i], each))
+        n_squarings = 0
+        while fastest * elapsed > 0.1:
+            elapsed, n_squarings = elapsed / 2, n_squarings + 1
+        for i in range(n_states):
+            for j in range(n_states):
+                chances[i, j] = spread(1.0 * (i == j))
+        for order in range(7, 0, -1):
+            _multiply(generator, chances, n_states, elapsed / order, 1.0)
+        for _ in range(n_squarings):
+            _multiply(chances, chances, n_states, 1.0, 0.0)
+    for i in range(n_states):
+        for j in range(n_states):
+            moves[i, j, CHANCE] = larger(chances[i, j], spread(_LEAST_CHANCE))
+
+
+@part
+def _multiply(left: Lanes, chances: Lanes, n_states: int, factor: float, diagonal: float) -> None:
+    """chances = diagonal I + factor left chances, with rows kept to a sum of exactly 1."""
+    product = matrix()
+    for i in range(n_states):
+        others = spread(0.0)
+        for j in range(n_states):
+            total = spread(0.0)
+            for k in range(n_states):
+                total += left[i, k] * chances[k, j]
+            product[i, j] = total * factor + diagonal * (i == j)
+            others += product[i, j]
+        product[i, i] += 1 - others
+    for i in range(n_states):
+        for j in range(n_states):
+            chances[i, j] = product[i, j]
+
+
+@part
+def add_moved(source: Lanes, move: Lanes, share: Lanes, target: Lanes, side: Side) -> None:
+    """Add a share of the source, after the move, to the target. It serves for `centred` moments too."""
+    reach, kept, weight = move[REACH], move[KEPT], source[0, 0]
+    target[0, 0] += share * weight
+    for p in range(2):
+        target[Z + p, 0] += share * (source[Z + p, 0] + reach * source[V + p, 0])
+        target[V + p, 0] += share * kept * source[V + p, 0]
+        for q in range(2):
+            vv = source[V + max(p, q), V + min(p, q)]
+            vz = source[V + p, Z + q] + reach * vv
+            target[V + p, Z + q] += share * kept * vz
+            if q <= p:
+                target[Z + p, Z + q] += share * (source[Z + p, Z + q] + reach * (source[V + q, Z + p] + vz))
+                target[V + p, V + q] += share * kept * kept * vv
+        target[Z + p, Z + p] += share * weight * move[ZZ]
+        target[V + p, Z + p] += share * weight * move[ZV]
+        target[V + p, V + p] += share * weight * move[VV]
+    for p in range(len(side) - E):
+        lasting = share * move[DRIFT_KEPT]
+        target[E + p, 0] += lasting * source[E + p, 0]
+        for q in range(2):
+            target[E + p, Z + q] += lasting * (source[E + p, Z + q] + reach * source[E + p, V + q])
+            target[E + p, V + q] += lasting * kept * source[E + p, V + q]
+            if q <= p:
+                target[E + p, E + q] += lasting * move[DRIFT_KEPT] * source[E + p, E + q]
+        target[E + p, E + p] += share * weight * move[EE]
+
+
+@part
+def successor(source: int, state: int, n_states: int, after_fix: bool) -> int:
+    """Hypothesis s is state s with no switch since the last fix, and n_states + s is the same state after one.
+
+    This keeps "lay still throughout" apart from "went out and came back".
+    """
+    return state if source == state or (after_fix and source == n_states + state) else n_states + state
+
+
+@part
+def centred(source: Lanes, target: Lanes, side: Side) -> None:
+    """1, the mean in the rest of the first column, and the covariance in the rest of the triangle."""
+    scale = 1 / larger(source[0, 0], spread(LEAST_WEIGHT))
+    target[0, 0] = spread(1.0)
+    for r in range(1, len(side)):
+        target[r, 0] = source[r, 0] * scale
+        for c in range(1, r + 1):
+            target[r, c] = source[r, c] * scale - target[r, 0] * target[c, 0]
+
+
+@part
+def fill(target: Lanes, value: float, side: Side) -> None:
+    for r in range(len(side)):
+        for c in range(r + 1):
+            target[r, c] = spread(value)
+
+
+@part
+def add_share(source: Lanes, share: Lanes, target: Lanes, side: Side) -> None:
+    for r in range(len(side)):
+        for c in range(r + 1):
+            target[r, c] += share * source[r, c]

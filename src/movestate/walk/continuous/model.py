@@ -1,0 +1,78 @@
+"""The continuous walk, as users specify, fit and load it."""
+
+import warnings
+from numbers import Integral
+from os import PathLike
+from typing import Any
+
+from movestate.common.errors import ModelError, MovestateWarning
+from movestate.walk.continuous import storage
+from movestate.walk.continuous.data.record import Record
+from movestate.walk.continuous.fit import ContinuousFit
+from movestate.walk.continuous.results.summary import doubts
+from movestate.walk.continuous.solution import Applied, Solution
+from movestate.walk.continuous.specification import Specification, learn, record_for
+from movestate.walk.paths.avoided import avoided_area
+
+_MOST_STARTS = 1000
+
+
+class ContinuousWalk(Specification):
+    """States and true positions from every fix, at its own time and with its own error.
+
+    Velocity wanders about zero with the `speed` and `persistence_time` of a hidden state, and the state can switch
+    at any moment.
+
+    Parameters
+    ----------
+    n_states
+        1 to 6, numbered from 1 in increasing speed. They mean the same for all animals.
+    transitions
+        A formula for the log rates of switching, such as "~ cycle(solar_hour)".
+    state_names
+        A name for each state, slowest first.
+    avoid
+        "land", "water", or polygons that paths must keep out of.
+    max_gap
+        A longer gap between fixes splits a track. By default, 500 of the animal's usual gaps, but at most 30 days
+        unless that is under 20 of them.
+    missed_fixes
+        Whether fixes that were due and failed count as evidence of the state.
+    heavy_tails
+        Whether errors may have heavy tails. Otherwise they are normal.
+
+    >>> rng = np.random.default_rng(1)
+    >>> moving = np.arange(400) // 50 % 2
+    >>> x, y = (rng.normal(size=(2, 400)) * moving).cumsum(axis=1) + rng.normal(0, 0.05, (2, 400))
+    >>> fixes = pd.DataFrame({"id": "a", "time": pd.date_range("2024", periods=400, freq="h"), "x": x, "y": y})
+    >>> fit = ms.ContinuousWalk(2, state_names=["rest", "roam"]).fit(fixes)
+    >>> fit.time_budget()["share"].round(1).tolist()
+    [0.5, 0.5]
+    """
+
+    def fit(self, tracks: Any, *, seed: int | None = 0, n_starts: int | None = None) -> ContinuousFit:
+        """Maximise the likelihood, with no starting values, and warn if the result is in doubt.
+
+        tracks: from `read_tracks` or `locate`, or any table with `id`, `time`, and `lon` and `lat` or `x` and `y`.
+            Rows with no position count as failed fixes.
+        n_starts: by default 3 for each state, and as many again if fewer than 3 agree.
+        """
+        if not (n_starts is None or (isinstance(n_starts, Integral) and 1 <= n_starts <= _MOST_STARTS)):
+            raise ModelError(f"`n_starts` must be a whole number from 1 to {_MOST_STARTS:,}, not {n_starts!r}.")
+        fit = fit_record(self, record_for(self, tracks), seed, n_starts)
+        for doubt in (finding for finding in doubts(fit.solution) if finding.is_doubt):
+            warnings.warn(str(doubt), MovestateWarning, stacklevel=2)
+        return fit
+
+
+def fit_record(model: Specification, record: Record, seed: int | None, n_starts: int | None = None) -> ContinuousFit:
+    if model.avoid is not None:
+        avoided_area(model.avoid, record.fixes)
+    structure, nodes = learn(model, record)
+    solution = Solution.search(structure, record, nodes, n_starts, seed)
+    return ContinuousFit(model, solution, Applied(solution, record, nodes))
+
+
+def load_walk(path: str | PathLike[str]) -> ContinuousFit:
+    """A walk that `ContinuousFit.save` wrote. It has its parameters; `apply` gives it tracks."""
+    return ContinuousFit(*storage.read(path, ContinuousWalk), None)

@@ -1,0 +1,75 @@
+"""Whole paths given the fixes, from which positions, budgets and distances follow."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from movestate.common.arrays import Complexes, Floats, Integers
+from movestate.common.errors import ModelError
+from movestate.common.jobs import run_jobs
+from movestate.walk.continuous.estimation.likelihood import Likelihood
+from movestate.walk.continuous.kernels.lanes import WIDTH
+from movestate.walk.continuous.solution import Applied
+from movestate.walk.data.drawing import DrawnPaths
+
+# Paths that share parameters share most of the work, and so many draws of the parameters show their spread well.
+_MOST_SETS = 6
+_FEWEST_EACH = 4
+_CHEAP = 4000
+
+
+@dataclass(frozen=True)
+class Source:
+    n_states: int
+    held: Applied | None
+
+    @property
+    def applied(self) -> Applied:
+        if self.held is None:
+            raise ModelError("A saved walk holds no positions. Give it some with `.apply(tracks)`.")
+        return self.held
+
+    @property
+    def fixes(self) -> pd.DataFrame:
+        return self.applied.record.fixes
+
+    @cached_property
+    def nodes(self) -> pd.DataFrame:
+        return self.applied.record.keys(np.unique(self.applied.nodes.clock))
+
+    def draw(self, at: pd.DataFrame, n: int, rng: np.random.Generator) -> DrawnPaths:
+        record = self.applied.record
+        clock = record.clock_of(at)
+        offsets, states = draw_offsets(self.applied, clock, n, rng)
+        # A chart is truest near its centre, so each position is placed from the nearer fix.
+        before = record.last_fix(clock)
+        after = np.minimum(before + 1, len(record.clock) - 1)
+        onward = (record.clock[after] - clock < clock - record.clock[before]) & (after > before)
+        offsets -= np.where(onward, record.guide.step[after], 0)
+        x, y = record.guide.surface.coordinates(record.guide.place(offsets, before + onward)).values()
+        return DrawnPaths(x, y, states)
+
+
+def draw_offsets(applied: Applied, clock: Integers, n: int, rng: np.random.Generator) -> tuple[Complexes, Integers]:
+    """Each [n, moments]: positions on the plane from the guide at the last fix, and states."""
+    record, nodes = applied.record, applied.nodes
+    if len(wanted := np.unique(record.segment[record.last_fix(clock)])) < len(record.epochs):
+        nodes = nodes.taking(np.flatnonzero(np.isin(np.cumsum(nodes.course.elapsed < 0) - 1, wanted)))
+    nodes = nodes.including(clock)
+    places = np.searchsorted(nodes.clock, clock, side="right") - 1
+    n_sets = min(-(-n // (WIDTH * (1 if len(nodes.clock) < _CHEAP else _FEWEST_EACH))), _MOST_SETS)
+    n_each = -(-n // (WIDTH * n_sets))
+    tasks = [(applied.solution.plausible(WIDTH, rng), n_each, each) for each in rng.spawn(n_sets)]
+    drawn = run_jobs(_draw_set, (replace(applied.likelihood, nodes=nodes), places), tasks, local=True)
+    offsets, states = (np.stack(each, axis=1).reshape(-1, len(clock))[:n] for each in zip(*drawn, strict=True))
+    return offsets, states
+
+
+def _draw_set(
+    shared: tuple[Likelihood, Integers], task: tuple[Floats, int, np.random.Generator]
+) -> tuple[Complexes, Integers]:
+    (likelihood, places), (theta, n_each, rng) = shared, task
+    offsets, states = likelihood.passes(theta).draw(places, n_each, rng)
+    return offsets.T, states.T

@@ -1,0 +1,88 @@
+"""A fit in words."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from movestate.common.wording import counted, listed
+from movestate.results.findings import Finding, search_findings
+from movestate.walk.continuous.data.record import Record
+from movestate.walk.continuous.results.parameters import distance_unit
+from movestate.walk.continuous.solution import Solution
+
+
+def doubts(solution: Solution) -> Iterator[Finding]:
+    outcome, n_states = solution.outcome, solution.structure.n_states
+    if outcome.fault:
+        sentence = (
+            f"The search found no sound {n_states}-state optimum: in this one {outcome.fault.reason}. "
+            "Its positions may serve, but its states are not behaviours."
+        )
+        yield Finding("unsound", sentence, True, "Try fewer states.")
+    yield from search_findings(outcome.optima, outcome.converged, n_states)
+
+
+def remarks(solution: Solution, record: Record | None) -> Iterator[Finding]:
+    structure = solution.structure
+    if record is not None:
+        yield from record.findings
+        animals = pd.Series(record.moving).groupby(record.labels["id"], observed=True).any()
+        if len(still := animals.index[~animals]):
+            sentence = f"The position of {listed(still)} never changes, so those fixes have no part in the estimates."
+            yield Finding("motionless", sentence)
+    if (scale := structure.error_sizes(solution.theta).get("error_scale")) is not None:
+        size = f"{1000 * scale:.3g} m" if structure.geographic else f"{scale:.3g} {distance_unit(structure)}"
+        diluted = record is not None and "dop" in record.fixes and record.fixes["dop"].notna().any()
+        sentence = f"Where no error is stated, it is estimated at {size} along each axis{' times the DOP' * diluted}."
+        yield Finding("estimated_error", sentence)
+    if structure.typical:
+        held = ", ".join(
+            f"{n} = {v:.4g}" if isinstance(v, float) else f"{n} = {v}" for n, v in structure.typical.items()
+        )
+        yield Finding("typical_covariates", f"Parameters that depend on covariates are shown at {held}.")
+
+
+def heading(solution: Solution, aic: float, bic: float) -> list[str]:
+    outcome, structure, starts = solution.outcome, solution.structure, solution.outcome.optima["starts"]
+    formula = f", transitions {structure.design.formula.text}" * bool(structure.typical)
+    return [
+        f"{structure.n_states}-state continuous walk of {counted(outcome.n_observations, 'step')}{formula}",
+        f"Log-likelihood {outcome.log_likelihood:.2f}, {structure.size} parameters, AIC {aic:.2f}, BIC {bic:.2f}",
+        f"{'Converged' if outcome.converged else 'NOT converged'}; "
+        f"{starts[outcome.optima['kind'] == 'best'].sum()} of {starts.sum()} starts reached this optimum",
+    ]
+
+
+def methods(solution: Solution) -> str:
+    structure = solution.structure
+    names, n_states = structure.error_names, structure.n_states
+    process = "We modelled each animal's velocity as an Ornstein-Uhlenbeck process (Johnson et al. 2008)"
+    if n_states > 1:
+        rates = f", with log rates of switching {structure.design.formula.text}" * bool(structure.typical)
+        process += (
+            f" whose speed and persistence time depended on one of {n_states} hidden states, which followed a Markov "
+            f"chain in continuous time (Michelot and Blackwell 2019){rates}"
+        )
+    heavy = {"tail", "argos_tail"} & set(names)
+    errors = (
+        f"Every fix was used at its own time, with {'a heavy-tailed mixture of normal' if heavy else 'normal'} errors"
+    )
+    if "error_scale" in names:
+        errors += ", whose scale was estimated where none was stated"
+    if "drift_scale" in names:
+        errors += (
+            "; Argos errors were the stated ones times estimated factors, plus a round scatter, an error that decayed "
+            "over time" + ", and a share of the previous fix for class B" * ("carry_over" in names)
+        )
+    sentences = [process, errors]
+    if structure.has_success:
+        sentences.append("Fixes that were due and failed counted as evidence, with a chance of a fix for each state")
+    exact = n_states == 1 and not heavy
+    sentences += [
+        f"Parameters, shared by all animals, maximised the likelihood of a {'' if exact else 'mixture '}Kalman filter, "
+        f"from {counted(int(np.sum(solution.outcome.optima['starts'])), 'start')}",
+        "Their intervals came from the likelihood's curvature, and those of positions and time budgets from paths "
+        "drawn given the data, under parameters drawn from that normal approximation",
+    ]
+    return ". ".join(sentences) + "."
