@@ -1,6 +1,6 @@
 """A family for several columns at once. Its observations are arrays [columns, rows]."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
@@ -11,7 +11,8 @@ from scipy import special
 from movestate.common.arrays import Floats
 from movestate.common.columns import numbers_in
 from movestate.common.errors import ModelError
-from movestate.families.base import Family, mixed, mixed_moments, moments
+from movestate.families.base import Family, mixed, mixed_moments
+from movestate.families.completing import Completed
 from movestate.families.links import CORRELATION, LOCATION, LOG, Link
 
 
@@ -44,28 +45,40 @@ class MultivariateNormal(Family):
         return list(y)
 
     def log_density(self, y: Floats, *parameters: Any) -> Floats:
-        z, sd, correlation = self._standardise(y, parameters)
-        density = np.empty(z.shape[:-1])
-        for rows, seen, inverse, log_determinant in _patterns(y, correlation):
-            distance = np.einsum("...i,...ij,...j->...", z[..., rows, :], inverse, z[..., rows, :])
-            scales = np.log(np.sqrt(2 * np.pi) * _at(sd, rows, -2)) @ seen
-            density[..., rows] = -(distance + log_determinant) / 2 - scales
-        return density
+        mean, sd, correlation = self._split(parameters)
+        rows = Completed(y, mean, sd, correlation)
+        log_sd = np.log(np.sqrt(2 * np.pi) * sd)
+        scales = np.einsum("...td,td->...t", log_sd, rows.seen) if rows.gaps else log_sd.sum(axis=-1)
+        return np.asarray(-(np.einsum("...d,...d->...", rows.z, rows.pull) + rows.log_determinant) / 2 - scales)
 
     def score(self, y: Floats, *parameters: Any) -> Sequence[Floats]:
-        z, sd, correlation = self._standardise(y, parameters)
-        pull, by_correlation = np.empty(z.shape), np.empty((*z.shape[:-1], len(parameters) - 2 * len(y)))
-        i, j = np.triu_indices(len(y), 1)
-        for rows, _, inverse, _ in _patterns(y, correlation):
-            pull[..., rows, :] = part = np.einsum("...ij,...j->...i", inverse, z[..., rows, :])
-            by_correlation[..., rows, :] = part[..., i] * part[..., j] - inverse[..., i, j]
-        by_correlation *= 1 - correlation[..., i, j] ** 2
-        scores = np.concatenate([pull / sd, pull * z - ~np.isnan(y.T), by_correlation], axis=-1)
-        return list(np.moveaxis(scores, -1, 0))
+        mean, sd, correlation = self._split(parameters)
+        rows, (i, j) = Completed(y, mean, sd, correlation), np.triu_indices(len(y), 1)
+        pull = rows.pull
+        by_correlation = (pull[..., i] * pull[..., j] - rows.seen_precision()[..., i, j]) * (
+            1 - correlation[..., i, j] ** 2
+        )
+        return list(np.moveaxis(np.concatenate([pull / sd, pull * rows.z - rows.seen, by_correlation], axis=-1), -1, 0))
+
+    def summed_derivatives(
+        self, y: Floats, weights: Floats, curvature: bool, *parameters: Any
+    ) -> tuple[Floats, Floats | None]:
+        mean, sd, correlation = self._split(parameters)
+        rows, (i, j) = Completed(y, mean, sd, correlation), np.triu_indices(len(y), 1)
+        sd, correlation, precision = sd[..., 0, :], correlation[..., 0, :, :], rows.precision[..., 0, :, :]
+        count = weights.sum(axis=-1)[..., None, None]
+        excess = precision @ (rows.scatter(weights) - count * correlation)
+        slopes = 1 - correlation[..., i, j] ** 2
+        by_mean = (weights[..., None, :] @ rows.z @ precision)[..., 0, :] / sd
+        scores = np.concatenate(
+            [by_mean, np.einsum("...ii->...i", excess), (excess @ precision)[..., i, j] * slopes], -1
+        )
+        return scores, _information(count, sd, correlation, precision, slopes) if curvature else None
 
     def cdf(self, y: Floats, *parameters: Any) -> Floats:
         """The marginal CDF of each column, [columns, ..., rows]."""
-        return np.asarray(np.moveaxis(special.ndtr(self._standardise(y, parameters)[0]), -1, 0))
+        mean, sd, _ = self._split(parameters)
+        return np.asarray(np.moveaxis(special.ndtr((y.T - mean) / sd), -1, 0))
 
     def sample(self, rng: np.random.Generator, *parameters: Any) -> Floats:
         mean, sd, correlation = self._split(parameters)
@@ -73,11 +86,15 @@ class MultivariateNormal(Family):
         return np.asarray(np.moveaxis(mean + sd * noise, -1, 0))
 
     def estimate(self, y: Floats, weights: Floats) -> Sequence[Floats]:
-        filled = np.where(np.isnan(y), np.nan_to_num(np.nanmean(y, axis=1, keepdims=True)), y)
-        means, sds = zip(*(moments(column, weights) for column in filled), strict=True)
+        centre = np.nan_to_num(np.nanmean(y, axis=1))
+        centred, (i, j) = np.nan_to_num(y.T - centre), np.triu_indices(len(y), 1)
+        shift = weights @ centred
+        products = np.array([(centred.T * each) @ centred for each in weights.reshape(-1, y.shape[1])])
+        covariance = products.reshape(*shift.shape, -1) - shift[..., None] * shift[..., None, :]
+        sd = np.sqrt(np.maximum(np.einsum("...ii->...i", covariance), 1e-12 * np.square(self.learnt["units"])))
         # Shrinking the correlations keeps their matrix positive definite.
-        deviations = [(column - m[..., None]) / s[..., None] for column, m, s in zip(filled, means, sds, strict=True)]
-        return *means, *sds, *(0.9 * np.sum(weights * a * b, axis=-1) for a, b in combinations(deviations, 2))
+        correlations = 0.999 * covariance[..., i, j] / (sd[..., i] * sd[..., j])
+        return list(np.moveaxis(np.concatenate([centre + shift, sd, correlations], axis=-1), -1, 0))
 
     def spread(self, *parameters: Any) -> Any:
         _, sd, correlation = self._split(parameters)
@@ -98,33 +115,28 @@ class MultivariateNormal(Family):
     def _split(self, parameters: Sequence[Any]) -> tuple[Floats, Floats, Floats]:
         """Means and standard deviations [..., D], and correlation matrices [..., D, D]."""
         size = len(self.learnt["columns"])
-        stacked = np.stack(np.broadcast_arrays(*parameters), axis=-1)
+        stacked = np.stack(np.broadcast_arrays(*map(np.atleast_1d, parameters)), axis=-1)
         correlation = np.ones((*stacked.shape[:-1], size, size))
         i, j = np.triu_indices(size, 1)
         correlation[..., i, j] = correlation[..., j, i] = stacked[..., 2 * size :]
         return stacked[..., :size], stacked[..., size : 2 * size], correlation
 
-    def _standardise(self, y: Floats, parameters: Sequence[Any]) -> tuple[Floats, Floats, Floats]:
-        mean, sd, correlation = self._split([np.atleast_1d(p) for p in parameters])
-        return np.where(np.isnan(y.T), 0.0, (y.T - mean) / sd), sd, correlation
 
-
-def _patterns(y: Floats, correlation: Floats) -> Iterator[tuple[Any, Any, Floats, Floats]]:
-    """For each set of columns seen together: its rows, and the inverse and log-determinant of its matrix.
-
-    The log-determinant is NaN where the correlations are jointly impossible, which turns the optimiser back.
-    """
-    codes = 2 ** np.arange(len(y)) @ ~np.isnan(y)
-    distinct = np.flatnonzero(np.bincount(codes))
-    for code in distinct:
-        rows = np.flatnonzero(codes == code) if len(distinct) > 1 else slice(None)
-        seen = (code >> np.arange(len(y))) & 1
-        both = np.outer(seen, seen)
-        values, vectors = np.linalg.eigh(np.where(both, np.nan_to_num(_at(correlation, rows, -3)), np.eye(len(y))))
-        inverse = (vectors / values[..., None, :]) @ np.swapaxes(vectors, -1, -2)
-        yield rows, seen, inverse * both, np.log(values).sum(axis=-1)
-
-
-def _at(values: Floats, rows: Any, axis: int) -> Floats:
-    """The given rows of parameters that vary by row, or all of those that do not."""
-    return values if values.shape[axis] == 1 else values[(..., rows, *[slice(None)] * (-axis - 1))]
+def _information(count: Floats, sd: Floats, correlation: Floats, precision: Floats, slopes: Floats) -> Floats:
+    """Of `count` complete rows, on the link scale."""
+    size = sd.shape[-1]
+    i, j = np.triu_indices(size, 1)
+    means, sds, pairs = slice(size), slice(size, 2 * size), slice(2 * size, None)
+    information = np.zeros((*sd.shape[:-1], *(2 * size + len(i),) * 2))
+    information[..., means, means] = precision / (sd[..., None] * sd[..., None, :])
+    information[..., sds, sds] = np.eye(size) + precision * correlation
+    information[..., sds, pairs] = (np.eye(size)[:, i] + np.eye(size)[:, j]) * (precision[..., i, j] * slopes)[
+        ..., None, :
+    ]
+    information[..., pairs, sds] = information[..., sds, pairs].swapaxes(-1, -2)
+    first, second = precision.take(i, -1), precision.take(j, -1)
+    scaled = (first * slopes[..., None, :]).take(i, -2) * second.take(j, -2)
+    scaled += (first * slopes[..., None, :]).take(j, -2) * second.take(i, -2)
+    information[..., pairs, pairs] = scaled * slopes[..., None]
+    information *= count
+    return information

@@ -31,8 +31,9 @@ def diverse_starts(structure: Structure, series: Series, count: int, rng: np.ran
         guesses[:, structure.learnt.pinned] *= 10.0 ** -rng.integers(0, 4, (count, 1, 1))
         guesses[:, :, known] = sample.known[known] == np.arange(n_states)[:, None]
     theta = _estimate(structure, series, sample, guesses)
-    _cross(structure, theta[1::3], rng)
     structure.chain.store_matrices(_matrices(guesses, rng), theta)
+    theta[1:2] = theta[0]
+    _cross(structure, theta[1::3], rng)
     return theta
 
 
