@@ -19,11 +19,12 @@ from movestate.walk.switching.setup.parameters import natural_values
 from movestate.walk.switching.setup.setting import Setting
 
 
-def dense(hours, points, precisions, persistence, noise):
+def dense(hours, points, precisions, persistence, noise, first_share):
     """Log-likelihood up to a constant, and the mean and covariance of the path. `persistence` is for nodes 2 on."""
     n = len(persistence) + 2
     steps = np.diff(np.eye(n), axis=0)
     jolts = steps - np.r_[0, persistence][:, None] * np.roll(steps, 1, axis=0)
+    jolts[0] *= np.sqrt(first_share)
     seen = np.column_stack([np.interp(hours, np.arange(n), column) for column in np.eye(n)])
     precision = np.kron(jolts.T @ jolts, np.diag(np.asarray(noise) ** -2.0))
     precision += np.einsum("js,jab,jt->satb", seen, precisions, seen).reshape(2 * n, 2 * n)
@@ -31,7 +32,7 @@ def dense(hours, points, precisions, persistence, noise):
     covariance = np.linalg.inv(precision)
     quadratic = pull @ covariance @ pull - np.einsum("ja,jab,jb", points, precisions, points)
     volume = np.linalg.slogdet(covariance)[1] + np.linalg.slogdet(precisions)[1].sum()
-    return (quadratic + volume) / 2 - (n - 1) * np.log(noise).sum(), covariance @ pull, covariance
+    return (quadratic + volume) / 2 - (n - 1) * np.log(noise).sum() + np.log(first_share), covariance @ pull, covariance
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -41,7 +42,7 @@ def test_integrated_likelihood_is_that_of_the_dense_gaussian(seed):
     hours = np.r_[0, np.sort(rng.uniform(0, n_nodes - 1, rng.integers(1, 30))), n_nodes - 1].round(2)
     fixes = walk_data.observe(rng, walk_data.walk(rng, n_nodes)[0], hours, rng.uniform(0.05, 3, (len(hours), 2)))
     fixes["xy_correlation"] = rng.uniform(-0.95, 0.95, len(fixes))
-    model = ms.SwitchingWalk(3, "1h")
+    model = ms.SwitchingWalk(3, "1h", starts_moving=seed % 2)
     setting = Setting.of(model, fixes)
     problem = setting.problem
     chain, work = setting.start(rng), Workspace.of(problem)
@@ -55,7 +56,8 @@ def test_integrated_likelihood_is_that_of_the_dense_gaussian(seed):
     precisions = np.linalg.inv(np.array([[x * x, r * x * y], [r * x * y, y * y]]).T) * chain.weights[:, None, None]
     values = natural_values(problem.layout, chain.values)
     points = setting.table[["x", "y"]].to_numpy()
-    assert found == pytest.approx(dense(hours, points, precisions, values[chain.states[2:]], values[3:5])[0], abs=1e-6)
+    expected = dense(hours, points, precisions, values[chain.states[2:]], values[3:5], 1 - seed % 2 * values[2] ** 2)
+    assert found == pytest.approx(expected[0], abs=1e-6)
 
 
 def test_states_and_positions_match_a_sum_over_every_sequence_of_states(monkeypatch):

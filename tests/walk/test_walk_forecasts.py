@@ -22,10 +22,11 @@ def filtered(fixes, model, values):
     return forecast_under((Setting.of(model, fixes).problem, np.ones(len(fixes))), np.array(values, float))[:, 1:]
 
 
-def from_first(hours, persistence, noise, errors):
+def from_first(hours, persistence, noise, errors, highest):
     """The covariance of each later fix less the first, x and y in turn. `persistence` is for nodes 2 on."""
     n = len(persistence) + 1
     path = np.tri(n + 1, n, -1) @ np.linalg.inv(np.eye(n) - np.diag(persistence, -1))
+    path[:, 0] /= np.sqrt(1 - highest**2)
     seen = np.column_stack([np.interp(hours[1:], np.arange(n + 1), column) for column in path.T])
     own = np.einsum("jk,jab->jakb", np.eye(len(seen)), errors[1:]).reshape(2 * len(seen), -1)
     return np.kron(seen @ seen.T, np.diag(np.square(noise))) + own + np.kron(np.ones((len(seen),) * 2), errors[0])
@@ -39,7 +40,7 @@ def test_one_state_with_normal_errors_is_forecast_exactly(seed):
     fixes = walk_data.observe(rng, walk_data.walk(rng, 10)[0], hours, np.c_[x, y]).assign(xy_correlation=r)
     found = filtered(fixes, ms.SwitchingWalk(1, "1h", df=np.inf), [np.arcsin(0.7**0.5), np.log(1.5), np.log(0.6)])
 
-    covariance = from_first(hours, [0.7] * 8, [1.5, 0.6], np.array([[x * x, r * x * y], [r * x * y, y * y]]).T)
+    covariance = from_first(hours, [0.7] * 8, [1.5, 0.6], np.array([[x * x, r * x * y], [r * x * y, y * y]]).T, 0.7)
     moves = (fixes[["x", "y"]] - fixes[["x", "y"]].iloc[0]).to_numpy()[1:].ravel()
     for j in range(15):
         past, now = slice(2 * j), slice(2 * j, 2 * j + 2)
@@ -57,7 +58,9 @@ def test_two_states_come_close_to_the_sum_over_their_sequences():
     moves, errors = (fixes[["x", "y"]] - fixes[["x", "y"]].iloc[0]).to_numpy()[1:].ravel(), [0.09 * np.eye(2)] * 10
     terms = [
         np.log(matrix[states[:-1], states[1:]].prod() / 2)
-        + stats.multivariate_normal.logpdf(moves, cov=from_first(hours, np.take([0.2, 0.9], states), [1, 0.7], errors))
+        + stats.multivariate_normal.logpdf(
+            moves, cov=from_first(hours, np.take([0.2, 0.9], states), [1, 0.7], errors, 0.9)
+        )
         for states in itertools.product([0, 1], repeat=8)
     ]
     assert found == pytest.approx(logsumexp(terms), abs=0.03)
@@ -75,7 +78,7 @@ def test_errors_have_the_t_distribution(df, miss):
 def test_a_fix_that_carries_over_has_a_density_that_sums_to_one():
     fixes = walk_data.fixes(1, 3).head(3).assign(time=pd.date_range(walk_data.START, periods=3, freq="h"))
     fixes = fixes.assign(x=0.0, y=0.0, error_model="class", argos_class="B")
-    model, values = ms.SwitchingWalk(1, "1h", df=np.inf), [0.5, 0, 0, 0, -9, np.pi / 4]
+    model, values = ms.SwitchingWalk(1, "1h", df=np.inf), [0, 0, 0, 0, -9, np.pi / 4]
     # Half of a unit step and of the first fix's error, and then its own error.
     expected = -np.log(2 * np.pi * (0.25 * (1 + 0.09) + 0.09))
     assert filtered(fixes, model, values)[0, 0] == pytest.approx(expected)

@@ -147,10 +147,10 @@ def test_a_geodesic_is_flown_straight_at_its_true_speed(route):
     track = posterior.track()
     assert posterior.parameters()["estimate"][0] > 0.95
     off = WGS84.inv(track["lon"], track["lat"], fixes["lon"], fixes["lat"])[2] / 1000
-    # The model starts a track from rest, which pulls on its first positions.
-    assert off[3:].max() < 0.1 * route[3]
-    assert off[3:18].max() < 0.05  # the fixes' scale
-    np.testing.assert_allclose(track["distance"][4:18], route[3], rtol=1e-3, atol=0.02)
+    assert off.max() < 0.1 * route[3]
+    assert off[:18].max() < 0.05  # the fixes' scale
+    np.testing.assert_allclose(track["distance"][1:18], route[3], rtol=1e-3, atol=0.02)
+    assert not posterior.fixes()["outlier"].any()
     np.testing.assert_allclose(track["speed"], track["distance"] / 3.6)
     assert track["lon"].abs().max() <= 180
 

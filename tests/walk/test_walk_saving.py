@@ -37,6 +37,18 @@ def test_a_saved_posterior_answers_as_it_did(posterior, tmp_path, monkeypatch):
     assert (repr(loaded), loaded.methods(), loaded.seed) == (repr(posterior), posterior.methods(), 4)
 
 
+def test_polygons_to_avoid_are_saved_and_kept_out_of(tmp_path):
+    import shapely
+
+    island, fixes = (
+        shapely.box(9.3, -1, 10.7, 3),
+        walk_data.fixes(1, 20).assign(x=np.arange(21.0), y=0.0).drop(index=10),
+    )
+    ms.SwitchingWalk(1, "1h", avoid=island).fit(fixes, draws=200, max_sweeps=200).save(tmp_path / "posterior.nc")
+    track = load_posterior(tmp_path / "posterior.nc").track(at="10min")
+    assert not shapely.contains_xy(island.buffer(-1e-6), track["x"], track["y"]).any()
+
+
 def test_a_thinned_file_keeps_each_path_with_its_parameters(posterior, tmp_path):
     posterior.save(tmp_path / "thin.nc", path_draws=20)
     thin = load_posterior(tmp_path / "thin.nc")

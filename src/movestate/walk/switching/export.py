@@ -2,7 +2,6 @@
 
 import json
 import warnings
-from dataclasses import fields
 from datetime import timedelta
 from typing import Any
 
@@ -11,6 +10,7 @@ import pandas as pd
 
 from movestate.common.arrays import Integers
 from movestate.common.errors import ModelError
+from movestate.walk.paths.avoided import avoid_to_json
 from movestate.walk.switching.results.sample import Sample
 from movestate.walk.switching.setup.specification import Specification
 
@@ -88,7 +88,7 @@ def _description(sample: Sample, model: Specification) -> str:
     return json.dumps(
         {
             "format": FORMAT,
-            "model": {field.name: getattr(model, field.name) for field in fields(model)},
+            "model": vars(model) | {"avoid": avoid_to_json(model.avoid)},
             "interval": sample.grid.interval.value,
             "seed": sample.seed if isinstance(sample.seed, int | np.integer) else None,
             "notes": sample.notes,

@@ -43,6 +43,9 @@ class SwitchingWalk(Specification):
         The two shapes of the beta prior of each persistence.
     stay_prior
         The Dirichlet weight of staying in a state, against 1 for each way of leaving it.
+    starts_moving
+        Whether an animal may already be travelling when a segment starts, or starts from rest as in the published
+        model. By default it may, unless `noise_prior` gives that model's prior.
     state_names
         A name for each state, which tables give in `state_name`.
     avoid

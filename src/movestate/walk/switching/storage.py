@@ -12,6 +12,7 @@ import pandas as pd
 from movestate.common.errors import DataError, MovestateError
 from movestate.geo.guide import Guide
 from movestate.geo.surfaces import Globe, Plane
+from movestate.walk.paths.avoided import avoid_from_json
 from movestate.walk.switching.export import FORMAT
 from movestate.walk.switching.model import SwitchingWalk
 from movestate.walk.switching.posterior import Posterior
@@ -58,7 +59,7 @@ def _whole(group: Any) -> Sample:
     if saved["format"] > FORMAT:
         raise DataError("This posterior was saved by a later version of movestate. Upgrade to open it.")
     options = saved["model"] | {"persistence_prior": tuple(saved["model"]["persistence_prior"])}
-    model = SwitchingWalk(**options)
+    model = SwitchingWalk(**options | {"avoid": avoid_from_json(options["avoid"])})
     fixes = pd.read_parquet(BytesIO(group["fixes"].to_numpy().tobytes()))
     setting = Setting.of(replace(model, interval=pd.Timedelta(saved["interval"])), fixes)
     arrays = {name: group[name].to_numpy() for name in (*Draws._fields, "with_paths", "guide")}
@@ -92,7 +93,7 @@ def _without_fixes(posterior: Any, paths: Any) -> Sample:
     states = np.maximum(paths["state"].values - 1, 0).astype(np.int8)
     draws = Draws(np.zeros((len(points), posterior.sizes["draw"], 0)), offsets, states, np.ones((1, 1)))
     shared = "id" not in variables["persistence"].labels
-    model = SwitchingWalk(posterior.sizes["state"], interval, shared_persistence=shared)
+    model = SwitchingWalk(posterior.sizes["state"], interval, shared_persistence=shared, starts_moving=False)
     # Thinned paths are too few to judge, but the slowest positions wait for the parameters.
     verdict = assess(variables, grid, None, posterior.sizes["draw"], False)
     return Sample(model, None, verdict, [_NO_FIXES], grid, guide, variables, draws, paths["draw"].values, None)

@@ -80,7 +80,7 @@ def methods_of(sample: Sample) -> str:
     several, (a, b), names = model.n_states > 1, model.persistence_prior, setting.errors.names
     kind = f"{model.n_states}-state switching " * several
     errors = f"Student-t errors with {model.df:g} degrees of freedom" if np.isfinite(model.df) else "normal errors"
-    errors += f", of which we estimated the {', '.join(names).replace('_', ' ')}" * bool(names)
+    errors += f" whose sizes we estimated ({', '.join(names).replace('_', ' ')})" * bool(names)
     errors += "; Argos fixes were assumed to share a further error as large as the scatter" * ("scatter" in names)
     scales = setting.problem.layout.prior_shape[setting.parameters.noise, 0]
     scale = " to ".join(dict.fromkeys(f"{value:.3g}" for value in (scales.min(), scales.max())))
@@ -90,14 +90,18 @@ def methods_of(sample: Sample) -> str:
         *[f"Dirichlet for transitions, with weight {model.stay_prior:g} on staying and 1 on each move"] * several,
         *["N(0, 1.5²) for the effect of one standard deviation of a covariate"] * (len(setting.design.names) > 1),
     ]
+    alike: dict[str, list[str]] = {}
     for name in names:
         centre, spread = setting.errors.prior(name)
         log_normal = f"log-normal with median {np.exp(centre):.2g} and log-scale sd {spread:g}"
-        priors.append(f"{'uniform' if name == 'carry_over' else log_normal} for the {name.replace('_', ' ')}")
+        alike.setdefault("uniform" if name == "carry_over" else log_normal, []).append(name.replace("_", " "))
+    priors += [f"{prior} for the {', '.join(sizes)}" for prior, sizes in alike.items()]
+    start = "in steady travel" if setting.problem.nodes.starts_moving else "from rest"
     switching = f", and switching followed the formula “{model.transitions}”" * (len(setting.design.names) > 1)
     return (
         f"We fitted a Bayesian {kind}first-difference correlated random walk (Jonsen et al. 2005), with true "
-        f"positions every {format_interval(sample.grid.interval)}. These were interpolated to the time of each fix, "
+        f"positions every {format_interval(sample.grid.interval)}, starting {start}. "
+        "These were interpolated to the time of each fix, "
         f"which had bivariate {errors}. Persistence was "
         f"{'shared by all animals' if sample.shared_persistence else 'estimated for each animal'}, process noise was "
         f"each animal's own{switching}. Priors were {'; '.join(priors)}. We ran {len(sample.draws.paths)} Markov "

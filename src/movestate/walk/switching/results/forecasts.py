@@ -26,9 +26,8 @@ from movestate.walk.switching.sampler.algebra import (
     stretched,
     symmetric_at,
     vector_at,
-    with_axes,
 )
-from movestate.walk.switching.sampler.integration import whole_segment
+from movestate.walk.switching.sampler.integration import step_precision, whole_segment
 from movestate.walk.switching.sampler.observation import MOST_CARRY_OVER, size_fixes
 from movestate.walk.switching.sampler.problem import Problem, Workspace
 from movestate.walk.switching.sampler.state_moves import switching_matrices
@@ -80,7 +79,8 @@ def _filter(problem: Problem, values: Floats, weights: Floats, mixture: Floats, 
     now, before = np.zeros((n_states, 5, 4)), np.zeros((n_states, 5, 4))
     chances, scores, gains = np.empty(n_states), np.empty(n_states), np.empty((4, 2))
     for segment in range(len(nodes.bounds) - 1):
-        start, first, _, end, motion = whole_segment(problem, values, segment)
+        whole = whole_segment(problem, values, segment)
+        start, first, _, end, motion = whole
         opening = fixes.first_of_node[first]
         now.fill(0.0)
         chances.fill(1 / n_states)
@@ -90,7 +90,7 @@ def _filter(problem: Problem, values: Floats, weights: Floats, mixture: Floats, 
             now[state, 4, 0], now[state, 4, 1] = work.targets[opening].real, work.targets[opening].imag
         for t in range(first, end + 1):
             now, before, chances, scores = before, now, scores, chances
-            noise = with_axes(1 / motion[-2], 1 / motion[-1], nodes.east[t])
+            noise = inverse(step_precision(nodes, whole, t))
             for state in range(n_states):
                 matrix = matrices[problem.switching.matrix_of_node[t]]
                 chances[state] = _merge(before, scores, matrix, state, now[state])

@@ -6,6 +6,7 @@ import pandas as pd
 from movestate.common.arrays import Complexes, Floats, Integers
 from movestate.kernels.paths import simulate_path
 from movestate.walk.switching.results.shared_error import student
+from movestate.walk.switching.sampler.integration import first_share
 from movestate.walk.switching.sampler.state_moves import switching_matrices
 from movestate.walk.switching.sampler.sweep import error_sizes
 from movestate.walk.switching.setup.parameters import natural_values
@@ -38,6 +39,8 @@ def _walk(setting: Setting, values: Floats, states: Integers, points: Complexes,
     persistence = natural[layout.persistence_at[grid.segment_of_node] + states]
     noise = natural[layout.noise_at[grid.segment_of_node, None] + np.arange(2)]
     jolts = (noise * rng.standard_normal(noise.shape)) @ [1, 1j]
+    highest = natural[layout.persistence_at + layout.n_states - 1]
+    jolts[grid.bounds[:-1] + 1] /= np.sqrt([first_share(setting.problem.nodes, each) for each in highest])
     steps, arriving = np.zeros((2, grid.n_nodes), complex)
     for place in range(1, np.diff(grid.bounds).max()):
         t = grid.bounds[:-1][np.diff(grid.bounds) > place] + place

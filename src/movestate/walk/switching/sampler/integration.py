@@ -73,6 +73,20 @@ def whole_segment(problem: Problem, values: Floats, segment: int) -> Stretch:
 
 
 @part
+def step_precision(nodes: Nodes, stretch: Stretch, t: int) -> Matrix:
+    """Of the step into node t, given the step before."""
+    motion = stretch.motion
+    share = first_share(nodes, motion[-3]) if t == stretch.start + 1 else 1.0
+    return with_axes(share * motion[-2], share * motion[-1], nodes.east[t])
+
+
+@part
+def first_share(nodes: Nodes, highest_persistence: float) -> float:
+    """The noise's share in the variance of a segment's first step."""
+    return max(1 - highest_persistence**2, 1e-9) if nodes.starts_moving else 1.0
+
+
+@part
 def integrate_path(nodes: Nodes, stretch: Stretch, chain: ChainState, work: Workspace) -> float:
     """Fill in the beliefs about a stretch, working back from the belief about the step after it.
 
@@ -97,7 +111,7 @@ def integrate_path(nodes: Nodes, stretch: Stretch, chain: ChainState, work: Work
         row[FOR_P], row[FOR_P + 1], row[FOR_V], row[FOR_V + 1] = for_p.real, for_p.imag, for_v.real, for_v.imag
 
         # Integrate v out, which leaves a function of p and of v's prior mean.
-        noise_precision = with_axes(along, across, nodes.east[t])
+        noise_precision = step_precision(nodes, stretch, t)
         precision = plus(vv, noise_precision)
         covariance = inverse(precision)
         log_volume, volume = log_product(log_volume, volume, determinant(precision))
@@ -134,7 +148,7 @@ def integrate_path(nodes: Nodes, stretch: Stretch, chain: ChainState, work: Work
         row[PP], row[PP + 1], _, row[PP + 2] = pp
         row[FOR_P], row[FOR_P + 1] = for_p.real, for_p.imag
         constant += 0.5 * dot(for_p, apply(inverse(pp), for_p))
-        volume *= determinant(pp)
+        volume *= determinant(pp) / first_share(nodes, motion[-3]) ** 2
     return float(constant + 0.5 * ((top - first + 1) * math.log(along * across) - log_volume - math.log(volume)))
 
 
@@ -163,7 +177,7 @@ def draw_path(
     else:
         step = path[first - 1] - path[first - 2] + nodes.guide_step[first - 1]
     for t in range(first, last + 1):
-        noise_precision = with_axes(motion[-2], motion[-1], nodes.east[t])
+        noise_precision = step_precision(nodes, stretch, t)
         covariance = inverse(plus(symmetric_at(beliefs, t, VV), noise_precision))
         vp = (beliefs[t, PV], beliefs[t, PV_YX], beliefs[t, PV + 1], beliefs[t, PV + 2])
         pull = vector_at(beliefs, t, FOR_V) - apply(vp, path[t - 1])

@@ -23,6 +23,7 @@ class Nodes(NamedTuple):
     bounds: Integers  # [segments + 1] where each segment starts
     guide_step: Complexes  # [nodes] the guide's step into each node
     east: Complexes  # [nodes] the unit vector that points east there
+    starts_moving: bool  # whether a first step has the spread of steady travel, or only that of the noise
 
 
 class Observations(NamedTuple):

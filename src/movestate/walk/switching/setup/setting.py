@@ -55,7 +55,11 @@ class Setting:
         errors = FixErrors.of(used, grid.segment_of_fix, float(np.median(typical_steps)))
         design, switching, covariates = _switching(model, used, grid, guide)
         parameters = Parameters.arrange(model, grid, errors, len(design.names), noise_scales)
-        arrays = Nodes(grid.bounds, guide.step, guide.east), _observations(errors, grid, guide, points, float(model.df))
+        starts_moving = model.noise_prior is None if model.starts_moving is None else bool(model.starts_moving)
+        arrays = (
+            Nodes(grid.bounds, guide.step, guide.east, starts_moving),
+            _observations(errors, grid, guide, points, float(model.df)),
+        )
         problem = Problem(*arrays, parameters.layout, switching, untuned(len(parameters.layout.prior_kind)))
         notes += grid.notes + errors.notes
         return cls(table, grid, guide, errors, design, covariates, parameters, problem, typical_steps, notes)

@@ -28,6 +28,7 @@ class Specification:
     noise_prior: float | None = None
     persistence_prior: tuple[float, float] = (1, 1)
     stay_prior: float = 1
+    starts_moving: bool | None = None
     state_names: Sequence[str] | None = None
     avoid: Any = None
 
