@@ -147,10 +147,7 @@ def test_a_number_beside_repeated_dates_is_the_clock(file, clocks, last):
 @pytest.mark.parametrize(
     ("text", "alert"),
     [
-        ("year,n\n2003,1\n2002,2\n2001,3", "--time year"),
-        ("hours,lon,lat\n1,1,2\n2,1,2\n50,1,2", "--time hours"),
         ("site,n\n" + "a,1\n" * 3 + "b,2\n" * 3, "--id site"),
-        ("n,warmth\n1,3\n2,-9999", "'warmth' holds -9999"),
         ("time,lon,lat\n36000.5,1,2\n36001,1,2", "spreadsheet dates"),
         ("manually-marked-outlier,lon,lat\n,1,2\n,1,2\ntrue,5,2", "1 row stayed empty: marked as an outlier"),
         ("x,y\n500100,6000000\n500200,6000000\n0,0", "1 row stayed empty: no position"),
@@ -261,7 +258,7 @@ def test_argos_fixes_among_gps_fixes_make_no_steps():
 
 def test_movebank_times_stay_utc_and_lookalike_names_are_pointed_out(file):
     path = file(SAVED["movebank"].replace("\n7", "\nZOË"))
-    with pytest.warns(ms.MovestateWarning, match="'ZOË', 'Zoë'.*not applied"):
+    with pytest.warns(ms.MovestateWarning, match="not applied.*'ZOË', 'Zoë'"):
         assert ms.read_tracks(path, timezone="Europe/Oslo").time.tolist() == TIMES.tolist()
 
 

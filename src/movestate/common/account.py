@@ -1,6 +1,7 @@
 """The record of what was done to the data, and of every row left out."""
 
 import logging
+import re
 import warnings
 from dataclasses import dataclass, field
 
@@ -12,6 +13,7 @@ from movestate.common.errors import MovestateWarning
 from movestate.common.wording import counted
 
 _log = logging.getLogger("movestate")
+_ADVICE = r", which [^.]*\(--[^.]*|(?<=\.) (If|To|For) .*\(--.*"
 
 
 @dataclass
@@ -21,6 +23,7 @@ class Account:
     remarks: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
     recognised: dict[str, str] = field(default_factory=dict)
+    runners_up: dict[str, str] = field(default_factory=dict)
     rows_read: int = 0
     _left_out: list[tuple[str, pd.DataFrame]] = field(default_factory=list)
 
@@ -51,6 +54,11 @@ class Account:
 
     def notes(self) -> list[str]:
         return list(dict.fromkeys(self.remarks)) + self.alerts()
+
+    def methods(self) -> list[str]:
+        """What was done and what was left out, less each sentence or clause that offers an option."""
+        losses = [f"Left out {counted(n, 'row')}: {reason}." for reason, n in self.losses().items()]
+        return [re.sub(_ADVICE, "", note) for note in dict.fromkeys(self.remarks + losses)]
 
     def tell(self) -> None:
         """Log the remarks, and give the caller's caller at most one warning."""

@@ -48,8 +48,9 @@ def format_interval(interval: pd.Timedelta | float) -> str:
 def round_interval(seconds: float, within: float = 0.03) -> float:
     """The roundest duration that lies within a share of this one."""
     for unit in (86400, 43200, 3600, 1800, 600, 300, 60, 30, 10, 5, 1, 0.1, 0.01):
-        rounded = round(seconds / unit) * unit
-        # A schedule of 23 or 25 hours is deliberate: it samples every time of day.
-        if abs(rounded - seconds) <= within * seconds:
-            return round(float(rounded), 3)
+        count = round(seconds / unit)
+        # Some multiple of half an hour is near any long duration, so a large count of one must be nearly exact.
+        allowed = min(within * seconds, unit / 10 if unit > 60 and count > 12 else np.inf)
+        if abs(count * unit - seconds) <= allowed:
+            return round(float(count * unit), 3)
     return max(round(seconds, 3), 0.001)

@@ -18,6 +18,7 @@ from movestate.common.limits import MAX_BYTES, MAX_ROWS, check_limit
 from movestate.io.cells import cell_text
 from movestate.io.formats.delimited import Grid
 from movestate.io.formats.headers import HEADER_LINES, find_header
+from movestate.io.formats.motus import read_motus
 
 _UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
@@ -31,6 +32,8 @@ def open_tables(path: Path, read_text: Callable[[bytes], Grid]) -> list[tuple[st
     """The tables in a file, each with its file's name."""
     try:
         with path.open("rb") as stream:
+            if path.suffix.lower() == ".motus":
+                return [(path.stem, read_motus(path.resolve()))]
             return list(_unpack(path.name, stream, read_text))
     except _DAMAGE as error:
         cause = getattr(error, "strerror", None) or str(error)[:200]

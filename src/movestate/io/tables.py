@@ -23,7 +23,7 @@ from movestate.io.formats.delimited import Grid, decoded, read_delimited
 from movestate.io.names import NAMES, column_for, columns_for, columns_named, name_key
 
 
-@dataclass
+@dataclass(eq=False)
 class Sheet:
     """One clean table. `animal` is what its title or file name calls it; `crs` is that of its geometry."""
 
@@ -31,6 +31,10 @@ class Sheet:
     name: str
     animal: str
     crs: Any = None
+    is_one_of_many: bool = False
+    """Whether it came with others in a workbook, an archive or a folder."""
+    names_the_animal: bool = False
+    """Whether `animal` was used, for want of a column."""
 
 
 def read_table(source: Any, *, decimal: str | None = None, encoding: str | None = None) -> pd.DataFrame:
@@ -71,7 +75,6 @@ def read_sheets(source: Any, account: Account, options: Mapping[str, Any] = {}) 
         for name, content in open_tables(Path(item).expanduser(), read_text):
             if isinstance(content, Grid):
                 table = _from_grid(content, labels(_distinct(content.header)), decimal, account)
-                _note_fillers(table, account)
                 sheets.append(Sheet(_with_points(table), name, _titled_animal(content.titles) or name))
             else:
                 sheets.append(_from_frame(content, name))
@@ -124,17 +127,6 @@ def _with_points(table: pd.DataFrame) -> pd.DataFrame:
     if points[0].isna().all():
         return table
     return table.drop(columns=column).assign(geometry_x=as_numbers(points[0]), geometry_y=as_numbers(points[1]))
-
-
-def _note_fillers(table: pd.DataFrame, account: Account) -> None:
-    """A logger's code for "not measured" would pass for a covariate's value."""
-    for name, column in table.items():
-        if column.dtype.kind in "if" and (lowest := np.fmin.reduce(column.to_numpy(), initial=0)) in (
-            -999,
-            -9999,
-            -99999,
-        ):
-            account.cautions.append(f"Column {name!r} holds {lowest:g}. If that means missing, make it blank.")
 
 
 def _distinct(header: list[str]) -> list[str]:

@@ -3,7 +3,7 @@ from movestate.io.writing import write_csv
 from movestate.tracks.inspection import Inspection, inspect
 from movestate.tracks.motus import locate, read_detections, receivers
 from movestate.tracks.reading import read_tracks
-from movestate.tracks.steps.making import make_steps
+from movestate.tracks.steps.making import make_steps, steps_suit
 
 __all__ = [
     "Inspection",
@@ -14,5 +14,6 @@ __all__ = [
     "read_table",
     "read_tracks",
     "receivers",
+    "steps_suit",
     "write_csv",
 ]

@@ -3,27 +3,27 @@
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
-from os import PathLike
 from typing import Any, Unpack
 
-import numpy as np
 import pandas as pd
 
 from movestate.common.account import Account
 from movestate.common.durations import format_interval
 from movestate.common.errors import DataError
 from movestate.common.wording import counted, option
-from movestate.io.tables import read_sheets
-from movestate.tracks.coordinates import find_coordinates
+from movestate.io.tables import Sheet, read_sheets
 from movestate.tracks.gaps import with_missed_rows
+from movestate.tracks.motus import detections_from, receivers
 from movestate.tracks.options import Options, check_options
-from movestate.tracks.reading import is_motus, series_from, tracks_from
+from movestate.tracks.reading import is_motus, series_from, tracks_from, with_fixes
+from movestate.tracks.roles.positions import find_coordinates
 from movestate.tracks.steps.making import Fixes, needs_walk
+from movestate.tracks.steps.suitability import ROUGH, Suitability, tracked_time
 
 _KINDS = {
     "gps": "Tracks with precise fixes, for an HMM of steps and turns (`movestate fit`)",
-    "argos": "Tracks with rough fixes, for the switching walk (`movestate track`)",
-    "motus": "Motus detections, for `locate` and the switching walk (`movestate track`)",
+    "argos": "Tracks with rough fixes, for a walk that allows for their errors (`movestate track`)",
+    "motus": "Motus detections, for `locate` and a walk (`movestate track`)",
     "series": "A series with no coordinates, for an HMM of its columns (`movestate fit --stream`)",
 }
 _MOST_ROWS_SHOWN = 40
@@ -45,6 +45,14 @@ class Inspection:
     _fixes: Fixes | None = None
     rows: pd.Index | None = None
     """Where there are no times to join by, the number of each row of `steps` among its file's data rows."""
+    _detections: pd.DataFrame | None = None
+
+    @cached_property
+    def suitability(self) -> Suitability | None:
+        """Whether steps suit these tracks, with the `reason`. None where there are no tracks."""
+        if self._fixes is None or self.steps is None:
+            return None if self.tracks is None else ROUGH
+        return self._fixes.suitability(self.steps, self.interval)
 
     @property
     def step_unit(self) -> str | None:
@@ -58,6 +66,11 @@ class Inspection:
         return self._account.notes()
 
     @property
+    def methods(self) -> list[str]:
+        """The notes without their advice on options, for a paper's methods."""
+        return self._account.methods()
+
+    @property
     def alerts(self) -> list[str]:
         """The notes that count rows left out or ask for care."""
         return self._account.alerts()
@@ -67,6 +80,11 @@ class Inspection:
         """The input's column for each recognised role."""
         return dict(self._account.recognised)
 
+    @property
+    def runners_up(self) -> dict[str, str]:
+        """For the animal, the time and the position, the column that came second, where there was one."""
+        return dict(self._account.runners_up)
+
     @cached_property
     def left_out(self) -> pd.DataFrame:
         """Every row left out: its number among its file's data rows, its animal and time, and the reason."""
@@ -75,7 +93,7 @@ class Inspection:
     @cached_property
     def animals(self) -> pd.DataFrame:
         """For each animal its rows, dates, schedules and longest gap, and what the steps use."""
-        table = self.steps if self.tracks is None else self.tracks
+        table = next((each for each in (self.tracks, self.steps, self._detections) if each is not None), None)
         if table is None or "id" not in table:
             return pd.DataFrame()
         groups = table.groupby("id", sort=False)
@@ -85,6 +103,8 @@ class Inspection:
             animals = animals.assign(
                 first=groups["time"].min(), last=groups["time"].max(), median_gap=gaps.median(), longest_gap=gaps.max()
             )
+        if self._detections is not None:
+            animals["places"] = table.drop_duplicates(["id", "receiver_lon", "receiver_lat"]).groupby("id").size()
         if self._fixes is not None and self.steps is not None:
             for name, schedule in self._fixes.schedules.items():
                 main = [interval for interval, share in sorted(schedule.shares.items()) if share >= 0.05]
@@ -100,10 +120,9 @@ class Inspection:
         if fixes is None or fixes.seconds is None or self.interval is None:
             return pd.DataFrame()
         chosen = self.interval.total_seconds()
-        span = np.diff(fixes.seconds)[~fixes.is_first[1:]].sum()
         rows = []
         for interval in sorted({*fixes.candidates, chosen}):
-            chain = fixes.chain(interval)
+            chain, span = fixes.chain(interval), tracked_time(fixes.seconds, fixes.is_first, interval)
             rows.append(
                 {
                     "interval": format_interval(interval),
@@ -111,7 +130,7 @@ class Inspection:
                     "fixes": len(chain.rows),
                     "steps": chain.n_steps,
                     "segments": int((chain.advance == 0).sum()),
-                    "time_covered": round(chain.n_steps * interval / span, 2),
+                    "time_covered": round(min(1, chain.n_steps * interval / span), 2),
                     "chosen": interval == chosen,
                 }
             )
@@ -119,7 +138,7 @@ class Inspection:
 
     @cached_property
     def jumps(self) -> pd.DataFrame:
-        """Fixes that were reached implausibly fast and stayed in the data."""
+        """Fixes that were reached by a one-way leap, which makes no step unless spikes are kept."""
         if self._fixes is None or self.tracks is None:
             return pd.DataFrame()
         return self.tracks.iloc[self._fixes.jumps].filter(["id", "time", "lon", "lat", "x", "y"])
@@ -145,10 +164,12 @@ class Inspection:
             lines.append(f"{counted(self._account.rows_read, 'row')} read.")
         if self.columns:
             lines.append("Columns: " + ", ".join(f"{role} = {name!r}" for role, name in self.columns.items()))
+        if self.runners_up:
+            lines.append("Came second: " + ", ".join(f"{role} = {name!r}" for role, name in self.runners_up.items()))
         if self.steps is not None and self.step_unit:
             every = f" of {format_interval(self.interval)}" if self.interval else ""
             lines.append(f"A fit would use {counted(self.steps['step'].count(), 'step')}{every}, in {self.step_unit}.")
-        return lines
+        return lines if self.suitability is None else [*lines, self.suitability.reason]
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {"Animals": self.animals, "Intervals": self.intervals, "Implausible jumps": self.jumps}
@@ -166,17 +187,20 @@ def _readable(value: object) -> object:
 
 
 def inspect(source: Any, interval: Any = None, **options: Unpack[Options]) -> Inspection:
-    """Read and prepare any input once, and report on it. The options are those of `read_tracks` and `make_steps`."""
+    """Read and prepare any input once, and report on it.
+
+    The options are those of `read_tracks` and `make_steps`. With `as_given`, a series gets no rows for missed times.
+
+    >>> ms.inspect(pd.DataFrame({"animal_id": "a", "year": [2001, 2002, 2004], "count": [3, 5, 4]})).columns
+    {'id': 'animal_id', 'time': 'year'}
+    """
     check_options(options, Options)
     account = Account()
-    items = source if isinstance(source, list | tuple) else [source]
-    if any(isinstance(item, str | PathLike) and str(item).lower().endswith(".motus") for item in items):
-        return Inspection("motus", account)
     sheets = read_sheets(source, account, options)
-    table = sheets[0].table
-    if is_motus(table) and not options.get("x"):
-        return Inspection("motus", account)
-    if not (options.get("crs") or find_coordinates(table, options)):
+    if is_motus(sheets[0].table) and not options.get("x"):
+        return _of_detections(sheets, options, account)
+    sheets = with_fixes(sheets, options, account)
+    if not (options.get("crs") or find_coordinates(sheets[0].table, options, account)):
         if interval is not None:
             raise DataError(
                 "An interval applies to tracks, but no coordinates were recognised. "
@@ -184,7 +208,7 @@ def inspect(source: Any, interval: Any = None, **options: Unpack[Options]) -> In
             )
         series = series_from(sheets, options, account)
         rows = None if "time" in series else series.index + 1
-        series = with_missed_rows(series, account) if "time" in series else series
+        series = with_missed_rows(series, account) if "time" in series and not options.get("as_given") else series
         return Inspection("series", account, steps=series.reset_index(drop=True), rows=rows)
     tracks = tracks_from(sheets, options, account)
     result = Inspection("argos" if needs_walk(tracks) else "gps", account, tracks.reset_index(drop=True))
@@ -194,3 +218,14 @@ def inspect(source: Any, interval: Any = None, **options: Unpack[Options]) -> In
         if "time" not in tracks:
             result.rows = tracks.index[tracks["id"].isin(result.steps["id"].unique())] + 1
     return result
+
+
+def _of_detections(sheets: list[Sheet], options: Options, account: Account) -> Inspection:
+    detections = detections_from(sheets, options, account)
+    for reason, count in detections["rejected"].value_counts().items():
+        account.cautions.append(f"Left out {counted(count, 'detection')}: {reason}.")
+    usable = detections[detections["rejected"].isna()]
+    account.remarks.append(
+        f"Usable: {counted(len(usable), 'detection')}, at {counted(len(receivers(usable)), 'place')}."
+    )
+    return Inspection("motus", account, _detections=usable)

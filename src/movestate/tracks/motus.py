@@ -1,11 +1,7 @@
 """From detections by Motus radio towers to fixes with errors."""
 
-import os
-import sqlite3
 from collections.abc import Mapping
-from contextlib import closing
 from numbers import Real
-from pathlib import Path
 from typing import Any, Unpack, cast
 
 import numpy as np
@@ -15,14 +11,13 @@ from movestate.common.account import Account
 from movestate.common.arrays import Booleans, Floats
 from movestate.common.durations import parse_interval
 from movestate.common.errors import DataError
-from movestate.common.limits import MAX_ROWS, check_limit
 from movestate.common.wording import counted, listed
 from movestate.geo.geodesy import destination, from_space, in_space
 from movestate.io.cells import as_numbers, as_text
-from movestate.io.names import column_for, columns_for
-from movestate.io.tables import read_sheets
+from movestate.io.names import column_for, columns_for, name_key
+from movestate.io.tables import Sheet, read_sheets
 from movestate.tracks.options import ReadOptions, SpellingOptions, check_options
-from movestate.tracks.roles.keys import read_times
+from movestate.tracks.roles.instants import read_times
 
 _NEEDED = {
     "tag": "tagDeployID",
@@ -31,7 +26,8 @@ _NEEDED = {
     "receiver_lon": "recvDeployLon",
     "receiver_lat": "recvDeployLat",
 }
-_NUMBERS = ["receiver_lon", "receiver_lat", "signal", "bearing", "run_length"]
+_ALL_ROUND = "omni|whip|monopole|dipole"
+_NUMBERS = ["signal", "bearing", "run_length"]
 _TEXTS = ["receiver", "antenna_type"]
 _LONGEST_FALSE_RUN = 3
 _WEAKEST_WEIGHT = 1e-6
@@ -43,16 +39,20 @@ def read_detections(source: Any, **options: Unpack[SpellingOptions]) -> pd.DataF
     The columns are `id`, `time` (UTC), `receiver_lon`, `receiver_lat`, `signal`, `bearing`, `run_length`, `receiver`,
     `antenna_type` and `rejected`. No row is dropped here: `rejected` says why `locate` will leave one out, and is
     empty for the rest. Edit it to filter differently. The options are those of `read_tracks` for times and numbers.
+
+    >>> heard = {"tagDeployID": 7, "ts": [1.7e9], "sig": -70, "recvDeployLon": 8, "recvDeployLat": 54, "antBearing": 0}
+    >>> ms.read_detections(pd.DataFrame(heard | {"runLen": 2}))["rejected"].tolist()
+    ['probably false, in a run of 3 or fewer']
     """
     check_options(options, SpellingOptions)
     account = Account()
-    items = source if isinstance(source, list | tuple) else [source]
-    tables = [_database_table(Path(item)) if _is_database(item) else item for item in items]
-    sheets = read_sheets(tables, account, options)
-    detections = pd.concat(
-        [_detections(sheet.table, cast(ReadOptions, options), account) for sheet in sheets], ignore_index=True
-    )
+    detections = detections_from(read_sheets(source, account, options), cast(ReadOptions, options), account)
     account.tell()
+    return detections
+
+
+def detections_from(sheets: list[Sheet], options: ReadOptions, account: Account) -> pd.DataFrame:
+    detections = pd.concat([_detections(sheet.table, options, account) for sheet in sheets], ignore_index=True)
     return detections.sort_values(["id", "time"], kind="stable", ignore_index=True)
 
 
@@ -63,7 +63,13 @@ def locate(
 
     `antenna_range` is in km, for all antennas or by type, as in {"yagi-5": 10, "yagi-6": 12}. A detection is placed
     at half the range along its antenna's beam, or at the receiver if no antenna in the bin has a bearing. The result
-    is a tracks table with `x_scale` and `y_scale` in km. One warning counts the detections left out.
+    is a tracks table with `x_scale` and `y_scale` in km, and `xy_correlation`. One warning counts the detections
+    left out.
+
+    >>> heard = {"tagDeployID": 7, "ts": [1.7e9], "sig": -70, "recvDeployLon": 8, "recvDeployLat": 54, "antBearing": 0}
+    >>> ms.locate(pd.DataFrame(heard))[["lon", "lat", "x_scale", "y_scale"]].round(2)
+       lon    lat  x_scale  y_scale
+    0  8.0  54.05      2.0      6.0
     """
     bin_width, account = parse_interval(interval), Account()
     if not isinstance(detections, pd.DataFrame) or "rejected" not in detections:
@@ -80,42 +86,35 @@ def locate(
 
     aimed, bearing = valid["bearing"].notna().to_numpy(), valid["bearing"].fillna(0).to_numpy()
     lon, lat = destination(valid["receiver_lon"], valid["receiver_lat"], bearing, aimed * ranges / 2)
-    # The error is R/2 along the beam and R/6 across it; with no beam, R/2 all round.
-    lean = np.cos(2 * np.radians(bearing)) / 6
+    # The error is R/2 along the beam and R/6 across it; with no beam, R/2 all round. The scales east and north are
+    # those of Baldwin et al. (2018), and the correlation turns that ellipse along the beam.
+    twice = 2 * np.radians(bearing)
+    lean = np.cos(twice) / 6
+    correlation = aimed * 4 * np.sin(twice) / np.sqrt(25 - 16 * np.cos(twice) ** 2)
     scales = ranges * np.where(aimed, [1 / 3 - lean, 1 / 3 + lean], 1 / 2)
 
     bins = valid.groupby(["id", "time"])
-    weighted = pd.DataFrame((_weights(valid) * np.vstack([in_space(lon, lat), scales])).T)
+    weighted = pd.DataFrame((_weights(valid) * np.vstack([in_space(lon, lat), scales, correlation])).T)
     means = weighted.groupby(bins.ngroup().to_numpy()).sum().to_numpy().T
     fixes = bins.size().reset_index(name="n_detections")
-    columns = zip(["lon", "lat", "x_scale", "y_scale"], [*from_space(means[:3]), *means[3:]], strict=True)
+    columns = zip(
+        ["lon", "lat", "x_scale", "y_scale", "xy_correlation"], [*from_space(means[:3]), *means[3:]], strict=True
+    )
     account.tell()
     return fixes[["id", "time"]].assign(**dict(columns), n_detections=fixes["n_detections"])
 
 
 def receivers(detections: pd.DataFrame) -> pd.DataFrame:
-    """`lon`, `lat`, `receiver` and `n_detections` of each place that made a usable detection."""
+    """`lon`, `lat`, `receiver` and `n_detections` of each place that made a usable detection.
+
+    >>> heard = {"tagDeployID": 7, "ts": [1.7e9], "sig": -70, "recvDeployLon": 8, "recvDeployLat": 54, "antBearing": 0}
+    >>> receivers(ms.read_detections(pd.DataFrame(heard)))[["lon", "lat", "n_detections"]]
+       lon   lat  n_detections
+    0  8.0  54.0             1
+    """
     places = detections[detections["rejected"].isna()].groupby(["receiver_lon", "receiver_lat"])
     table = places.agg(receiver=("receiver", "first"), n_detections=("time", "size"))
     return table.rename_axis(["lon", "lat"]).reset_index()
-
-
-def _is_database(item: Any) -> bool:
-    return isinstance(item, str | os.PathLike) and Path(item).suffix.lower() == ".motus"
-
-
-def _database_table(path: Path) -> pd.DataFrame:
-    try:
-        with closing(sqlite3.connect(f"{path.expanduser().resolve().as_uri()}?mode=ro", uri=True)) as database:
-            names = [column[0] for column in database.execute("SELECT * FROM alltags LIMIT 0").description]
-            roles = [*_NEEDED, *_NUMBERS, *_TEXTS, "motus_filter", "ambiguous_tag"]
-            wanted = dict.fromkeys(name.replace('"', '""') for role in roles for name in columns_for(names, role))
-            selection = ", ".join(f'"{name}"' for name in wanted)
-            table = pd.read_sql(f"SELECT {selection} FROM alltags LIMIT {MAX_ROWS + 1}", database)
-    except (sqlite3.Error, pd.errors.DatabaseError) as error:
-        raise DataError(f"Cannot read {path} as a Motus database: {error}.") from error
-    check_limit(len(table), MAX_ROWS, "Detections", "Export some of the tags to a CSV file.")
-    return table
 
 
 def _detections(table: pd.DataFrame, options: ReadOptions, account: Account) -> pd.DataFrame:
@@ -129,12 +128,18 @@ def _detections(table: pd.DataFrame, options: ReadOptions, account: Account) -> 
     found = pd.DataFrame(
         {
             "id": as_text(column("tag")),
-            "time": read_times(table, columns_for(table, "detection_time")[:1], None, options, Account()),
+            "time": _times(table, options),
+            **_receiver_places(table),
             **{role: as_numbers(column(role)) for role in _NUMBERS},
             **{role: as_text(column(role)) for role in _TEXTS},
         }
     )
-    lon, lat = found["receiver_lon"], found["receiver_lat"]
+    # Stations enter a bearing, often 0, for antennas that point nowhere.
+    found["bearing"] = found["bearing"].mask(
+        found["antenna_type"].astype("string").str.contains(_ALL_ROUND, case=False, na=False)
+    )
+    for role, name in {"id": "tag", "time": "detection_time", "lon": "receiver_lon", "lat": "receiver_lat"}.items():
+        account.recognised[role] = ", or else ".join(columns_for(table, name)[: 1 if role == "id" else 3])
     verdict = as_text(column("motus_filter")).str.lower()
     reasons = {
         "probably false, by motusFilter": verdict.isin(["0", "false"]),
@@ -142,7 +147,7 @@ def _detections(table: pd.DataFrame, options: ReadOptions, account: Account) -> 
         & (found["run_length"] <= _LONGEST_FALSE_RUN),
         "no tag deployment": found["id"].isna(),
         "no time": found["time"].isna(),
-        "the receiver has no position": ~((lon.abs() <= 360) & (lat.abs() <= 90)) | ((lon == 0) & (lat == 0)),
+        "the receiver has no position": found["receiver_lon"].isna(),
     }
     rejected = pd.Series(None, found.index, dtype="string")
     for reason, rows in reasons.items():
@@ -154,6 +159,26 @@ def _detections(table: pd.DataFrame, options: ReadOptions, account: Account) -> 
     if ambiguous := int((column("ambiguous_tag").notna() & rejected.isna()).sum()):
         account.cautions.append(f"{counted(ambiguous, 'detection')} could belong to another tag: see ambigID.")
     return found.assign(rejected=rejected)
+
+
+def _times(table: pd.DataFrame, options: ReadOptions) -> pd.Series:
+    """Motus's correction of a receiver's faulty clock, and else the time that the receiver wrote."""
+    names = columns_for(table, "detection_time")
+    names = [
+        name for name in names[: 2 if name_key(names[0]) == "tscorrected" else 1] if table[name].notna().any()
+    ] or names
+    first, *others = (read_times(table, [name], None, options, Account()) for name in names[:2])
+    return first.fillna(others[0]) if others else first
+
+
+def _receiver_places(table: pd.DataFrame) -> dict[str, Floats]:
+    """The receiver's own GPS position where it has one, and else that of its deployment. 0 and 999 mean none."""
+    places = np.full((2, len(table)), np.nan)
+    for names in zip(columns_for(table, "receiver_lon"), columns_for(table, "receiver_lat"), strict=False):
+        lon, lat = (as_numbers(table[name]) for name in names)
+        is_new = np.isnan(places[0]) & (np.abs(lon) <= 360) & (np.abs(lat) <= 90) & ((lon != 0) | (lat != 0))
+        places[:, is_new] = lon[is_new], lat[is_new]
+    return {"receiver_lon": places[0], "receiver_lat": places[1]}
 
 
 def _ranges(types: pd.Series, given: float | Mapping[str, float], account: Account) -> Floats:

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
+# What `id` or `time` says where there is no such column.
+NONE = "none"
+
 
 class SpellingOptions(TypedDict, total=False):
     timezone: str | None
@@ -18,6 +21,7 @@ class ReadOptions(SpellingOptions, total=False):
     x: str | None
     y: str | None
     crs: Any
+    keep_failed: bool
 
 
 class StepOptions(TypedDict, total=False):
@@ -27,7 +31,7 @@ class StepOptions(TypedDict, total=False):
 
 
 class Options(ReadOptions, StepOptions, total=False):
-    pass
+    as_given: bool
 
 
 def check_options(given: Any, allowed: Any) -> None:

@@ -29,6 +29,7 @@ _STAMP = rf"^(?P<before>.*?)T?{CLOCK}(?P<after>\s.*)?$"
 _OFFSET = re.compile(r"(?:UTC|GMT)?\s*([-+])(\d{1,2})(?::?([0-5]\d))?", re.IGNORECASE)
 _UNITS = {"seconds": 1.0, "milliseconds": 1e-3, "minutes": 60.0, "hours": 3600.0, "days": 86400.0}
 _EXCEL_1970 = 25569
+_NO_TIME = np.datetime64("NaT", "us")
 # The years 1700 to 2250, which pandas holds at any resolution.
 _EARLIEST, _LATEST = -8.5e9, 8.8e9
 
@@ -69,6 +70,13 @@ def parse_times(
 def epoch_seconds(times: pd.Series) -> Floats:
     seconds: Floats = times.dt.as_unit("us").to_numpy("datetime64[us]").view(np.int64) / 1e6
     return seconds
+
+
+def seconds_of(times: pd.Series) -> Floats:
+    """Dates as seconds since 1970 and numbers as they are, with NaN for none."""
+    if times.dtype.kind != "M":
+        return as_numbers(times)
+    return np.where(times.isna(), np.nan, epoch_seconds(times))
 
 
 def parse_zone(name: str | tzinfo | None) -> tzinfo | None:
@@ -134,7 +142,7 @@ def _by_format(column: pd.Series, pattern: str) -> tuple[Floats, Floats]:
 def _instants(seconds: Floats) -> Floats:
     known = (seconds > _EARLIEST) & (seconds < _LATEST)
     microseconds = np.round(np.where(known, seconds, 0) * 1e6).astype(np.int64)
-    return np.where(known, microseconds.view("datetime64[us]"), np.datetime64("NaT"))
+    return np.where(known, microseconds.view("datetime64[us]"), _NO_TIME)
 
 
 def _from_text(text: pa.ChunkedArray, column: str, order: str | None, usual: str | None) -> tuple[Floats, Floats]:
@@ -204,6 +212,6 @@ def _from_local(clock: Floats, zone: tzinfo, animals: Integers | None) -> Floats
         if len(back) == 1:
             instants[rows[back[0] + 1 :]] = late[rows[back[0] + 1 :]]
         else:
-            instants[rows] = np.datetime64("NaT")
+            instants[rows] = _NO_TIME
     result: Floats = instants
     return result

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,16 +15,22 @@ from movestate.common.columns import numbers_in
 from movestate.common.errors import DataError, MovestateWarning
 from movestate.common.rows import row_order
 from movestate.hmm.spec.model import stream_columns
-from movestate.tracks.gaps import with_missed_rows
+from movestate.tracks.gaps import Spacing
+from movestate.tracks.options import ReadOptions
+from movestate.tracks.reading import set_aside
+from movestate.tracks.roles.animals import apart_by_study, numbers_rows
+from movestate.tracks.roles.keys import find_keys
 
 MAX_ROWS = 100_000_000
 KEYS = ("id", "segment", "time")
+_MOST_TIES = 0.05
 
 
 class Table:
     """The user's table, put in the order of the chain: by animal, segment and time.
 
-    Where times keep a schedule, the chain gets a row for each one that was missed, unless `as_given`.
+    Where times keep a schedule, the chain gets a row for each one that was missed, and where they keep none or several
+    the table is refused. With `as_given` neither happens.
     """
 
     def __init__(self, data: Any, *, as_given: bool = False) -> None:
@@ -33,20 +39,32 @@ class Table:
             raise DataError(f"The data must have from 1 to {MAX_ROWS:,} rows, not {len(frame):,}.")
         if frame.columns.has_duplicates:
             raise DataError(f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}.")
-        # moveHMM's `ID` must separate animals just as `id` does.
-        spelt = {str(column).strip().lower(): column for column in frame.columns}
-        self.given = frame.assign(**{key: frame[spelt[key]] for key in KEYS if key in spelt and key not in frame})
-        if "time" in self.given:
-            self.given = self.given.assign(time=_ordered_times(self.given["time"]))
-        self.order, self.bounds = _chain_order(self.given)
+        self.given = _with_keys(frame)
+        times = _times(self.given)
+        self.order, self.bounds = _chain_order(self.given, times)
         """Row k of `frame` is row order[k] of `given`. It is None where the two are the same."""
         self.frame = self.given if self.order is None else self.given.iloc[self.order]
         self.missed = np.empty(0, dtype=np.int64)
         """The rows of `frame` that stand for missed times. Each repeats the row before, but has no observations."""
-        self.usual_interval, is_even = _spacing(self.frame, self.bounds)
-        if not (is_even or as_given):
-            self._allow_for_gaps()
+        self.usual_interval: float | None = None
+        """The usual time from a row to the next, in seconds for dates."""
         self._columns: dict[Any, pd.DataFrame] = {}
+        if times is not None:
+            gaps = np.diff(times if self.order is None else times[self.order])
+            gaps[self.bounds[1:-1] - 1] = np.nan
+            spacing = Spacing(gaps, self.frame["time"].dtype.kind == "M")
+            self.usual_interval = spacing.usual
+            if not as_given:
+                self._keep_schedule(spacing)
+
+    @cached_property
+    def elapsed(self) -> Floats | None:
+        """The time since the row before: in hours for dates, else in the column's unit. 0 where a segment begins."""
+        if (times := _times(self.frame)) is None:
+            return None
+        elapsed = np.diff(times, prepend=times[0]) / (3600 if self.frame["time"].dtype.kind == "M" else 1)
+        elapsed[self.bounds[:-1]] = 0
+        return elapsed
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -69,17 +87,19 @@ class Table:
             self._columns[stream] = self.frame[list(stream)] if is_several else self.frame[stream].to_frame()
         return self._columns[stream]
 
-    def _allow_for_gaps(self) -> None:
+    def _keep_schedule(self, spacing: Spacing) -> None:
+        if fault := spacing.fault():
+            raise DataError(fault)
+        if spacing.is_even:
+            return
         account = Account()
-        segments = np.repeat(np.arange(len(self.bounds) - 1), np.diff(self.bounds))
-        order = np.arange(len(self)) if self.order is None else self.order
-        keys = pd.DataFrame({"segment": segments, "time": self.frame["time"].array, "row": order})
-        filled = with_missed_rows(keys, account)
-        self.missed, self.order = np.flatnonzero(filled["row"].isna()), filled["row"].ffill().to_numpy(np.int64)
-        self.frame = self.given.iloc[self.order].assign(time=filled["time"].array)
-        self.bounds = np.r_[0, np.flatnonzero(np.diff(filled["segment"])) + 1, len(filled)]
-        advice = "To move the chain once a row whatever the times, rename `time`."
-        warnings.warn(" ".join([*account.cautions, advice]), MovestateWarning, stacklevel=5)
+        rows, missed, times, is_first = spacing.fill(self.frame["time"], account)
+        self.missed, self.order = np.flatnonzero(missed), rows if self.order is None else self.order[rows]
+        self.frame = self.given.iloc[self.order].assign(time=times.array)
+        self.bounds = np.r_[np.flatnonzero(is_first), len(rows)]
+        if account.cautions:
+            advice = 'To move the chain once a row whatever the times, give the HMM time="rows".'
+            warnings.warn(" ".join([*account.cautions, advice]), MovestateWarning, stacklevel=5)
 
     def emptied(self, values: Floats) -> Floats:
         """Values [..., rows] with none on the rows that stand for missed times."""
@@ -101,6 +121,36 @@ def side_by_side(theirs: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([renamed, ours], axis=1)
 
 
+def _with_keys(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with an `id` and a `time` wherever it has animals and times, under whatever headings."""
+    spelt = {str(column).strip().lower(): column for column in frame.columns}
+    if "segment" in spelt and "segment" not in frame:
+        frame = frame.assign(segment=frame[spelt["segment"]])
+    if "id" in frame and numbers_rows(frame["id"]):
+        frame = set_aside(frame, ["id"])
+    if "time" in frame:
+        frame = frame.assign(time=_ordered_times(frame["time"]))
+    if "id" in frame and "time" in frame:
+        return frame
+    # A series needs only the order and spacing of its times, so a local clock will do.
+    options: ReadOptions = {"timezone": "UTC", "id": "id" if "id" in frame else None}
+    named = frame if frame.columns.inferred_type == "string" else frame.rename(columns=str)
+    if "time" in frame:
+        options["time"] = "time"
+    elif isinstance(frame.index, pd.DatetimeIndex):
+        named, options["time"] = named.assign(time=frame.index), "time"
+    try:
+        keys = find_keys(named, options, Account())
+    except DataError as error:
+        raise DataError(
+            f"{error} For a data frame, give the option to ms.inspect(data, ...) and fit its `steps`, or name the "
+            "columns `id` and `time`."
+        ) from error
+    if "id" not in frame and keys.animal_columns:
+        frame = frame.assign(id=apart_by_study(named[keys.animal_columns[0]], named))
+    return frame if "time" in frame or keys.times is None else frame.assign(time=keys.times)
+
+
 def _ordered_times(time: pd.Series) -> pd.Series:
     """Dates or numbers, wherever the column can be read as one of them without a guess."""
     if pd.api.types.is_datetime64_any_dtype(time) or pd.api.types.is_numeric_dtype(time):
@@ -113,7 +163,7 @@ def _ordered_times(time: pd.Series) -> pd.Series:
             return read(text)
     raise DataError(
         f"Column 'time' holds values such as {time.iloc[0]!r}, whose order is not certain. Read the file with "
-        "ms.inspect(file).steps, convert the column to dates or numbers, or rename it to use the rows as they stand."
+        "ms.inspect(file).steps, convert the column to dates or numbers, or drop it to use the rows as they stand."
     )
 
 
@@ -124,16 +174,7 @@ def _times(frame: pd.DataFrame) -> Floats | None:
     return numbers_in(time) if pd.api.types.is_numeric_dtype(time) else None
 
 
-def _spacing(frame: pd.DataFrame, bounds: Integers) -> tuple[float | None, bool]:
-    """The usual time from a row to the next in its segment, in seconds for dates, and whether all are near it."""
-    times = _times(frame)
-    if times is None or not len(gaps := np.delete(np.diff(times), bounds[1:-1] - 1)):
-        return None, True
-    usual = float(np.median(gaps[:: 1 + len(gaps) // 1000]))
-    return usual, bool(np.all(np.abs(gaps - usual) <= usual / 2))
-
-
-def _chain_order(frame: pd.DataFrame) -> tuple[Integers | None, Integers]:
+def _chain_order(frame: pd.DataFrame, times: Floats | None) -> tuple[Integers | None, Integers]:
     if not any(key in frame for key in KEYS):
         return None, np.array([0, len(frame)])
     group = np.zeros(len(frame), dtype=np.int64)
@@ -143,14 +184,17 @@ def _chain_order(frame: pd.DataFrame) -> tuple[Integers | None, Integers]:
             if codes.min() < 0:
                 raise DataError(f"Column {key!r} is empty at row {frame.index[np.argmin(codes)]}.")
             group = group * len(names) + codes
-    times = _times(frame)
     if times is not None and np.isnan(times).any():
         raise DataError(f"Column 'time' is empty at row {frame.index[np.argmax(np.isnan(times))]}.")
     order = row_order(group, times)
     changes = np.diff(group if order is None else group[order])
-    if order is not None and times is not None and (tied := (np.diff(times[order]) == 0) & (changes == 0)).any():
+    if (
+        order is not None
+        and times is not None
+        and (tied := (np.diff(times[order]) == 0) & (changes == 0)).mean() > _MOST_TIES
+    ):
         raise DataError(
             f"Rows are out of 'time' order, and some share one, as at row {frame.index[order[np.argmax(tied)]]}. "
-            "Add an `id` column if they are several series, or rename 'time' if it does not order them."
+            "Add an `id` column if they are several series, or drop 'time' if it does not order them."
         )
     return order, np.concatenate([[0], np.flatnonzero(changes) + 1, [len(frame)]])

@@ -1,240 +1,99 @@
-"""Which animal each row belongs to, and when it was recorded."""
+"""The animal and the time of each row, found alike for tracks and series, files and data frames."""
 
-import re
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from movestate.common.account import Account
+from movestate.common.arrays import Integers
 from movestate.common.errors import DataError
-from movestate.common.wording import listed, option
-from movestate.io.cells import as_numbers, as_text
-from movestate.io.names import chosen_column, column_for, columns_for, name_key
-from movestate.tracks.options import ReadOptions
-from movestate.tracks.times import CLOCK, LOCAL_ZONE, calendar_unit, parse_times
+from movestate.common.rows import row_order
+from movestate.common.wording import option
+from movestate.io.names import column_for, name_key
+from movestate.tracks.options import NONE, ReadOptions
+from movestate.tracks.roles.animals import animal_names, asked_animals, find_animals, named_animals
+from movestate.tracks.roles.clocks import find_count, find_times
+from movestate.tracks.roles.evidence import Sample
+from movestate.tracks.roles.instants import is_index, read_times
+from movestate.tracks.times import seconds_of
 
-NONE = "none"
-_PARTS = ("year", "month", "day", "hour", "minute", "second")
-_DATE = r"\d{1,4}[-/.](?:\d{1,2}|[A-Z]{3})[-/.]\d{2,4}"
-_DAMAGED_SHARE = 0.01
-
-
-def find_animals(table: pd.DataFrame, name: str | None) -> str | None:
-    """The column that names the animals."""
-    if name is not None:
-        return None if name == NONE and name not in table else chosen_column(table, name)
-    for column in columns_for(table, "id"):
-        values = table[column]
-        # An `id` that differs on every row numbers the rows.
-        is_row_number = len(values) > 3 and values[:1000].nunique() == len(values[:1000]) and values.is_unique
-        if values.notna().any() and not is_row_number:
-            return column
-    return None
+_MOST_TIES = 0.3
 
 
-def find_times(table: pd.DataFrame, options: ReadOptions) -> list[str]:
-    """The columns that give the time: one, a date and a clock, a year and its parts, or none."""
-    asked = options.get("time")
-    if asked == NONE and asked not in table:
-        return []
-    if isinstance(asked, str):
-        asked = [asked] if asked in table else asked.split(",")
-    chosen = [chosen_column(table, name) for name in asked or []]
-    named = [column for column in columns_for(table, "time") if table[column].notna().any()]
-    if len(chosen) > 1 or any(_shape(table[column]) == "stamp" for column in (chosen or named)[:1]):
-        return chosen or named[:1]
-    shapes = {column: _shape(table[column]) for column in table}
-    dated = [column for column in named if shapes[column] != "clock"]
-    if not options.get("time_format"):
-        # An index or a duration called `time` yields to a real date.
-        dated.sort(key=lambda column: shapes[column] == "number")
-    unnamed = [column for column in table if shapes[column] in ("stamp", "date") and column not in named]
-    stamps = [column for column in unnamed if shapes[column] == "stamp"]
-    clocks = [column for column in dict.fromkeys([*named, *table]) if shapes[column] == "clock"]
-    parts = [column_for(table, part) for part in _PARTS]
-    if chosen and shapes[chosen[0]] == "clock":
-        clocks, chosen = chosen, []
-    if not chosen and not dated and all(parts[:3]):
-        return [part for part in parts[:3] if part] + (clocks[:1] or _leading(parts[3:]))
-    if not chosen and not dated and parts[0] and (day := column_for(table, "day_of_year")):
-        return [parts[0], day, *(clocks[:1] or _leading(parts[3:]))]
-    if not chosen and not dated and len(stamps or unnamed) > 1:
-        raise DataError(f"Columns {listed(stamps or unnamed)} all hold dates. Choose with {option('time', 'COLUMN')}.")
-    first = next(iter(chosen or dated or stamps or unnamed), None)
-    if first is None:
-        if set(clocks) & set(named):
-            raise DataError(
-                f"Column {clocks[0]!r} has times of day but no dates. Name both columns with "
-                f"{option('time', 'DATE,TIME')}, or use the order of the rows with {option('time', NONE)}."
-            )
-        return []
-    if shapes[first] != "date":
-        return [first]
-    # A `Date` may sit beside a full `Time`.
-    if not chosen and (full := [column for column in dated if shapes[column] == "stamp"]):
-        return full[:1]
-    clocks = [column for column in clocks if _zone_word(column) == _zone_word(first)] or clocks
-    if clock := clocks[:1] or _leading(parts[3:]):
-        return [first, *clock]
-    animal = find_animals(table, options.get("id"))
-    if not chosen and table.duplicated([first, animal] if animal else [first]).any():
-        # The dates repeat, so the time of day is elsewhere.
-        if numbers := [column for column in named if shapes[column] == "number"]:
-            return [first, numbers[0]]
-        if stamps:
-            raise DataError(
-                f"Columns {listed([first, *stamps])} all hold dates. Choose with {option('time', 'COLUMN')}."
-            )
-    return [first]
+@dataclass
+class Keys:
+    """The columns that name the animal and give the time, and the times: in UTC, or plain numbers."""
+
+    animal_columns: list[str] = field(default_factory=list)
+    time_columns: list[str] = field(default_factory=list)
+    times: pd.Series | None = None
+
+    def animals(self, table: pd.DataFrame) -> pd.Series | None:
+        return animal_names(table, self.animal_columns) if self.animal_columns else None
 
 
-def _leading(parts: list[str | None]) -> list[str]:
-    return [part for at, part in enumerate(parts) if part and all(parts[:at])]
+def find_keys(
+    table: pd.DataFrame,
+    options: ReadOptions,
+    account: Account,
+    places: pd.DataFrame | None = None,
+    used: tuple[str, ...] = (),
+) -> Keys:
+    """A track has `places`, which came from the `used` columns. A series has none."""
+    asked, is_series = options.get("id"), places is None
+    keys = Keys(named_animals(table)[:1] if asked is None else asked_animals(table, asked))
+    keys.time_columns = find_times(table, options, account, is_series)
+    try:
+        keys.times = _times(table, keys, options, account)
+    except DataError:
+        # A series may have a `year` and a `month` that are no dates.
+        if not is_series or options.get("time") or not column_for(keys.time_columns[:1], "year"):
+            raise
+        keys.time_columns = []
+    if asked is None:
+        by_heading = keys.animal_columns
+        sample = Sample(table, keys.times, places)
+        keys.animal_columns = find_animals(sample, [*used, *keys.time_columns], account)
+        if keys.animal_columns != by_heading and options.get("timezone"):
+            keys.times = _times(table, keys, options, account)
+    if is_series and keys.times is not None and not options.get("time"):
+        _drop_coarse_times(table, keys)
+    if keys.times is None and not options.get("time") and (count := find_count(table, _codes(table, keys))):
+        keys.time_columns, keys.times = [count], table[count]
+    for role, columns in {"id": keys.animal_columns, "time": keys.time_columns}.items():
+        if columns:
+            account.recognised[role] = " + ".join(columns)
+    return keys
 
 
-def _shape(column: pd.Series) -> str:
-    """What a column seems to hold: a stamp, a date, a clock, a number, or other things."""
-    if pd.api.types.is_numeric_dtype(column):
-        if not column_for([str(column.name)], "time"):
-            return "other"
-        numbers = as_numbers(column)
-        unit = calendar_unit(numbers, str(column.name))
-        is_date = unit == "%Y%m%d" or (unit == "excel" and not np.nan_to_num(numbers % 1).any())
-        return "number" if unit is None else "date" if is_date else "stamp"
-    # Irregular places, so that no schedule can put every sampled fix at midnight.
-    is_sampled = np.zeros(len(column), bool)
-    is_sampled[(np.arange(200) * 0.6180339887 % 1 * len(column)).astype(int)] = True
-    sample = as_text(column[is_sampled]).dropna().str.upper()
-    if sample.empty:
-        return "other"
-    if sample.str.fullmatch(rf"(?:0 DAYS )?{CLOCK}").mean() > 0.5:
-        return "clock"
-    is_dated = sample.str.contains(_DATE).mean() > 0.5 and sample.str.len().median() < 40
-    if not is_dated and not column_for([str(column.name)], "time"):
-        return "other"
-    has_clock = sample.str.contains(r"\d:\d\d|\d{12}|T\d{6}") & ~sample.str.contains(r"[ T]0?0:00(?::00)?(?:\.0+)?$")
-    return "stamp" if has_clock.any() else "date"
-
-
-def _zone_word(column: str) -> str | None:
-    key = name_key(column)
-    return "utc" if re.search("utc|gmt", key) else "local" if re.search("local|lmt", key) else None
-
-
-def is_index(table: pd.DataFrame, columns: list[str], options: ReadOptions) -> bool:
-    """Whether the time is a plain number with no calendar meaning."""
-    if len(columns) != 1 or options.get("time_format") or not pd.api.types.is_numeric_dtype(table[columns[0]]):
-        return False
-    return calendar_unit(as_numbers(table[columns[0]]), columns[0]) is None
-
-
-def read_times(
-    table: pd.DataFrame, columns: list[str], animals: pd.Series | None, options: ReadOptions, account: Account
-) -> pd.Series:
-    """UTC times from the columns that `find_times` chose."""
-    written = _joined(table, columns)
-    is_movebank = name_key(columns[0]) == "timestamp" and "locationlong" in map(name_key, table)
-    is_utc = is_movebank or _zone_word(columns[0]) == "utc"
-    zone = _zone(columns[0], is_utc, options.get("timezone"), account)
-    is_lotek = name_key(columns[0]) == "gmttime"
-    times = parse_times(
-        written,
-        timezone=zone,
-        date_order=options.get("date_order"),
-        time_format=options.get("time_format"),
-        usual_order="mdy" if is_lotek else None,
-        animals=None if animals is None or zone is None else pd.factorize(animals)[0],
-    )
-    unreadable = written[times.isna() & written.notna()]
-    if times.isna().all() or len(unreadable) > max(4, _DAMAGED_SHARE * len(times)):
-        example = f"{unreadable.iloc[0]!r} in row {unreadable.index[0] + 1}" if len(unreadable) else "a blank"
-        raise DataError(
-            f"Column {written.name!r} cannot be read as times, such as {example}. Give the pattern, as in "
-            f"{option('time_format', '%d/%m/%Y %H:%M')}, or another column with {option('time', 'COLUMN')}."
-        )
-    if zone is None and not is_utc and _is_local(table, written) and not _has_offsets(written):
-        raise DataError(
-            f"Column {columns[0]!r} is in local time. Name the zone, as in {option('timezone', 'Europe/Oslo')}."
-        )
-    if zone is None and not is_utc and not _has_offsets(written):
-        account.remarks.append(f"Times were taken as UTC. If they are local, give {option('timezone', 'ZONE')}.")
-    elif zone is not None:
-        account.remarks.append(f"Times with no offset were converted from {zone} to UTC.")
-    if (
-        pd.api.types.is_numeric_dtype(written)
-        and not options.get("time_format")
-        and "date" not in columns[0].lower()
-        and calendar_unit(as_numbers(written), columns[0]) == "excel"
-    ):
-        account.cautions.append(
-            f"Column {columns[0]!r} was read as spreadsheet dates, from {times.min():%Y-%m-%d}. "
-            f"If it counts something else, name the unit, as in {option('time_format', 'seconds')}."
-        )
-    return times
-
-
-def _is_local(table: pd.DataFrame, written: pd.Series) -> bool:
-    """Whether the heading, the values or a column of time zones says that the clock is not on UTC."""
-    heading = re.sub("(?<=[a-z])(?=[A-Z])", " ", str(written.name))
-    said = f"{heading} {written.loc[written.first_valid_index()]}".upper()
-    if _zone_word(str(written.name)) == "local" or re.search(rf"(?<![A-Z]){LOCAL_ZONE}(?![A-Z])", said):
-        return True
-    zones = column_for(table, "timezone")
-    return zones is not None and not as_text(table[zones]).dropna().str.upper().isin(["UTC", "GMT", "Z", "0"]).all()
-
-
-def _has_offsets(written: pd.Series) -> bool:
-    first = written.loc[[written.first_valid_index()]]
-    if pd.api.types.is_numeric_dtype(first):
-        return calendar_unit(as_numbers(first), "") in ("e0", "e3", "e6", "e9")
-    return bool(re.search(r":\d\d(?:[.,]\d+)?\s*(?:Z|UTC|GMT|[-+]\d)", str(first.iloc[0]).upper()))
-
-
-def _zone(column: str, is_utc: bool, asked: str | None, account: Account) -> str | None:
-    """The time zone, which a heading such as `Time (GMT+2)` or `UTC_date` settles."""
-    if offset := re.search(r"(?:UTC|GMT)\s*[-+]\d{1,2}(?::?\d\d)?", column, re.IGNORECASE):
-        return asked or offset[0]
-    if asked and is_utc and str(asked).upper() != "UTC":
-        account.cautions.append(f"The time zone {asked} was not applied, because column {column!r} is in UTC.")
+def _times(table: pd.DataFrame, keys: Keys, options: ReadOptions, account: Account) -> pd.Series | None:
+    if not keys.time_columns:
         return None
-    return asked
+    if is_index(table, keys.time_columns, options):
+        return table[keys.time_columns[0]]
+    animals = keys.animals(table) if options.get("timezone") else None
+    return read_times(table, keys.time_columns, animals, options, account)
 
 
-def _joined(table: pd.DataFrame, columns: list[str]) -> pd.Series:
-    if len(columns) == 1:
-        return table[columns[0]]
-    n_dates = 1
-    if column_for(columns[:1], "year"):
-        n_dates = 2 if column_for(columns[1:2], "day_of_year") else 3 if len(columns) > 2 else 1
-    pieces = [as_text(table[column]) for column in columns]
-    day, clock = pieces[0], pieces[n_dates:]
-    if n_dates > 1:
-        day = day.where(day.str.len() != 2, "20" + day) + "-" + pieces[1]
-        day = day + "-" + pieces[2] if n_dates == 3 else as_text(parse_times(day, time_format="%Y-%j").dt.date)
-    elif pd.api.types.is_numeric_dtype(table[columns[0]]):
-        day = as_text(parse_times(table[columns[0]]).dt.date)
-    day = day.str.replace(r"[ T]0?0:00(?::00)?(?:\.0+)?(?:\+00:00|Z)?$", "", regex=True)
-    if clock and pd.api.types.is_numeric_dtype(table[columns[n_dates]]):
-        clock = [_clock_text([table[column] for column in columns[n_dates:]])]
-    joined = day + " " + clock[0].str.removeprefix("0 days ") if clock else day
-    return joined.rename(" + ".join(columns))
+def _codes(table: pd.DataFrame, keys: Keys) -> Integers | None:
+    columns = keys.animal_columns
+    return pd.factorize(table[columns[0]] if len(columns) == 1 else keys.animals(table))[0] if columns else None
 
 
-def _clock_text(columns: list[pd.Series]) -> pd.Series:
-    """Times of day from hours, minutes and seconds, or from one number: a share of a day, 13.5, 1330 or 133000."""
-    parts = [as_numbers(column) for column in columns]
-    largest = np.fmax.reduce(parts[0], initial=0)
-    if len(parts) == 1 and largest > 24:
-        digits = parts[0] * (100 if largest <= 2400 else 1)
-        parts = [digits // 10000, digits // 100 % 100, digits % 100]
-        if (parts[0] > 24).any() or (parts[1] > 59).any() or (parts[2] >= 60).any() or largest < 100:
-            raise DataError(
-                f"Column {columns[0].name!r} is no time of day. Write it as 13:30:00, or choose the columns that "
-                f"give the time with {option('time', 'COLUMN')}."
-            )
-    elif len(parts) == 1 and largest < 1 and not column_for([str(columns[0].name)], "hour"):
-        parts = [24 * parts[0]]
-    seconds = np.round(np.dot([3600, 60, 1][: len(parts)], parts), 2)
-    hours, minutes = (as_text(pd.Series(part, columns[0].index)) for part in (seconds // 3600, seconds // 60 % 60))
-    rest = pd.Series(seconds % 60, columns[0].index).map("{:05.2f}".format)
-    return hours + ":" + minutes.str.zfill(2) + ":" + as_text(rest)
+def _drop_coarse_times(table: pd.DataFrame, keys: Keys) -> None:
+    """A date on each of a day's rows adds nothing to their order. Other times that many rows share are refused."""
+    seconds, animals = seconds_of(keys.times), _codes(table, keys)
+    animals = np.zeros(len(table), int) if animals is None else animals
+    order = row_order(animals, seconds)
+    rows = slice(None) if order is None else order
+    is_same = np.diff(animals[rows]) == 0
+    if np.sum(is_same & (np.diff(seconds[rows]) == 0)) <= _MOST_TIES * is_same.sum():
+        return
+    name = " + ".join(keys.time_columns)
+    if name_key(name) == "time" or (order is not None and (is_same & (np.diff(order) < 0)).any()):
+        raise DataError(
+            f"Many rows have the same {name!r}. If the table holds several series, name the column that tells them "
+            f"apart with {option('id', 'COLUMN')}. To take the rows in their order, use {option('time', NONE)}."
+        )
+    keys.time_columns, keys.times = [], None
