@@ -31,9 +31,9 @@ _BLOCK_BYTES = 1 << 29
 def open_tables(path: Path, read_text: Callable[[bytes], Grid]) -> list[tuple[str, Grid | pd.DataFrame]]:
     """The tables in a file, each with its file's name."""
     try:
+        if path.suffix.lower() == ".motus":
+            return [(path.stem, read_motus(path.resolve()))]
         with path.open("rb") as stream:
-            if path.suffix.lower() == ".motus":
-                return [(path.stem, read_motus(path.resolve()))]
             return list(_unpack(path.name, stream, read_text))
     except _DAMAGE as error:
         cause = getattr(error, "strerror", None) or str(error)[:200]

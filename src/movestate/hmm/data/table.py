@@ -19,7 +19,7 @@ from movestate.tracks.gaps import Spacing
 from movestate.tracks.options import ReadOptions
 from movestate.tracks.reading import set_aside
 from movestate.tracks.roles.animals import apart_by_study, numbers_rows
-from movestate.tracks.roles.keys import find_keys
+from movestate.tracks.roles.keys import find_keys, is_plain
 
 MAX_ROWS = 100_000_000
 KEYS = ("id", "segment", "time")
@@ -139,6 +139,8 @@ def _with_keys(frame: pd.DataFrame) -> pd.DataFrame:
         options["time"] = "time"
     elif isinstance(frame.index, pd.DatetimeIndex):
         named, options["time"] = named.assign(time=frame.index), "time"
+    if is_plain(named):
+        return frame.assign(time=frame.index) if options.get("time") and "time" not in frame else frame
     try:
         keys = find_keys(named, options, Account())
     except DataError as error:

@@ -24,7 +24,7 @@ def read_motus(path: PurePath) -> pd.DataFrame:
             selection = ", ".join('"' + name.replace('"', '""') + '"' for name in wanted)
             table = pd.read_sql(f"SELECT {selection} FROM alltags LIMIT {MAX_ROWS + 1}", database)
     except (sqlite3.Error, pd.errors.DatabaseError) as error:
-        raise DataError(f"This is not a readable Motus database: {error}.") from error
+        raise DataError(f"It cannot be read as a Motus database: {error}.") from error
     check_limit(len(table), MAX_ROWS, "Detections", "Export some of the tags to a CSV file.")
     return table
 

@@ -27,7 +27,7 @@ def named_animals(table: pd.DataFrame, role: str = "id") -> list[str]:
 
 
 def numbers_rows(column: pd.Series) -> bool:
-    return len(column) > 3 and column.iloc[:20].is_unique and column.is_unique
+    return len(column) > 3 and column.iloc[:200].is_unique and column.is_unique
 
 
 def find_animals(sample: Sample, used: list[str], account: Account) -> list[str]:

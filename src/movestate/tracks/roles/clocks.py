@@ -1,7 +1,7 @@
 """Which columns say when each row was recorded."""
 
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -49,10 +49,7 @@ def find_times(table: pd.DataFrame, options: ReadOptions, account: Account, is_s
 def find_count(table: pd.DataFrame, animals: Integers | None) -> str | None:
     """A count of years, days or the like which shows that the rows are not evenly spaced and in order."""
     for name in table:
-        words = name_words(name)
-        if not any(map(_COUNTS.fullmatch, words)) or any(map(_AMOUNTS.match, words)):
-            continue
-        if table[name].dtype.kind in "iuf":
+        if could_count_time(name) and table[name].dtype.kind in "iuf":
             groups = np.zeros(len(table), int) if animals is None else animals
             gaps = table[name].astype(float).groupby(groups).diff().dropna().to_numpy()
             # Days and hours come round again, so only years can be put in order by their values.
@@ -61,6 +58,12 @@ def find_count(table: pd.DataFrame, animals: Integers | None) -> str | None:
             if len(gaps) > 1 and is_ordered and gaps.max() > 1.5 * gaps.min():
                 return str(name)
     return None
+
+
+@lru_cache(maxsize=16384)
+def could_count_time(name: str) -> bool:
+    words = name_words(name)
+    return any(map(_COUNTS.fullmatch, words)) and not any(map(_AMOUNTS.match, words))
 
 
 class _Columns:
@@ -136,6 +139,9 @@ class _Columns:
     def _from_parts(self, is_series: bool) -> list[list[str]]:
         year, month, day = self.parts[:3]
         if not year:
+            return []
+        # In a series, year 1 or 2 is a year of the study.
+        if is_series and not self.parts[3] and not (as_numbers(self.table[year]) > 1000).any():
             return []
         if month and day:
             return [[year, month, day, *(self._clocks[:1] or _leading(self.parts[3:]))]]

@@ -10,15 +10,16 @@ from movestate.common.arrays import Integers
 from movestate.common.errors import DataError
 from movestate.common.rows import row_order
 from movestate.common.wording import option
-from movestate.io.names import column_for, name_key
+from movestate.io.names import NAMES, column_for, name_key
 from movestate.tracks.options import NONE, ReadOptions
 from movestate.tracks.roles.animals import animal_names, asked_animals, find_animals, named_animals
-from movestate.tracks.roles.clocks import find_count, find_times
+from movestate.tracks.roles.clocks import could_count_time, find_count, find_times
 from movestate.tracks.roles.evidence import Sample
-from movestate.tracks.roles.instants import is_index, read_times
+from movestate.tracks.roles.instants import is_index, read_times, zone_word
 from movestate.tracks.times import seconds_of
 
 _MOST_TIES = 0.3
+_KEY_NAMES = {key for role in ("id", "maybe_id", "time", "year") for key in NAMES[role]}
 
 
 @dataclass
@@ -65,6 +66,18 @@ def find_keys(
         if columns:
             account.recognised[role] = " + ".join(columns)
     return keys
+
+
+def is_plain(table: pd.DataFrame) -> bool:
+    """A quick look: whether the columns beside `id` and `time` are mere measurements, with no key among them."""
+    others = [name for name in table.columns.tolist() if name not in ("id", "time")]
+    for name in others:
+        values = table[name].array
+        if values.dtype.kind not in "iufb" or name_key(name) in _KEY_NAMES or could_count_time(name) or zone_word(name):
+            return False
+        if len(others) > 1 and "id" not in table and 2 * len(set(head := values[:300].tolist())) <= len(head):
+            return False
+    return True
 
 
 def _times(table: pd.DataFrame, keys: Keys, options: ReadOptions, account: Account) -> pd.Series | None:
