@@ -28,12 +28,18 @@ from .hmm import compare_states as compare_states
 from .hmm import load as load
 from .report import write_geojson as write_geojson
 from .report import write_report as write_report
+from .results.validation import Validation as Validation
+from .results.validation import validate as validate
 from .tracks import inspect as inspect
 from .tracks import locate as locate
 from .tracks import make_steps as make_steps
 from .tracks import read_detections as read_detections
 from .tracks import read_table as read_table
 from .tracks import read_tracks as read_tracks
+from .tracks.places.landmarks import add_bearing as add_bearing
+from .tracks.places.landmarks import add_landmark as add_landmark
+from .tracks.places.rasters import add_raster as add_raster
+from .tracks.steps.making import steps_suit as steps_suit
 from .walk import Posterior as Posterior
 from .walk import SwitchingWalk as SwitchingWalk
 

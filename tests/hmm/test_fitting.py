@@ -103,7 +103,7 @@ def test_impossible_values_are_named_by_column_and_row(family, value, message):
 def test_a_value_100_sd_out_keeps_everything_finite():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"y": rng.normal(4 * track()["truth"])})
-    fit = ms.HMM({"y": ms.Normal()}).fit(table)
+    fit = ms.HMM({"y": ms.Normal()}, keep_wild=True).fit(table)
     table.loc[300, "y"] = 108
     value, gradient, _ = fit.solution.scored(table)[1](fit.solution.theta[None])
     assert -6500 < value[0] - fit.log_likelihood < -4000

@@ -37,7 +37,7 @@ def test_wald_is_the_estimate_plus_or_minus_z_standard_errors(fit):
 
 def test_intervals_hold_for_probabilities_near_1e_300():
     rng = np.random.default_rng(0)
-    fit = ms.HMM({"y": ms.Normal(sd=1)}).fit(pd.DataFrame({"y": rng.normal(4 * track()["truth"])}))
+    fit = ms.HMM({"y": ms.Normal(sd=1)}, keep_wild=True).fit(pd.DataFrame({"y": rng.normal(4 * track()["truth"])}))
     row = fit.decode(pd.DataFrame({"y": [-160.0]}), level=0.95).iloc[0]
 
     def log_odds(values):

@@ -79,7 +79,7 @@ def test_haggis_with_covariates(shared):
         np.log([step["mean"], step["sd"]]).T.ravel(),
         np.c_[angle["mean"], np.log(angle["concentration"])].ravel(),
         np.linalg.solve(
-            fit.solution.structure.chain.transitions.designs[0].to_user_units, np.transpose(logits)
+            fit.solution.structure.chain.transitions.designs[0][0].to_user_units, np.transpose(logits)
         ).T.ravel(),
         np.log(initial[1] / initial[0]),
     ]

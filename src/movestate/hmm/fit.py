@@ -1,7 +1,8 @@
 """A fitted model, and everything that can be asked of it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from typing import Any
@@ -9,49 +10,72 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from movestate.common.errors import MovestateError
-from movestate.families import LOGIT
+from movestate.common.errors import ModelError, MovestateError
 from movestate.hmm import storage, summary
 from movestate.hmm.checks import Checks, check
-from movestate.hmm.core.likelihood import BATCH_ROWS
 from movestate.hmm.core.terms import require_possible
-from movestate.hmm.data.table import Table
+from movestate.hmm.methods import methods
 from movestate.hmm.results import quantities, simulation, tables
-from movestate.hmm.results.budget import Budget
 from movestate.hmm.results.decoding import Decoding
 from movestate.hmm.results.residuals import residual_table
+from movestate.hmm.results.stays import stay_table
+from movestate.hmm.results.wild import wild_table
 from movestate.hmm.solution import Method, Solution
-from movestate.hmm.spec.model import Specification
-from movestate.inference.estimates import interval_table
-from movestate.inference.intervals import (
-    Quantities,
-    z_for,
-)
+from movestate.inference.intervals import z_for
+from movestate.results.display import as_html, as_text
 from movestate.results.findings import Finding, search_findings
+from movestate.results.names import checked_names, with_names
+from movestate.results.timeline import check_drawing
 
 
 @dataclass(repr=False, eq=False)
 class Fit:
     """The result of `HMM.fit` or `load`.
 
-    Wherever there is an interval, `method` is "delta" (symmetric on the logit or log scale), "wald" (the
-    estimate ± z standard errors, clipped), "bootstrap" or a `Bootstrap`, or "profile" (not for `decode`).
+    Wherever there is an interval, `level` is its confidence, and `method` is "delta" (symmetric on the logit or log
+    scale), "wald" (the estimate ± z standard errors, clipped), "bootstrap" or a `Bootstrap`, or "profile" (not for
+    `decode`). Wherever there is `data`, it is another table to use in place of the fitted one.
+
+    >>> counts = pd.DataFrame({"count": np.random.default_rng(1).poisson(np.repeat([1, 9, 1, 9], 50))})
+    >>> fit = ms.HMM({"count": ms.Poisson()}, n_states=2).fit(counts).named(["quiet", "busy"])
+    >>> fit.bouts()[["state_name", "duration"]].to_numpy().tolist()
+    [['quiet', 50.0], ['busy', 50.0], ['quiet', 50.0], ['busy', 50.0]]
     """
 
     solution: Solution
 
     @property
-    def model(self) -> Specification:
-        return self.solution.structure.model
+    def model(self) -> Any:
+        """The `HMM` that was fitted. Where behaviours are made of inner states, it has a state for each behaviour."""
+        return replace(self.solution.structure.model.resized(self.n_states), state_names=self.state_names)
 
     @property
     def n_states(self) -> int:
-        return self.solution.structure.n_states
+        return self.solution.structure.n_behaviours
+
+    @property
+    def state_names(self) -> tuple[str, ...] | None:
+        return self.solution.names
+
+    @property
+    def state_descriptions(self) -> tuple[str, ...]:
+        """A few plain words on each state, such as "slow, turning"."""
+        return summary.descriptions(self.solution)
 
     @property
     def data(self) -> pd.DataFrame:
         """The table that was fitted. A loaded model has none."""
         return self.solution.scored()[0].given
+
+    @property
+    def covariates(self) -> pd.DataFrame:
+        """The columns that the formulas read, as they were fitted."""
+        return self.solution.scored()[1].series.covariates.copy()
+
+    @property
+    def typical(self) -> dict[str, Any]:
+        """The covariates at which `parameters` are given, and at which `predict` holds those that it does not vary."""
+        return dict(self.solution.structure.learnt.typical)
 
     @property
     def log_likelihood(self) -> float:
@@ -85,24 +109,52 @@ class Fit:
         """The distinct ends of the search, how many starts reached each, and why any was rejected."""
         return self.solution.outcome.optima
 
+    @property
+    def seed(self) -> int | None:
+        return self.solution.outcome.seed
+
+    @property
+    def inner(self) -> "Fit":
+        """The same fit with each inner state shown on its own."""
+        return Fit(self.solution.regrouped(None)) if self.solution.structure.is_grouped else self
+
+    @property
+    def behaviour_of_state(self) -> list[int]:
+        """For each state of `inner`, the state of this fit that it is a part of."""
+        return [int(behaviour) + 1 for behaviour in self.solution.structure.chain.behaviour_of_state]
+
+    def grouped(self, groups: Sequence[int]) -> "Fit":
+        """The same fit with its inner states joined into behaviours. `groups` gives each one's behaviour, from 1."""
+        model = self.solution.structure.model
+        if len(groups) != model.n_states or set(groups) != set(range(1, len(set(groups)) + 1)):
+            raise ModelError(
+                f"groups must give each of the {model.n_states} states a behaviour 1, 2, ..., not {groups}."
+            )
+        if pins := model.pins():
+            raise ModelError(f"The states of a model with {' and '.join(pins)} cannot be grouped.")
+        return Fit(self.solution.regrouped([group - 1 for group in groups]))
+
+    def named(self, names: Sequence[str] | None) -> "Fit":
+        """The same fit with a name for each state, which tables give in `state_name`."""
+        solution = copy(self.solution)
+        solution.names = checked_names(names, self.n_states)
+        return Fit(solution)
+
     def parameters(self, level: float = 0.95, method: Method = "delta") -> pd.DataFrame:
         """Each parameter on its natural scale, at typical covariates, and each formula's coefficients.
 
         `note` names those that are fixed, on the boundary or not identified.
         """
-        entries = quantities.parameter_entries(self.solution.structure)
-        table = interval_table(entries, self.solution.theta, self._estimator(level, method))
-        spreads = tables.random_sds(
-            self.solution.structure, self.solution.precision, self.solution.quadratic, z_for(level)
-        )
-        return pd.concat([table, spreads], ignore_index=True) if len(spreads) else table
+        at = self.solution
+        table = tables.parameter_table(at.structure, at.theta, self._estimator(level, method))
+        spreads = tables.random_sds(at.structure, at.precision, at.quadratic, z_for(level))
+        return self._named(pd.concat([table, spreads], ignore_index=True) if len(spreads) else table)
 
+    @np.errstate(all="ignore")
     def values(self) -> dict[str, Any]:
         """The estimates as arrays by state: `["step"]["mean"]`, `["transition_matrix"]`, `["stationary"]`, ..."""
-        with np.errstate(all="ignore"):
-            return quantities.natural_values(
-                quantities.parameter_entries(self.solution.structure)(self.solution.theta[None]), self.n_states
-            )
+        at = self.solution
+        return quantities.natural_values(quantities.parameter_entries(at.structure)(at.theta[None]), at.structure)
 
     def interval(
         self,
@@ -115,9 +167,8 @@ class Fit:
 
         `scale` is the one on which the delta interval is symmetric: "identity", "log" or "logit".
         """
-        return tables.function_table(
-            self.solution.structure, self.solution.theta, function, scale, self._estimator(level, method)
-        )
+        at = self.solution
+        return tables.function_table(at.structure, at.theta, function, scale, self._estimator(level, method))
 
     def predict(
         self, covariates: Mapping[str, Any] | pd.DataFrame | None = None, level: float = 0.95, method: Method = "delta"
@@ -127,16 +178,16 @@ class Fit:
         A dict gives every combination of its values, and a data frame its own rows. Other covariates are held
         at typical values.
         """
-        return tables.prediction_table(
-            self.solution.structure, self.solution.theta, covariates, self._estimator(level, method)
-        )
+        at = self.solution
+        return self._named(tables.prediction_table(at.structure, at.theta, covariates, self._estimator(level, method)))
 
     def random_effects(self, level: float = 0.95) -> pd.DataFrame:
         """Each group's departure from the population, on the link scale."""
-        return tables.random_effect_table(self.solution.structure, self.solution.theta, self._estimator(level))
+        at = self.solution
+        return self._named(tables.random_effect_table(at.structure, at.theta, self._estimator(level)))
 
     def penalised_terms(self) -> pd.DataFrame:
-        """The effective degrees of freedom of each smooth and random effect."""
+        """The effective degrees of freedom of each smooth and random effect, by inner state."""
         return tables.term_table(self.solution.structure, self.solution.precision, self.solution.quadratic)
 
     def decode(
@@ -155,19 +206,17 @@ class Fit:
         rows, states: return only these positions (a slice, list or mask) and states. The values are unchanged.
         past_only: use no later row, as for a live feed. `state` is then each row's most probable state.
         """
-        every = range(1, self.n_states + 1)
+        at, every = self.solution, range(1, self.n_states + 1)
         if states is not None and not set(states) <= set(every):
             raise MovestateError(f"states must be numbers from 1 to {self.n_states}, not {states}.")
         if method == "profile":
             raise MovestateError('State probabilities take method="delta", "wald" or "bootstrap".')
-        decoding = Decoding(*self.solution.scored(data), slice(None) if rows is None else rows, past_only)
-        intervals = None
+        decoding, intervals = Decoding(*at.scored(data), slice(None) if rows is None else rows, past_only), None
         if level is not None:
-            odds = Quantities(decoding.odds, LOGIT, max(1, BATCH_ROWS // 4 // len(decoding.table)))
-            intervals = self.solution.intervals(odds, level, method)
-            if method != "wald" and self.solution.twins:
-                self.solution.twins.widen(intervals.lower, intervals.upper, self.n_states, level)
-        return decoding.frame(self.solution.theta, list(every if states is None else states), intervals)
+            intervals = at.intervals(decoding.quantities, level, method)
+            if method != "wald" and at.twins:
+                at.twins.widen(intervals.lower, intervals.upper, self.n_states, level)
+        return self._named(decoding.frame(at.theta, list(every if states is None else states), intervals))
 
     def time_budget(
         self,
@@ -178,18 +227,27 @@ class Fit:
         draws: int = 500,
         seed: int | None = 0,
     ) -> pd.DataFrame:
-        """Each state's share of the rows, number of bouts and mean bout length in rows, overall or `by` columns.
+        """Each state's share of the time, number of bouts and mean bout, overall or `by` columns.
 
-        The intervals hold the uncertainty of both the parameters and the states. They describe these animals
+        The intervals come from so many `draws` of the parameters and then the states. They describe these animals
         over this period, not the population that they come from.
         """
-        z_for(level)
-        if not 20 <= draws <= simulation.MAX_REPLICATES:
-            raise MovestateError(f"draws must be from 20 to {simulation.MAX_REPLICATES:,}, not {draws}.")
-        columns = [by] if isinstance(by, str) else list(by or ())
-        return Budget.of(*self.solution.scored(data), self.solution.theta, self.solution.curvature, columns).table(
-            level, draws, seed, self.solution.twins
-        )
+        check_drawing(level, draws)
+        table = self.solution.draws(data).budget([by] if isinstance(by, str) else list(by or ()), level, draws, seed)
+        if twins := self.solution.twins:
+            limits = [table[name].to_numpy(copy=True) for name in ("share_lower", "share_upper")]
+            twins.widen(limits[0], limits[1], self.n_states, level)
+            table["share_lower"], table["share_upper"] = limits
+        return self._named(table)
+
+    def bouts(self, data: Any = None, *, level: float = 0.95, draws: int = 200, seed: int | None = 0) -> pd.DataFrame:
+        """A row for each decoded stay in one state: its start, end and duration with their limits, and its place."""
+        check_drawing(level, draws)
+        return self._named(self.solution.draws(data).bouts(level, draws, seed))
+
+    def stays(self, *, seed: int | None = 0) -> pd.DataFrame:
+        """By `state` and `length` in rows: the share of stays under the model (`fitted`), and of the `decoded` ones."""
+        return self._named(stay_table(self.solution.scored()[1], self.solution.theta, seed))
 
     def residuals(self, data: Any = None, *, seed: int | None = 0) -> pd.DataFrame:
         """One-step pseudo-residuals of each stream: independent standard normals if the model is right."""
@@ -199,19 +257,23 @@ class Fit:
         """Residual and simulation checks: `qq`, `autocorrelation` and `simulated` tables, and `sentences` on them."""
         return check(self, level, seed)
 
+    def wild_values(self, data: Any = None) -> pd.DataFrame:
+        """The values that were treated as missing because they lie far from all others, each with its reason."""
+        at = self.solution
+        return wild_table(at.structure, at.theta, at.scored()[0] if data is None else at.table_of(data))
+
     def score(self, data: Any) -> float:
         """The log-likelihood of other data."""
         return require_possible(float(self.solution.scored(data)[1](self.solution.theta[None]).value[0]))
 
     def simulate(self, rows: Any = None, *, seed: int | None = None) -> pd.DataFrame:
         """New states and streams, for a number of rows or on the keys and covariates of a table."""
+        at = self.solution
         if isinstance(rows, int | np.integer):
-            table = simulation.rows_to_simulate(int(rows), self.solution.structure, self.solution.table)
+            table = simulation.rows_to_simulate(int(rows), at.structure, at.table)
         else:
-            table = self.solution.scored()[0] if rows is None else Table(rows)
-        return simulation.simulate_table(
-            self.solution.structure, self.solution.theta, table, np.random.default_rng(seed)
-        )
+            table = at.scored()[0] if rows is None else at.table_of(rows)
+        return self._named(simulation.simulate_table(at.structure, at.theta, table, np.random.default_rng(seed)))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model, its uncertainty and its search as JSON. No rows of the data are included."""
@@ -219,8 +281,7 @@ class Fit:
 
     def findings(self) -> list[Finding]:
         """What a reader of the results should know, as records with a `kind`, a `sentence` and `is_doubt`."""
-        searched = search_findings(self.optima, self.converged, self.n_states)
-        return [*searched, *summary.remarks(self.solution, self.parameters())]
+        return [*self._on_search(), *summary.remarks(self.solution, self.parameters())]
 
     def notes(self) -> list[str]:
         """The findings in plain sentences."""
@@ -228,16 +289,26 @@ class Fit:
 
     def doubts(self) -> list[str]:
         """Reasons to think that this may not be the best fit."""
-        return [each.sentence for each in search_findings(self.optima, self.converged, self.n_states) if each.is_doubt]
+        return [finding.sentence for finding in self._on_search() if finding.is_doubt]
+
+    def methods(self) -> str:
+        """The model, its fitting and its intervals, in sentences for a paper."""
+        return methods(self.solution)
 
     def __repr__(self) -> str:
-        return summary.as_text(summary.heading(self.solution, self.aic, self.bic), self.parameters(), self.notes())
+        return as_text(summary.heading(self.solution, self.aic, self.bic), self.parameters(), self.notes())
 
     def _repr_html_(self) -> str:
-        return summary.as_html(summary.heading(self.solution, self.aic, self.bic), self.parameters(), self.notes())
+        return as_html(summary.heading(self.solution, self.aic, self.bic), self.parameters(), self.notes())
+
+    def _on_search(self) -> list[Finding]:
+        return list(search_findings(self.optima, self.converged, self.solution.structure.n_states))
 
     def _estimator(self, level: float, method: Method = "delta") -> tables.Estimator:
         return partial(self.solution.intervals, level=level, method=method)
+
+    def _named(self, table: pd.DataFrame) -> pd.DataFrame:
+        return with_names(table, self.state_names)
 
     def __getattr__(self, name: str) -> Any:
         if name == "solution" or name.startswith("__"):

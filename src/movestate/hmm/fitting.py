@@ -1,5 +1,6 @@
 """From a model and a table to a `Fit`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ import pandas as pd
 from movestate.common.arrays import Floats
 from movestate.common.errors import ModelError
 from movestate.hmm.core.likelihood import Likelihood
+from movestate.hmm.core.semi_markov import AgedTerms
 from movestate.hmm.core.structure import Structure
 from movestate.hmm.data.table import Table
-from movestate.hmm.estimation.ascent import Penalised
+from movestate.hmm.estimation.ascent import Penalised, maximise
 from movestate.hmm.estimation.penalties import Quadratic, first_precision, tune_penalties
 from movestate.hmm.estimation.search import find_optima
 from movestate.hmm.estimation.starts import diverse_starts, given_start, split_starts
@@ -19,15 +21,53 @@ from movestate.hmm.results.tables import starting_values
 from movestate.hmm.solution import Outcome, Solution
 from movestate.hmm.spec.model import Specification
 from movestate.inference.search import SAME_OPTIMUM, Optimum, best_sound, optima_table
+from movestate.results.names import checked_names
 
 MAX_STARTS = 10_000
+MAX_AGE = 2000
+_STARTS_WITH_STAYS = 8
+_FEW_ROWS = 0.01
 
 
 def fit_model(model: Specification, data: Any, *, seed: int | None, starts: int | None, init: Any) -> Fit:
-    table = Table(data)
+    table = Table(data, as_given=model.time is not None)
     if isinstance(init, Fit):
         init = starting_values(init.solution.structure, init.solution.theta)
-    return fit_likelihood(Likelihood(*Structure.learn(model, table)), table, seed=seed, starts=starts, init=init)
+    structure, series = Structure.learn(model, table)
+    if model.dwell is not None:
+        return _fit_with_stays(Likelihood(structure, series), table, seed, starts, init)
+    return fit_likelihood(Likelihood(structure, series), table, seed=seed, starts=starts, init=init)
+
+
+def _fit_with_stays(likelihood: Likelihood, table: Table, seed: int | None, starts: int | None, init: Any) -> Fit:
+    """The plain chain gives one start, and shows how long stays can be. They are followed until none outlasts that."""
+    model, learnt, series = likelihood.structure.model, likelihood.structure.learnt, likelihood.series
+    plain_structure = Structure(replace(model, dwell=None), learnt)
+    plain = fit_likelihood(Likelihood(plain_structure, series), table, seed=seed, starts=starts, init=init).solution
+    path = plain.scored()[1].terms(plain.theta).most_probable_path()
+    longest = np.diff(np.union1d(np.flatnonzero(np.diff(path)) + 1, series.bounds)).max()
+
+    def following(n_ages: float) -> Likelihood:
+        scales = learnt.scales._replace(n_ages=int(min(1.25 * n_ages + 10, MAX_AGE)))
+        return Likelihood(Structure(model, learnt._replace(scales=scales)), series)
+
+    starts = starts or (1 if init is not None else _STARTS_WITH_STAYS * (model.n_states - 1))
+    fit = fit_likelihood(
+        following(longest), table, seed=seed, starts=starts, init=starting_values(plain_structure, plain.theta)
+    )
+    while (n_ages := fit.solution.structure.chain.scales.n_ages) < MAX_AGE and _outlasts(fit.solution):
+        objective = Penalised(following(1.3 * n_ages), fit.solution.precision)
+        (theta,), (value,), (converged,) = maximise(objective, fit.solution.theta[None])
+        optima = fit.optima.assign(
+            log_likelihood=fit.optima["log_likelihood"].mask(fit.optima["kind"] == "best", value)
+        )
+        fit = _finish(objective, table, Optimum(theta, float(value), 1, bool(converged)), optima, seed)
+    return fit
+
+
+def _outlasts(solution: Solution) -> bool:
+    terms = solution.scored()[1].terms(solution.theta)
+    return isinstance(terms, AgedTerms) and terms.smoothing.rows_at_last_age > _FEW_ROWS
 
 
 def fit_likelihood(
@@ -61,7 +101,7 @@ def fit_likelihood(
     if smaller and not structure.penalised and (not best or best.value < smaller.log_likelihood - SAME_OPTIMUM):
         # The smaller fit is itself a point of this model, with one state there twice.
         twice = split_starts(smaller.solution.structure, smaller.solution.theta, structure, 1, rng)[0]
-        best = Optimum(structure.canonical(twice), smaller.log_likelihood, 1, smaller.converged)
+        best = Optimum(structure.canonical(twice), float(objective(twice[None]).value[0]), 1, smaller.converged)
         optima = sorted([best, *optima], key=lambda optimum: -np.nan_to_num(optimum.value, nan=-np.inf))
     if best is None:
         reasons = "; ".join(list(dict.fromkeys(str(optimum.fault) for optimum in optima))[:3])
@@ -87,7 +127,18 @@ def _finish(objective: Penalised, table: Table, best: Optimum, optima: pd.DataFr
         n_parameters = float(quadratic.degrees_of_freedom(precision).sum())
     n_observations = int(np.count_nonzero(likelihood.series.observed))
     outcome = Outcome(value, n_parameters, n_observations, converged, optima, None if seed is None else int(seed))
-    return Fit(Solution(structure, theta, precision, outcome, quadratic, likelihood, table))
+    return Fit(
+        Solution(
+            structure,
+            theta,
+            precision,
+            outcome,
+            quadratic,
+            likelihood,
+            table,
+            checked_names(structure.model.state_names, structure.n_states),
+        )
+    )
 
 
 def _optima_table(structure: Structure, optima: list[Optimum], best: Optimum) -> pd.DataFrame:

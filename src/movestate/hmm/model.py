@@ -12,18 +12,26 @@ from movestate.hmm.spec.model import Specification
 from movestate.hmm.storage import read_solution
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class HMM(Specification):
     """A hidden Markov model.
 
     streams: each column to model and its family, as in `{"step": Gamma(), "angle": VonMises()}`.
     n_states: the number of hidden states.
-    transitions: a formula for the log-odds of each move against staying. Or a matrix with fixed rows, and
-        `None` for each row to estimate.
+    transitions: a formula for the log-odds of each move against staying. Or formulas for single moves, as in
+        `{(1, 2): "~ depth"}`. Or a matrix with fixed rows, and `None` for each row to estimate.
     initial: where each segment starts: "stationary", "free" (one estimated vector), or fixed probabilities.
     forbidden: moves (from, to) that never happen, with states numbered from 1.
     known_states: a column that gives the state on some rows and is missing on the others.
     keep_wild: fit every value as it stands. By default, wild values are set aside and listed.
+    dwell: `Poisson()` or `NegativeBinomial()`, for the rows that a stay lasts after its first. This makes the model
+        semi-Markov, and `transitions` then say only where a stay leads.
+    time: for rows that keep no schedule. "continuous" gives each move a rate in real time, and "rows" moves the chain
+        once a row whatever the times.
+    state_names: a name for each state, in increasing mean of the first stream.
+
+    >>> ms.HMM({"step": ms.Gamma(), "angle": ms.VonMises(mean=0)}, n_states=3, forbidden=[(1, 3)])
+    HMM({'step': Gamma(), 'angle': VonMises(mean=0)}, n_states=3, forbidden=[(1, 3)])
     """
 
     def fit(self, data: Any, *, seed: int | None = 0, starts: int | None = None, init: Any = None) -> Fit:

@@ -1,5 +1,7 @@
 """A model at its maximum, with how well that is determined. Every result is a function of this."""
 
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,6 +15,7 @@ from movestate.hmm.core.structure import Structure
 from movestate.hmm.data.table import Table
 from movestate.hmm.estimation.ascent import Penalised
 from movestate.hmm.estimation.penalties import Quadratic
+from movestate.hmm.results.budget import StateDraws
 from movestate.hmm.results.provenance import Sampling, fingerprint, new_series
 from movestate.hmm.results.simulation import bootstrap
 from movestate.hmm.uncertainty.profile import profile_intervals
@@ -60,16 +63,39 @@ class Solution:
     quadratic: Quadratic | None
     fitted: Likelihood | None = None
     table: Table | None = None
+    names: tuple[str, ...] | None = None
     _replicates: dict[Bootstrap, Floats] = field(default_factory=dict)
 
     def scored(self, data: Any = None) -> tuple[Table, Likelihood]:
         """A table and its likelihood under this model; by default, the fitted one."""
         if data is not None:
-            table = Table(data)
+            table = self.table_of(data)
             return table, Likelihood(self.structure, new_series(self.structure, self.theta, self.sampling, table))
         if self.table is None or self.fitted is None:
             raise DataError("A loaded model holds no data: pass the table to use, or fit again with init=model.")
         return self.table, self.fitted
+
+    def table_of(self, data: Any) -> Table:
+        model, scales = self.structure.model, self.structure.learnt.scales
+        table = Table(data, as_given=model.time is not None)
+        if (
+            model.time == "continuous"
+            and "time" in table.frame
+            and scales.dated != (table.frame["time"].dtype.kind == "M")
+        ):
+            raise DataError(f"The model's rates are for times given as {'dates' if scales.dated else 'numbers'}.")
+        return table
+
+    def draws(self, data: Any = None) -> StateDraws:
+        return StateDraws(*self.scored(data), self.theta, self.curvature)
+
+    def regrouped(self, groups: Sequence[int] | None) -> "Solution":
+        """The same maximum, with each state in the given behaviour, from 0, or by default in one of its own."""
+        structure = Structure(self.structure.model, self.structure.learnt, groups)
+        other = copy(self)
+        other.structure, other.names = structure, None
+        other.fitted = self.fitted and Likelihood(structure, self.fitted.series)
+        return other
 
     def intervals(self, wanted: Quantities, level: float, method: Method = "delta") -> Intervals:
         if method not in METHODS and not isinstance(method, Bootstrap):
@@ -101,12 +127,17 @@ class Solution:
         return Curvature.at(self._cautious_objective, self.theta, together)
 
     @cached_property
-    def twins(self) -> Twins | None:
+    def inner_twins(self) -> Twins | None:
         return closest_twins(self.scored()[1], self.theta, self.outcome.log_likelihood)
+
+    @property
+    def twins(self) -> Twins | None:
+        return self.inner_twins and self.inner_twins.between(self.structure.chain.behaviour_of_state)
 
     @cached_property
     def sampling(self) -> Sampling:
-        return Sampling.of(self.scored()[0])
+        sampling = Sampling.of(self.scored()[0])
+        return sampling if self.structure.model.time is None else sampling._replace(seconds=None)
 
     @cached_property
     def fingerprint(self) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Saved models: versioned JSON that holds only numbers and names, so loading one cannot run code."""
 
 import json
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from movestate.common.errors import ModelError, MovestateError
 from movestate.common.files import whole_file
 from movestate.families import Family
 from movestate.formula import Design
+from movestate.hmm.core.process import Scales
 from movestate.hmm.core.structure import Learnt, Structure
 from movestate.hmm.data.covariates import Clock
 from movestate.hmm.estimation.penalties import Quadratic
@@ -21,10 +23,11 @@ from movestate.hmm.solution import Outcome, Solution
 from movestate.hmm.spec.model import Specification, stream_columns, stream_name
 from movestate.hmm.uncertainty.twins import Twins
 from movestate.inference.curvature import Curvature
+from movestate.results.names import checked_names
 
 FORMAT = "movestate model"
-FORMAT_VERSION = 1
-_MODEL_OPTIONS = ("n_states", "transitions", "initial", "forbidden", "known_states", "keep_wild")
+FORMAT_VERSION = 2
+_MODEL_OPTIONS = ("n_states", "initial", "forbidden", "known_states", "keep_wild", "time")
 
 
 def save(solution: Solution, path: str | PathLike[str]) -> None:
@@ -33,7 +36,10 @@ def save(solution: Solution, path: str | PathLike[str]) -> None:
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "written_by": f"movestate {__version__}",
-        "model": {name: getattr(solution.structure.model, name) for name in _MODEL_OPTIONS},
+        "model": _described(solution.structure.model),
+        "behaviour_of_state": solution.structure.chain.behaviour_of_state,
+        "state_names": solution.names,
+        "scales": learnt.scales._asdict(),
         "streams": [
             {
                 "columns": stream_columns(stream),
@@ -54,12 +60,30 @@ def save(solution: Solution, path: str | PathLike[str]) -> None:
         "theta": solution.theta,
         "precision": solution.precision,
         "curvature": vars(solution.curvature),
-        "twins": solution.twins and solution.twins._asdict(),
+        "twins": solution.inner_twins and solution.inner_twins._asdict(),
         "quadratic": solution.quadratic and vars(solution.quadratic),
     }
     text = json.dumps(saved, default=lambda array: array.tolist(), indent=1)
     with whole_file(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def _described(model: Specification) -> dict[str, Any]:
+    options = {name: getattr(model, name) for name in _MODEL_OPTIONS}
+    if model.dwell is not None:
+        options["dwell"] = {"family": type(model.dwell).__name__, "settings": model.dwell.settings}
+    if isinstance(model.transitions, Mapping):
+        return options | {"move_formulas": list(model.transitions.items())}
+    return options | {"transitions": model.transitions}
+
+
+def _options(described: dict[str, Any]) -> dict[str, Any]:
+    options = dict(described)
+    if "dwell" in options:
+        options["dwell"] = Family.named(options["dwell"]["family"])(**options["dwell"]["settings"])
+    if "move_formulas" in options:
+        options["transitions"] = {tuple(move): formula for move, formula in options.pop("move_formulas")}
+    return options
 
 
 def read_solution(path: str | PathLike[str], kind: type[Specification]) -> Solution:
@@ -88,8 +112,8 @@ def _rebuild(saved: dict[str, Any], kind: type[Specification]) -> Solution:
         families[stream_name(stream)] = streams[stream].having(entry["learnt"])
     designs = {design["formula"]: Design.from_json(design) for design in saved["designs"]}
     clocks = {column: Clock(**clock) for column, clock in saved["clocks"].items()}
-    learnt = Learnt(families, designs, saved["typical"], clocks, saved["pinned"])
-    structure = Structure(kind(streams, **saved["model"]), learnt)
+    learnt = Learnt(families, designs, saved["typical"], clocks, saved["pinned"], Scales(**saved.get("scales", {})))
+    structure = Structure(kind(streams, **_options(saved["model"])), learnt, saved.get("behaviour_of_state"))
 
     def rows(values: Any) -> Any:
         array = np.array(values, dtype=float).reshape(len(values), structure.size)
@@ -113,8 +137,15 @@ def _rebuild(saved: dict[str, Any], kind: type[Specification]) -> Solution:
     quadratic = saved["quadratic"] and Quadratic(
         rows(saved["quadratic"]["information"]), rows([saved["quadratic"]["pull"]])[0]
     )
-    solution = Solution(structure, theta, precision, outcome, quadratic)
+    solution = Solution(
+        structure,
+        theta,
+        precision,
+        outcome,
+        quadratic,
+        names=checked_names(saved.get("state_names"), structure.n_behaviours),
+    )
     solution.curvature = Curvature(**{name: rows(values) for name, values in saved["curvature"].items()})
-    solution.twins = saved["twins"] and Twins(**saved["twins"])
+    solution.inner_twins = saved["twins"] and Twins(**saved["twins"])
     solution.sampling, solution.fingerprint = Sampling(**saved["sampling"]), saved["fingerprint"]
     return solution

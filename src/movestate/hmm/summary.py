@@ -1,20 +1,34 @@
 """A fit in words, for a terminal, a notebook or a report."""
 
-from collections.abc import Callable, Iterator
-from html import escape
-from textwrap import fill
-from typing import Any
+from collections.abc import Iterator, Mapping
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from movestate.families import Categorical, MultivariateNormal
+from movestate.formula import Formula
+from movestate.hmm.data.covariates import covariate_notes
+from movestate.hmm.methods import make_up
+from movestate.hmm.results.occupancy import occupancy_at
+from movestate.hmm.results.wild import wild_findings
 from movestate.hmm.solution import Solution
 from movestate.hmm.spec.model import Specification, stream_name
+from movestate.results.descriptions import describe_states
+from movestate.results.display import irregular_parameters
 from movestate.results.findings import Finding
+
+_TURNS = 2000
 
 
 def remarks(solution: Solution, parameters: pd.DataFrame) -> Iterator[Finding]:
     structure, table, twins = solution.structure, solution.table, solution.twins
+    yield from wild_findings(structure)
+    if structure.is_grouped:
+        yield Finding(
+            "grouped",
+            f"{make_up(structure)} A behaviour's parameters describe its mixture as a whole.",
+        )
     for emission in structure.emissions:
         if emission.mass:
             values = f"Values of exactly {emission.point:g} in {emission.stream}"
@@ -23,10 +37,7 @@ def remarks(solution: Solution, parameters: pd.DataFrame) -> Iterator[Finding]:
         held = ", ".join(f"{n} = {v:.4g}" if isinstance(v, float) else f"{n} = {v}" for n, v in typical.items())
         yield Finding("typical_covariates", f"Parameters that depend on covariates are shown at {held}.")
     if table is not None and solution.fitted is not None:
-        for column in structure.model.covariates():
-            if column in table.frame and (n := (table.frame[column].isna() & solution.fitted.series.observed).sum()):
-                sentence = f"{column} is missing on {n:,} observed rows, which take the animal's last value."
-                yield Finding("filled_covariate", sentence)
+        yield from (Finding("covariate_gaps", note) for note in covariate_notes(table.frame, solution.fitted.series))
     if twins and twins.inseparable(0.95):
         yield Finding(
             "inseparable",
@@ -34,22 +45,39 @@ def remarks(solution: Solution, parameters: pd.DataFrame) -> Iterator[Finding]:
             f"{max(twins.gain, 0):.1f} in log-likelihood. The intervals of their probabilities and shares of time "
             "therefore allow any division between them, and those of their parameters hold only if both are real.",
         )
-    for note, kind in (("on the boundary", "boundary"), ("not identified", "unidentified")):
-        if len(named := parameters[parameters["note"] == note]):
-            yield Finding(kind, f"{note.capitalize()}: {', '.join(map(_name, named.itertuples()))}.")
+    yield from irregular_parameters(parameters)
 
 
 def specification(model: Specification) -> str:
     parts = [f"{stream_name(stream)} {family!r}" for stream, family in model.streams.items()]
-    has_formula = isinstance(model.transitions, str) and model.formulas()[0].columns
-    return ", ".join(parts + [f"transitions {model.transitions}"] * bool(has_formula))
+    by_move = isinstance(model.transitions, Mapping) or Formula(model.formula_of(1, 2)).terms
+    parts += [f"transitions {model.transitions}"] * bool(by_move) + [f"dwell {model.dwell!r}"] * bool(model.dwell)
+    return ", ".join(parts + ["in continuous time"] * (model.time == "continuous"))
+
+
+@np.errstate(all="ignore")
+def descriptions(solution: Solution) -> tuple[str, ...]:
+    structure, theta = solution.structure, solution.theta[None]
+    occupancy = occupancy_at(structure, structure.typical_row, periodic=False)
+    weights = occupancy(theta)[0, 0] if structure.is_grouped else np.ones(structure.n_states)
+    total = partial(np.bincount, structure.chain.behaviour_of_state)
+    means, straightness = {}, None
+    for emission in structure.emissions:
+        family = emission.family
+        if family.circular and emission.stream == "angle":
+            parameters = (np.tile(p, (_TURNS, 1)) for p in structure.typical_parameters(emission, theta))
+            cosines = np.cos(family.sample(np.random.default_rng(0), *parameters)).mean(axis=0)
+            straightness = total(weights * cosines) / total(weights)
+        elif not (emission.mass or family.circular or isinstance(family, Categorical | MultivariateNormal)):
+            means[emission.stream] = total(weights * structure.state_means(theta, emission.stream)[0]) / total(weights)
+    return describe_states(speed=means.pop("step", None), straightness=straightness, means=means)
 
 
 def heading(solution: Solution, aic: float, bic: float) -> list[str]:
     outcome, model = solution.outcome, solution.structure.model
     starts = outcome.optima["starts"]
     return [
-        f"{model.n_states}-state HMM of {outcome.n_observations:,} rows: {specification(model)}",
+        f"{solution.structure.n_behaviours}-state HMM of {outcome.n_observations:,} rows: {specification(model)}",
         f"Log-likelihood {outcome.log_likelihood:.2f}, {outcome.n_parameters:.4g} parameters, "
         f"AIC {aic:.2f}, BIC {bic:.2f}",
         f"{'Converged' if outcome.converged else 'NOT converged'}; "
@@ -57,35 +85,4 @@ def heading(solution: Solution, aic: float, bic: float) -> list[str]:
     ]
 
 
-def _cell(row: Any) -> str:
-    return f"{row.estimate:.4g}" + ("" if row.note == "fixed" else f" ({row.lower:.3g}, {row.upper:.3g})")
-
-
-def overview(parameters: pd.DataFrame, cell: Callable[[Any], str] = _cell) -> pd.DataFrame:
-    """Estimates with their intervals as text, one column for each state."""
-    terms = np.where(parameters["term"] == "", "", ": " + parameters["term"])
-    names = ("transition to " + parameters["to_state"].astype(str) + terms).where(
-        parameters["to_state"] > 0, [_owned(row) for row in parameters.itertuples()]
-    )
-    states = parameters.get("state_name", "state " + parameters["state"].astype(str)).astype(str)
-    wide = pd.DataFrame({"name": names, "state": states, "cell": parameters.apply(cell, axis=1)})
-    wide = wide.pivot(index="name", columns="state", values="cell").loc[names.unique(), wide["state"].unique()]
-    return wide.fillna("").rename_axis(index=None, columns=None)
-
-
-def as_text(lines: list[str], parameters: pd.DataFrame, notes: list[str]) -> str:
-    filled = ["", *(fill(note, 110) for note in notes)] if notes else []
-    return "\n".join([*lines, "", "Estimates (95% intervals)", overview(parameters).to_string(), *filled])
-
-
-def as_html(lines: list[str], parameters: pd.DataFrame, notes: list[str]) -> str:
-    items = "".join(f"<li>{escape(note)}</li>" for note in notes)
-    return f"<p>{'<br>'.join(map(escape, lines))}</p>{overview(parameters).to_html()}<ul>{items}</ul>"
-
-
-def _owned(row: Any) -> str:
-    return str(row.parameter) if row.component == "chain" else f"{row.component} {row.parameter}"
-
-
-def _name(row: Any) -> str:
-    return _owned(row) if row.to_state else f"{_owned(row)} of state {row.state}"
+from movestate.results.display import overview as overview  # noqa

@@ -71,8 +71,10 @@ def weigh_by_future(
 
 
 @kernel
-def fill_log_odds(prior: Floats, density: Floats, log_density: Floats, rows: Integers, odds: Floats) -> None:
-    """Each state's log-odds [len(rows), N] against the rest, given `prior` [T, N] and the row's own density."""
+def fill_log_odds(
+    prior: Floats, density: Floats, log_density: Floats, rows: Integers, groups: Integers, odds: Floats
+) -> None:
+    """The log-odds [len(rows), groups] of each group of states, from `prior` [T, N] and the row's density."""
     n_states = len(density)
     weight = np.empty(n_states)
     for r, t in enumerate(rows):
@@ -81,16 +83,18 @@ def fill_log_odds(prior: Floats, density: Floats, log_density: Floats, rows: Int
             weight[j] = prior[t, j] * density[j, t]
             smallest = min(smallest, weight[j])
         if smallest > _SAFELY_POSITIVE:
-            for i in range(n_states):
-                rest = 0.0
+            for g in range(odds.shape[1]):
+                own, rest = 0.0, 0.0
                 for j in range(n_states):
-                    rest += weight[j] if j != i else 0.0
-                odds[r, i] = np.log(weight[i] / rest)
+                    own += weight[j] if groups[j] == g else 0.0
+                    rest += weight[j] if groups[j] != g else 0.0
+                odds[r, g] = np.log(own / rest)
         else:
             for j in range(n_states):
                 weight[j] = np.log(prior[t, j]) + log_density[j, t]
-            for i in range(n_states):
-                log_rest = -np.inf
+            for g in range(odds.shape[1]):
+                own, rest = -np.inf, -np.inf
                 for j in range(n_states):
-                    log_rest = np.logaddexp(log_rest, weight[j]) if j != i else log_rest
-                odds[r, i] = weight[i] - log_rest
+                    own = np.logaddexp(own, weight[j]) if groups[j] == g else own
+                    rest = np.logaddexp(rest, weight[j]) if groups[j] != g else rest
+                odds[r, g] = own - rest

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from movestate.common.arrays import Floats
+from movestate.common.arrays import Floats, Integers
 from movestate.hmm.core.process import Derivatives, HiddenProcess, ProcessTerms, multinomial_information
 from movestate.hmm.core.terms import LEAK, LogTerms, Terms, leaks
 from movestate.hmm.data.series import Series
@@ -35,22 +35,35 @@ class MarkovChain(HiddenProcess):
         logits = self.transitions.values(theta, basis)
         return batch_of_matrices(logits.reshape(len(theta), -1, basis.shape[1]), self.n_states)
 
+    def moves_on(self, basis: Floats, theta: Floats) -> Floats:
+        return self.matrices(theta, basis)
+
+    def move_predictors(self, moves: Floats) -> Floats:
+        """What the formulas would have to give, for these `moves`."""
+        return np.asarray(np.log(moves) - np.log(np.einsum("...ii->...i", moves))[..., None])
+
 
 class ChainTerms(ProcessTerms):
     """Rows with the same covariates share a matrix."""
 
     def __init__(self, chain: MarkovChain, series: Series) -> None:
         self.chain, self.bounds = chain, series.bounds
-        self.basis, self.matrix_of_row = chain.transitions.distinct_rows(series.covariates)
-        first_matrices = self.matrix_of_row[series.bounds[:-1]]
-        self.first_matrices, self.initial_of_segment = np.unique(first_matrices * chain.stationary, return_inverse=True)
+        self.basis, matrix_of_row = chain.transitions.distinct_rows(series.covariates)
+        self.assign(matrix_of_row)
+
+    def assign(self, matrix_of_row: Integers) -> None:
+        self.matrix_of_row, firsts = matrix_of_row, matrix_of_row[self.bounds[:-1]]
+        self.first_matrices, self.initial_of_segment = np.unique(firsts * self.chain.stationary, return_inverse=True)
+
+    def matrices(self, theta: Floats) -> Floats:
+        return self.chain.matrices(theta, self.basis)
 
     def smooth(self, theta: Floats, log_density: Floats, into: Derivatives | None) -> tuple[Floats, Floats]:
         probabilities = self.probabilities(theta)
         passing = self._pass_with_zeros if self.chain.has_zeros else self._pass
         value, smoothed, *slopes = passing(log_density, *probabilities)
         if into is not None:
-            self.add_derivatives(probabilities, (slopes[0], slopes[1]), *into)
+            self.add_derivatives(probabilities, (slopes[0], slopes[1]), *into, theta)
         return value, smoothed
 
     def terms(self, theta: Floats, log_density: Floats) -> Terms:
@@ -59,7 +72,7 @@ class ChainTerms(ProcessTerms):
 
     def probabilities(self, theta: Floats) -> tuple[Floats, Floats]:
         """The matrices [B, U, N, N], and the distinct initial distributions [B, F, N]."""
-        matrices = self.chain.matrices(theta, self.basis)
+        matrices = self.matrices(theta)
         if self.chain.stationary:
             return matrices, stationary_distributions(matrices, self.first_matrices)
         return matrices, self.chain.shared_initial(theta).reshape(len(theta), 1, -1)
@@ -70,20 +83,28 @@ class ChainTerms(ProcessTerms):
         slopes: tuple[Floats, Floats],
         gradient: Floats,
         information: Floats | None,
+        theta: Any = None,
     ) -> None:
         """`slopes` are the log-likelihood's derivatives by each entry of `probabilities`."""
-        chain, (matrices, initial), (matrix_slopes, start_slopes) = self.chain, probabilities, slopes
-        if information is not None:
-            moves = np.ascontiguousarray(np.moveaxis(chain.off_diagonal(matrices), 1, -1))
-            departures = np.einsum("buij,buij->biu", matrices, matrix_slopes)
-            chain.transitions.add_information(multinomial_information(moves, departures), self.basis, information)
-        if chain.stationary:
+        (matrices, initial), (matrix_slopes, start_slopes) = probabilities, slopes
+        into = Derivatives(gradient, information)
+        departures = None if information is None else np.einsum("buij,buij->biu", matrices, matrix_slopes)
+        if self.chain.stationary:
             add_stationary_slopes(matrices, self.first_matrices, initial, start_slopes, matrix_slopes)
-        chain.add_initial_derivatives(initial, start_slopes, len(self.bounds) - 1, Derivatives(gradient, information))
-        if chain.transitions.free.size:
-            chain.transitions.add_gradient(
-                logit_scores(unrolled(chain.n_states), matrices, matrix_slopes), self.basis, gradient
-            )
+        self.chain.add_initial_derivatives(initial, start_slopes, len(self.bounds) - 1, into)
+        if self.chain.transitions.free.size:
+            self.add_move_derivatives(theta, matrices, matrix_slopes, departures, into)
+
+    def add_move_derivatives(
+        self, theta: Floats, matrices: Floats, slopes: Floats, departures: Any, into: Derivatives
+    ) -> None:
+        chain = self.chain
+        chain.transitions.add_gradient(
+            logit_scores(unrolled(chain.n_states), matrices, slopes), self.basis, into.gradient
+        )
+        if into.information is not None:
+            weights = multinomial_information(chain.by_move(matrices), departures)
+            chain.transitions.add_information(weights, self.basis, into.information)
 
     def _pass(self, density: Floats, matrices: Floats, initial: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         chain = matrices, self.matrix_of_row, initial, self.initial_of_segment, self.bounds

@@ -14,6 +14,8 @@ from movestate.formula import Design
 from movestate.hmm.core.predictors import Predictors, as_rows
 from movestate.hmm.core.terms import IMPOSSIBLE
 from movestate.hmm.data.series import Series, is_observed
+from movestate.hmm.spec.settings import Rule, rules_in
+from movestate.inference.estimates import Label
 from movestate.kernels.products import add_product, inner_products, sum_by_group
 
 
@@ -39,14 +41,15 @@ class Emission:
         self.family = Bernoulli() if mass else family
         self.links: list[Link] = list(self.family.links.values())
         self.names: list[str] = [mass] if mass else list(family.links)
-        settings = [family.settings.get(name) for name in self.names]
-        designs = [design_of(setting if isinstance(setting, str) else "~ 1") for setting in settings]
-        fixed = [
-            _fixed_values(setting, link, n_states, f"{name} of {stream}")
-            for setting, link, name in zip(settings, self.links, self.names, strict=True)
+        rules = [
+            _linked_rules(family.settings.get(name), link, n_states, f"{name} of {stream}")
+            for link, name in zip(self.links, self.names, strict=True)
         ]
-        units = [self.family.unit(k) for k in range(len(designs))]
-        self.predictors = Predictors(designs, np.transpose(fixed), units, start)
+        units = [self.family.unit(k) for k in range(len(rules))]
+        self.predictors = Predictors(list(zip(*rules, strict=True)), design_of, units, start)
+
+    def label(self, state: int, k: int) -> Label:
+        return Label(self.stream, self.names[k], state + 1)
 
     def observations(self, series: Series) -> Floats:
         y = series.values[self.stream]
@@ -140,20 +143,14 @@ class StatisticTerms(RowTerms):
         return scores, each * totals[0][:, :, None, None]
 
 
-def _fixed_values(setting: Setting, link: Link, n_states: int, what: str) -> Floats:
-    """A setting on the link scale, [N]: NaN where the parameter is to be estimated."""
-    if setting is None or isinstance(setting, str):
-        return np.full(n_states, np.nan)
-    if not all(value is None or isinstance(value, int | float) for value in np.array(setting, dtype=object).flat):
-        raise ModelError(f"The {what} takes one formula for all states, or numbers, not {setting}.")
-    values = np.array(setting, dtype=float)
-    if values.shape not in ((), (n_states,)):
-        raise ModelError(f"The {what} needs one value, or one for each of the {n_states} states, not {setting}.")
+def _linked_rules(setting: Setting, link: Link, n_states: int, what: str) -> list[Rule]:
+    """With fixed values on the link scale."""
+    rules = rules_in(setting, n_states, what)
     with np.errstate(all="ignore"):
-        linked = link.forward(values)
-    if (np.isnan(linked) != np.isnan(values)).any():
+        linked = link.forward(np.array([rule.value for rule in rules], dtype=float))
+    if any(np.isnan(value) != np.isnan(rule.value) for rule, value in zip(rules, linked, strict=True)):
         raise ModelError(f"The {what} cannot be {setting}.")
-    return np.broadcast_to(linked, n_states)
+    return [rule if np.isnan(value) else rule._replace(value=value) for rule, value in zip(rules, linked, strict=True)]
 
 
 def _by_row(values: Floats, index: Integers) -> Floats:

@@ -1,6 +1,6 @@
 """Linear predictors: the one way from the optimiser's vector, theta, to any parameter of the model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from movestate.common.arrays import Floats, Integers
 from movestate.formula import Design
 from movestate.formula.design import Penalty
+from movestate.hmm.spec.settings import Rule
 from movestate.kernels.products import add_product, inner_products, weighted_grams
 
 
@@ -18,31 +19,45 @@ class Predictors:
     coefficients form an array [G, K, C]. Those that are `free` are a run of theta that begins at `start`.
     """
 
-    def __init__(self, designs: Sequence[Design], fixed: Floats, units: Sequence[float], start: int) -> None:
-        """`fixed` [G, K] is NaN where the parameter is estimated. `units` scale theta to about 1."""
-        self.designs = designs
-        self._distinct = {design.formula.text: design for design in designs if design.formula.terms}
+    def __init__(
+        self, rules: Sequence[Sequence[Rule]], design_of: Callable[[str], Design], units: Sequence[float], start: int
+    ) -> None:
+        """`rules` [G][K] hold fixed values on the link scale. `units` scale theta to about 1."""
+        self.designs = [[design_of(rule.formula) for rule in row] for row in rules]
+        self._distinct = {d.formula.text: d for row in self.designs for d in row if d.formula.terms}
         firsts, width = {}, 1
         for text, design in self._distinct.items():
             firsts[text] = width
             width += len(design.names) - 1
-        self.columns = [np.r_[0, firsts.get(d.formula.text, 0) + np.arange(len(d.names) - 1)] for d in designs]
+        self.columns = [
+            [np.r_[0, firsts.get(d.formula.text, 0) + np.arange(len(d.names) - 1)] for d in row] for row in self.designs
+        ]
         """Where each parameter's own columns lie in the basis."""
-        self.covariates = list(dict.fromkeys(c for design in designs for c in design.formula.columns))
-        self.free = np.zeros((*fixed.shape, width), dtype=bool)
-        for k, columns in enumerate(self.columns):
-            self.free[:, k, columns] = np.isnan(fixed[:, k, None])
-        self.fixed = np.zeros(self.free.shape)
-        self.fixed[..., 0] = np.where(np.isnan(fixed), 0, fixed)
+        self.covariates = list(dict.fromkeys(c for design in self._distinct.values() for c in design.formula.columns))
+        self.fixed = np.zeros((len(rules), len(units), width))
+        self._leader = np.empty(self.fixed.shape[:2], dtype=int)
+        """The first state that has the same value: the state itself, unless the parameter is shared."""
+        cells = np.arange(self.fixed.size).reshape(self.fixed.shape)
+        owners = np.full(self.fixed.shape, -1)
+        for g, k in np.ndindex(self._leader.shape):
+            rule, columns = rules[g][k], self.columns[g][k]
+            self._leader[g, k] = [row[k] for row in rules].index(rule) if rule.shared else g
+            if np.isnan(rule.value):
+                owners[g, k, columns] = cells[self._leader[g, k], k, columns]
+            else:
+                self.fixed[g, k, 0] = rule.value
+        self.free = owners >= 0
         self._flat = np.flatnonzero(self.free)
-        self.span = slice(start, start + len(self._flat))
+        distinct, places = np.unique(owners[self.free], return_inverse=True)
+        self.span = slice(start, start + len(distinct))
         self.index = np.full(self.free.shape, -1)
         """Each coefficient's place in theta, or -1."""
-        self.index[self.free] = np.arange(self.span.start, self.span.stop)
+        self.index[self.free] = self._places = start + places
+        self._is_shared = len(distinct) < len(places)
         self.units = np.asarray(units, dtype=float)
         self._scale = np.broadcast_to(self.units[:, None], self.free.shape)[self.free]
         self._pairs = np.flatnonzero(self.free[:, :, None, :, None] & self.free[:, None, :, None, :])
-        state, first, second, c, d = np.unravel_index(self._pairs, (*fixed.shape, len(designs), width, width))
+        state, first, second, c, d = np.unravel_index(self._pairs, (*self._leader.shape, len(units), width, width))
         self._pair_places = self.index[state, first, c], self.index[state, second, d]
         self._pair_scale = self.units[first] * self.units[second]
 
@@ -50,14 +65,8 @@ class Predictors:
         """The basis [C, U] at each distinct row of the covariates, and which of them each row has."""
         if not self.covariates:
             return np.ones((1, 1)), np.zeros(len(covariates), dtype=np.int32)
-        index = (
-            covariates.reset_index(drop=True)
-            .groupby(self.covariates, sort=False, observed=True, dropna=False)
-            .ngroup()
-            .to_numpy(np.int32, copy=True)
-        )
-        firsts = np.flatnonzero(np.diff(np.maximum.accumulate(index), prepend=-1))
-        return self.basis(covariates.iloc[firsts]), index
+        distinct, index = distinct_rows(covariates, self.covariates)
+        return self.basis(distinct), index
 
     def basis(self, covariates: pd.DataFrame) -> Floats:
         parts = [design.matrix(covariates).T[1:] for design in self._distinct.values()]
@@ -66,12 +75,14 @@ class Predictors:
     def coefficients(self, theta: Floats) -> Floats:
         """[B, G, K, C]"""
         coefficients = np.repeat(self.fixed.reshape(1, -1), len(theta), axis=0)
-        coefficients[:, self._flat] = theta[:, self.span] * self._scale
+        coefficients[:, self._flat] = theta[:, self._places] * self._scale
         return coefficients.reshape(len(theta), *self.free.shape)
 
     def store(self, coefficients: Floats, theta: Floats) -> None:
-        """The inverse of `coefficients`, written into theta."""
-        theta[:, self.span] = coefficients[:, self.free] / self._scale
+        """The inverse of `coefficients`, written into theta. A shared coefficient takes the mean of its states'."""
+        theta[:, self.span] = self._summed(coefficients[:, self.free] / self._scale) / self._summed(
+            np.ones((1, len(self._flat)))
+        )
 
     def store_intercepts(self, intercepts: Floats, theta: Floats) -> None:
         coefficients = np.zeros((len(theta), *self.free.shape))
@@ -90,26 +101,52 @@ class Predictors:
     def add_gradient(self, scores: Floats, basis: Floats, gradient: Floats) -> None:
         """`scores` [B, G, K, U] are derivatives by `values`."""
         totals = scores if basis.size == 1 else inner_products(as_rows(scores), basis)
-        gradient[:, self.span] = totals.reshape(len(gradient), -1)[:, self._flat] * self._scale
+        gradient[:, self.span] = self._summed(totals.reshape(len(gradient), -1)[:, self._flat] * self._scale)
 
     def add_information(self, weights: Floats, basis: Floats, information: Floats) -> None:
         """`weights` [B, G, K, K, U] are the information on `values`."""
         grams = weights if basis.size == 1 else weighted_grams(as_rows(weights), basis)
         entries = grams.reshape(len(information), -1)[:, self._pairs] * self._pair_scale
-        information[:, *self._pair_places] = entries
+        if self._is_shared:
+            np.add.at(information, (slice(None), *self._pair_places), entries)
+        else:
+            information[:, *self._pair_places] = entries
+
+    def can_relabel(self, order: Integers) -> bool:
+        """Whether the rules stay the same when state `order[i]` becomes state i."""
+        shares_with = self._leader[:, None] == self._leader
+        same_sharing = np.array_equal(shares_with[order][:, order], shares_with)
+        return same_sharing and all(np.array_equal(mark[order], mark) for mark in (self.fixed, self.free))
 
     def intercept_sets(self, with_covariates: bool = False) -> list[Integers]:
         """The places in theta of each state's free intercepts; by default, only if they are all that it has."""
         rows = [row[row >= 0] for row in self.index[..., 0]] if with_covariates or not self.covariates else []
-        return [row for row in rows if len(row)]
+        return [row for row in rows if len(row) and not self._is_shared]
 
     def penalties(self) -> list[tuple[int, int, Penalty, Integers]]:
         """Each smooth and random effect: its state, its parameter, and its places in theta."""
         return [
-            (g, k, penalty, self.index[g, k, self.columns[k][penalty.columns]])
+            (g, k, penalty, self.index[g, k, self.columns[g][k][penalty.columns]])
             for g, k in np.argwhere(self.free[..., 0]).tolist()
-            for penalty in self.designs[k].penalties
+            for penalty in (self.designs[g][k].penalties if self._leader[g, k] == g else ())
         ]
+
+    def _summed(self, values: Floats) -> Floats:
+        """From a value for each free coefficient to one for each place in theta."""
+        return (
+            values @ (self._places[:, None] == np.arange(self.span.start, self.span.stop))
+            if self._is_shared
+            else values
+        )
+
+
+def distinct_rows(covariates: pd.DataFrame, columns: list[str]) -> tuple[pd.DataFrame, Integers]:
+    """The rows that differ in these columns, and which of them each row is like."""
+    if not columns:
+        return covariates.iloc[:1], np.zeros(len(covariates), dtype=np.int32)
+    grouped = covariates.reset_index(drop=True).groupby(columns, sort=False, observed=True, dropna=False)
+    index = grouped.ngroup().to_numpy(np.int32, copy=True)
+    return covariates.iloc[np.flatnonzero(np.diff(np.maximum.accumulate(index), prepend=-1))], index
 
 
 def as_rows(array: Floats) -> Floats:

@@ -2,21 +2,48 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import ModelError
+from movestate.families import LOGIT, Link
 from movestate.formula import Design
-from movestate.hmm.core.predictors import Predictors
+from movestate.hmm.core.emissions import Emission
+from movestate.hmm.core.predictors import Predictors, distinct_rows
 from movestate.hmm.core.terms import Terms
 from movestate.hmm.data.series import Series
 from movestate.hmm.spec.model import Specification
-from movestate.inference.estimates import Label
+from movestate.hmm.spec.settings import Rule
+from movestate.inference.estimates import Entry, Label
+from movestate.kernels.transitions import stationary_distributions
 
 _CONSTANT = np.ones((1, 1))
+
+
+def _log_beyond_one(value: Any) -> Any:
+    return np.log(value - 1)
+
+
+def _one_plus_exp(linked: Any) -> Any:
+    return 1 + np.exp(linked)
+
+
+# The mean stay is one row plus the odds of staying.
+_DWELL = Link("dwell", _log_beyond_one, _one_plus_exp, np.exp)
+
+
+class Scales(NamedTuple):
+    """What some processes learn from the data before they are fitted."""
+
+    usual_gap: float = 1.0
+    """Between rows in continuous time: in hours if `dated`, or else in the unit of the times."""
+    dated: bool = False
+    n_ages: int = 0
+    """For how many rows a stay follows its distribution, after which the chance of leaving stays as it is."""
 
 
 class Derivatives(NamedTuple):
@@ -41,28 +68,29 @@ class ProcessTerms(ABC):
 class HiddenProcess(ABC):
     """Each state has a coefficient for its move to every other. A free start has log-odds against state 1."""
 
-    def __init__(
-        self, model: Specification, fixed_logits: Floats, design_of: Callable[[str], Design], start: int
-    ) -> None:
+    def __init__(self, model: Specification, scales: Scales, design_of: Callable[[str], Design], start: int) -> None:
+        self.scales = scales
         self.n_states = n = int(model.n_states)
         self.behaviour_of_state: Integers = np.arange(n)
         """The state that users see, from 0, for each of those that have distributions of their own."""
         self.moves = ~np.eye(n, dtype=bool)
         self.stationary = isinstance(model.initial, str) and model.initial == "stationary"
         self.fixed_initial = None if isinstance(model.initial, str) else np.array(model.initial, dtype=float)
-        self.fixed_logits = fixed_logits
+        self.fixed_logits = self.fix_logits(model)
         """[N, N]: NaN where estimated, and minus infinity where forbidden."""
-        reachable = np.linalg.matrix_power((fixed_logits != -np.inf).astype(float), n)
+        reachable = np.linalg.matrix_power((self.fixed_logits != -np.inf).astype(float), n)
         self.irreducible = bool(reachable.all())
-        self.has_zeros = bool(np.isneginf(fixed_logits).any() or np.any(self.fixed_initial == 0))
+        self.has_zeros = bool(np.isneginf(self.fixed_logits).any() or np.any(self.fixed_initial == 0))
         if self.stationary and not self.irreducible:
             raise ModelError('Some state can never be reached again, so no start is stationary: use initial="free".')
-        design = design_of(model.transitions if isinstance(model.transitions, str) else "~ 1")
-        self.transitions = Predictors([design] * (n - 1), self.off_diagonal(fixed_logits), [1] * (n - 1), start)
+        self._formulas = np.array([[model.formula_of(i + 1, j + 1) for j in range(n)] for i in range(n)], dtype=object)
+        by_move = zip(self.off_diagonal(self._formulas), self.off_diagonal(self.fixed_logits), strict=True)
+        rules = [list(map(Rule, formulas, logits)) for formulas, logits in by_move]
+        self.transitions = Predictors(rules, design_of, [1] * (n - 1), start)
         n_free = 0 if self.stationary or self.fixed_initial is not None else n - 1
-        self.initial = Predictors(
-            [design_of("~ 1")] * n_free, np.full((1, n_free), np.nan), [1] * n_free, self.transitions.span.stop
-        )
+        self.initial = Predictors([[Rule()] * n_free], design_of, [1] * n_free, self.transitions.span.stop)
+        self.parts: list[Emission] = []
+        """Any distributions of its own."""
         self.stop = self.initial.span.stop
         """Where its coefficients end in theta."""
 
@@ -73,6 +101,45 @@ class HiddenProcess(ABC):
     def matrices_at(self, covariates: pd.DataFrame) -> Callable[[Floats], Floats]:
         """From theta [B, P] to the chances [B, R, N, N] of each move from one row to the next."""
 
+    def moves_at(self, covariates: pd.DataFrame) -> Callable[[Floats], Floats]:
+        """As `matrices_at`, for the matrices from which `entries` are made."""
+        return self.matrices_at(covariates)
+
+    def occupancy_after(self, cycles: pd.DataFrame, length: int) -> Callable[[Floats], Floats]:
+        """From theta to where the process settles [B, R, N] when each run of `length` rows is repeated."""
+        distinct, index = distinct_rows(cycles, self.covariates)
+        return partial(_settled, self.matrices_at(distinct), index.reshape(-1, length))
+
+    def entries(self, moves: Floats) -> list[Entry]:
+        """What users see of `moves` [B, R, N, N]: each move, and last each state's mean stay."""
+        logits, n = logits_of(moves), moves.shape[-1]
+        chances = [Entry(Label("transition", "", i + 1, j + 1), LOGIT, logits[..., i, j]) for i, j in np.ndindex(n, n)]
+        return chances + [Entry(Label("chain", "dwell_time", i + 1), _DWELL, logits[..., i, i]) for i in range(n)]
+
+    def square_values(self, moves: Floats) -> dict[str, Any]:
+        """By name, from the entries of the moves [N, N]."""
+        return {"transition_matrix": moves}
+
+    @property
+    def intercept_shift(self) -> float:
+        """What takes a move's intercept to the user's units."""
+        return 0.0
+
+    @property
+    def covariates(self) -> list[str]:
+        blocks = [self.transitions, *(part.predictors for part in self.parts)]
+        return list(dict.fromkeys(column for block in blocks for column in block.covariates))
+
+    def fix_logits(self, model: Specification) -> Floats:
+        logits = np.full((model.n_states, model.n_states), np.nan)
+        for state, row in enumerate(model.fixed_rows):
+            if row is not None:
+                with np.errstate(divide="ignore"):
+                    logits[state] = np.log(np.divide(row, row[state]))
+        for origin, destination in model.forbidden:
+            logits[origin - 1, destination - 1] = -np.inf
+        return logits
+
     def label(self, origin: int, k: int) -> Label:
         """Of a state's k-th move to another state."""
         return Label("transition", "", origin + 1, k + (k >= origin) + 1)
@@ -81,7 +148,11 @@ class HiddenProcess(ABC):
         """Places in theta of each set of intercepts that are log-odds against one shared alternative."""
         return self.transitions.intercept_sets() + self.initial.intercept_sets()
 
-    def off_diagonal(self, square: Floats) -> Floats:
+    def by_move(self, matrices: Floats) -> Floats:
+        """[B, U, N, N] to [B, N, N-1, U], the shape of the coefficients' values."""
+        return np.ascontiguousarray(np.moveaxis(self.off_diagonal(matrices), 1, -1))
+
+    def off_diagonal(self, square: Any) -> Any:
         """[..., N, N] to [..., N, N-1]"""
         return square[..., self.moves].reshape(*square.shape[:-1], self.n_states - 1)
 
@@ -126,8 +197,12 @@ class HiddenProcess(ABC):
 
     def can_relabel(self, order: Integers) -> bool:
         """Whether the process stays the same when state `order[i]` becomes state i."""
+        fixed = self.fixed_logits
+        return self.same_formulas(order) and np.array_equal(fixed[np.ix_(order, order)], fixed, equal_nan=True)
+
+    def same_formulas(self, order: Integers) -> bool:
         same_start = self.fixed_initial is None or np.array_equal(self.fixed_initial[order], self.fixed_initial)
-        return same_start and np.array_equal(self.fixed_logits[np.ix_(order, order)], self.fixed_logits, equal_nan=True)
+        return same_start and np.array_equal(self._formulas[np.ix_(order, order)], self._formulas)
 
     def relabel(self, old: Floats, new: Floats, order: Integers) -> None:
         self.store_logit_table(self.logit_table(old)[:, order][:, :, order], new)
@@ -144,13 +219,15 @@ def multinomial_information(shares: Floats, counts: Floats) -> Floats:
     return information
 
 
-def fixed_logits(model: Specification) -> Floats:
-    """[N, N], against staying: NaN where estimated, and minus infinity where forbidden."""
-    logits = np.full((model.n_states, model.n_states), np.nan)
-    for state, row in enumerate([] if isinstance(model.transitions, str) else model.transitions):
-        if row is not None:
-            with np.errstate(divide="ignore"):
-                logits[state] = np.log(np.divide(row, row[state]))
-    for origin, destination in model.forbidden:
-        logits[origin - 1, destination - 1] = -np.inf
-    return logits
+def logits_of(probabilities: Floats) -> Floats:
+    """Along the last axis. The rest is summed rather than taken from 1, so that it holds near 1 too."""
+    rest = probabilities @ (1 - np.eye(probabilities.shape[-1]))
+    return np.asarray(np.log(probabilities) - np.log(rest))
+
+
+def _settled(matrices_of: Callable[[Floats], Floats], cycles: Integers, theta: Floats) -> Floats:
+    matrices = matrices_of(theta)
+    product = matrices[:, cycles[:, 0]]
+    for moment in cycles.T[1:]:
+        product = product @ matrices[:, moment]
+    return stationary_distributions(np.ascontiguousarray(product), np.arange(len(cycles)))

@@ -1,5 +1,6 @@
 """A model together with all that it learnt from the data before fitting, which fixes the meaning of theta."""
 
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import islice, permutations
 from typing import Any, NamedTuple, Self
@@ -8,17 +9,19 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Floats, Integers
-from movestate.common.errors import ModelError
+from movestate.common.errors import DataError, ModelError
 from movestate.families import ANGLE, Bernoulli, Categorical, Family
 from movestate.families.links import wrap
 from movestate.formula import Design
 from movestate.formula.design import Penalty
 from movestate.hmm.core.chain import MarkovChain
+from movestate.hmm.core.continuous_time import ContinuousChain
 from movestate.hmm.core.emissions import Emission
 from movestate.hmm.core.predictors import Predictors
-from movestate.hmm.core.process import fixed_logits
+from movestate.hmm.core.process import HiddenProcess, Scales
+from movestate.hmm.core.semi_markov import SemiMarkovChain
 from movestate.hmm.data.adapting import adapted_families
-from movestate.hmm.data.covariates import Clock, clocks_in, typical_values
+from movestate.hmm.data.covariates import Clock, clocks_in, learn_designs, typical_values
 from movestate.hmm.data.series import Series
 from movestate.hmm.data.table import Table
 from movestate.hmm.spec.model import Specification
@@ -39,6 +42,7 @@ class Learnt(NamedTuple):
     clocks: dict[str, Clock]
     pinned: list[int]
     """States, from 0, that are known on some row."""
+    scales: Scales = Scales()
 
 
 class PenalisedTerm(NamedTuple):
@@ -53,7 +57,8 @@ class PenalisedTerm(NamedTuple):
 class Structure:
     """Theta holds the coefficients of each emission in turn, then those of the chain."""
 
-    def __init__(self, model: Specification, learnt: Learnt) -> None:
+    def __init__(self, model: Specification, learnt: Learnt, groups: Sequence[int] | None = None) -> None:
+        """`groups` gives each state's behaviour, from 0. By default, each is one of its own."""
         self.model, self.learnt, self.n_states = model, learnt, int(model.n_states)
         self.emissions: list[Emission] = []
         start = 0
@@ -61,7 +66,11 @@ class Structure:
             for mass in [None, *family.learnt["masses"]]:
                 self.emissions.append(Emission(stream, family, mass, self.n_states, self._design, start))
                 start = self.emissions[-1].predictors.span.stop
-        self.chain = MarkovChain(model, fixed_logits(model), self._design, start)
+        self.chain = _process_for(model)(model, learnt.scales, self._design, start)
+        if groups is not None:
+            self.chain.behaviour_of_state = np.array(groups, dtype=np.int64)
+        self.n_behaviours = int(self.chain.behaviour_of_state.max()) + 1
+        self.is_grouped = bool((self.chain.behaviour_of_state != np.arange(self.n_states)).any())
         self.size: int = self.chain.stop
         if self.size > MAX_COEFFICIENTS:
             raise ModelError(f"The model has {self.size:,} coefficients; the limit is {MAX_COEFFICIENTS:,}.")
@@ -72,27 +81,31 @@ class Structure:
         if model.known_states is not None:
             table.columns_of(model.known_states)
         series = Series.of(table, model, families)
-        designs = {f.text: Design.learn(f, series.covariates) for f in model.formulas() if f.terms}
+        designs = learn_designs(model, series)
         pinned = [] if series.known is None else np.unique(series.known[series.known >= 0]).tolist()
         clocks = clocks_in(series, designs.values())
         typical = typical_values(series.covariates, designs.values())
-        return cls(model, Learnt(families, designs, typical, clocks, pinned)), series
+        scales = Scales(n_ages=2)
+        if series.elapsed is not None:
+            scales = Scales(usual_gap(series), pd.api.types.is_datetime64_any_dtype(table.frame["time"]))
+            clocks = {column: _for_usual_gap(clock, series, column) for column, clock in clocks.items()}
+        return cls(model, Learnt(families, designs, typical, clocks, pinned, scales)), series
 
     def resized(self, n_states: int) -> "Structure":
         return Structure(self.model.resized(n_states), self.learnt)
 
+    @property
+    def blocks(self) -> list[tuple[Predictors, Callable[[int, int], Label]]]:
+        """All that can have formulas, each with the label of its k-th parameter in a state."""
+        own = [(emission.predictors, emission.label) for emission in self.emissions + self.chain.parts]
+        return [*own, (self.chain.transitions, self.chain.label)]
+
     @cached_property
     def penalised(self) -> list[PenalisedTerm]:
-        terms = [
-            PenalisedTerm(
-                Label(emission.stream, emission.names[k], g + 1), penalty, places, emission.predictors.units[k]
-            )
-            for emission in self.emissions
-            for g, k, penalty, places in emission.predictors.penalties()
-        ]
-        return terms + [
-            PenalisedTerm(self.chain.label(g, k), penalty, places, 1.0)
-            for g, k, penalty, places in self.chain.transitions.penalties()
+        return [
+            PenalisedTerm(label(g, k), penalty, places, predictors.units[k] * penalty.unit)
+            for predictors, label in self.blocks
+            for g, k, penalty, places in predictors.penalties()
         ]
 
     @cached_property
@@ -109,9 +122,9 @@ class Structure:
         """Each parameter [B, N] at typical covariates."""
         return [p[..., 0] for p in emission.parameters(theta, self.typical_basis(emission.predictors))]
 
-    def state_means(self, theta: Floats) -> Floats:
-        """The mean of the first stream in each state, [B, N]."""
-        first = self.emissions[0]
+    def state_means(self, theta: Floats, stream: str | None = None) -> Floats:
+        """The mean of a stream, by default the first, in each state, [B, N]."""
+        first = next(emission for emission in self.emissions if stream in (None, emission.stream))
         means = first.family.mean(*self.typical_parameters(first, theta))
         for emission in self.emissions[::-1]:
             if emission.stream == first.stream and emission.mass:
@@ -141,8 +154,9 @@ class Structure:
     def can_relabel(self, order: Integers) -> bool:
         """Whether the model stays the same when state `order[i]` becomes state i."""
         pinned = self.learnt.pinned
-        marks = [e.predictors.fixed for e in self.emissions] + [e.predictors.free for e in self.emissions]
-        same_states = np.array_equal(order[pinned], pinned) and all(np.array_equal(m[order], m) for m in marks)
+        same_states = np.array_equal(order[pinned], pinned) and all(
+            e.predictors.can_relabel(order) for e in self.emissions
+        )
         return same_states and self.chain.can_relabel(order)
 
     def relabel(self, theta: Floats, order: Integers) -> Floats:
@@ -161,3 +175,25 @@ class Structure:
 
 
 _INTERCEPT_ONLY = Design.learn("~ 1", pd.DataFrame())
+
+
+def _process_for(model: Specification) -> type[HiddenProcess]:
+    if model.dwell is not None:
+        return SemiMarkovChain
+    return ContinuousChain if model.time == "continuous" else MarkovChain
+
+
+def usual_gap(series: Series) -> float:
+    gaps = np.asarray(series.elapsed)
+    if not (gaps > 0).any():
+        raise DataError('time="continuous" needs a `time` column whose values differ within a series.')
+    return float(np.median(gaps[gaps > 0]))
+
+
+def _for_usual_gap(clock: Clock, series: Series, column: str) -> Clock:
+    """A clock's step, where rows are unevenly spaced."""
+    gaps = np.asarray(series.elapsed)[1:]
+    advances = np.diff(series.covariates[column].to_numpy(dtype=float)) % clock.period
+    usable = (gaps > 0) & (gaps <= usual_gap(series))
+    step = float(advances[usable].sum() / gaps[usable].sum()) * usual_gap(series)
+    return clock._replace(step=step) if step > 0 else clock

@@ -12,7 +12,7 @@ from movestate.hmm.core.predictors import as_rows
 from movestate.kernels.filtering import fill_log_odds, forecast, weigh_by_future
 from movestate.kernels.logarithms import log_recursions
 from movestate.kernels.machine import unrolled
-from movestate.kernels.paths import sample_backwards, simulate_path, viterbi
+from movestate.kernels.paths import sample_backwards, simulate_path, viterbi, viterbi_of_groups
 from movestate.kernels.products import sum_by_group
 from movestate.kernels.smoothing import forward_backward, scale_densities
 
@@ -39,7 +39,10 @@ def require_possible(log_likelihood: float) -> float:
 
 @dataclass
 class Terms:
-    """The log-densities [N, T], the matrices [U, N, N] and each segment's initial distribution [S, N]."""
+    """The log-densities [N, T], the matrices [U, N, N] and each segment's initial distribution [S, N].
+
+    Paths and probabilities given the data are of behaviours. The rest is of the N states that make them up.
+    """
 
     log_density: Floats
     matrices: Floats
@@ -54,6 +57,9 @@ class Terms:
 
     def most_probable_path(self) -> Integers:
         """[T], with states from 0."""
+        if self._is_grouped:
+            chain = self.matrices, self.matrix_of_row, self.initial, self.bounds
+            return viterbi_of_groups(self.log_density, *chain, self.behaviour_of_state)
         return viterbi(unrolled(len(self.log_density)), *self._in_logs())
 
     def smoothed(self) -> Floats:
@@ -61,29 +67,40 @@ class Terms:
         density, smoothed = self.log_density[None].copy(), np.empty((1, *self.log_density.shape))
         chain = self.matrices[None], self.matrix_of_row, self.initial[None], np.arange(len(self.initial)), self.bounds
         require_possible(forward_backward(unrolled(len(self.log_density)), density, *chain, smoothed)[0][0])
-        return np.asarray(smoothed[0])
+        return self._by_behaviour(smoothed[0])
 
     def forecasts(self) -> Floats:
         """Probabilities [T, N] given the earlier rows."""
-        return forecast(self._density, self.matrices, self.matrix_of_row, self.initial, self.bounds)
+        return forecast(self.density, self.matrices, self.matrix_of_row, self.initial, self.bounds)
 
     def fill_log_odds(self, rows: Integers, past_only: bool, odds: Floats) -> None:
         """Each state's log-odds against the rest on the given rows, written into `odds` [rows, N]."""
+        prior = self.forecasts() if past_only else self.priors()
+        fill_log_odds(prior, self.density, self.log_density, rows, self.behaviour_of_state, odds)
+
+    def priors(self) -> Floats:
+        """Weights [T, N] given all other rows."""
         prior = self.forecasts()
-        if not past_only:
-            weigh_by_future(self._density, self.matrices, self.matrix_of_row, self.bounds, prior)
-        fill_log_odds(prior, self._density, self.log_density, rows, odds)
+        weigh_by_future(self.density, self.matrices, self.matrix_of_row, self.bounds, prior)
+        return prior
 
     def drawn_path(self, uniforms: Floats) -> Integers:
         """A draw [T] of the states given all rows."""
         path = np.zeros(len(uniforms), dtype=np.int8)
-        sample_backwards(
-            self.forecasts(), self._density, self.matrices, self.matrix_of_row, self.bounds, uniforms, path
-        )
-        return path
+        sample_backwards(self.forecasts(), self.density, self.matrices, self.matrix_of_row, self.bounds, uniforms, path)
+        return self.behaviour_of_state[path] if self._is_grouped else path
+
+    @property
+    def _is_grouped(self) -> bool:
+        return bool((self.behaviour_of_state != np.arange(len(self.behaviour_of_state))).any())
+
+    def _by_behaviour(self, probabilities: Floats) -> Floats:
+        members = self.behaviour_of_state == np.arange(self.behaviour_of_state.max() + 1)[:, None]
+        return members @ probabilities if self._is_grouped else probabilities
 
     @cached_property
-    def _density(self) -> Floats:
+    def density(self) -> Floats:
+        """Scaled so that the largest in each row is 1."""
         density = self.log_density.copy()
         scale_densities(density)
         return density
@@ -102,7 +119,7 @@ class LogTerms(Terms):
 
     def smoothed(self) -> Floats:
         require_possible(self._recursions[0])
-        return self.derivatives()[1]
+        return self._by_behaviour(self.derivatives()[1])
 
     def forecasts(self) -> Floats:
         return np.asarray(np.exp(self._recursions[1]))
@@ -110,13 +127,13 @@ class LogTerms(Terms):
     def fill_log_odds(self, rows: Integers, past_only: bool, odds: Floats) -> None:
         _, past, future = self._recursions
         joint = self.log_density + (past if past_only else past + future).T
-        fill_log_odds(np.ones(past.shape), softmax(joint, axis=0), joint, rows, odds)
+        fill_log_odds(np.ones(past.shape), softmax(joint, axis=0), joint, rows, self.behaviour_of_state, odds)
 
     def drawn_path(self, uniforms: Floats) -> Integers:
-        firsts = np.ascontiguousarray(self.smoothed().T[self.bounds[:-1]])
-        return simulate_path(
-            self._moves_given_data(), np.arange(len(uniforms), dtype=np.int32), firsts, self.bounds, uniforms
-        )
+        first_rows = self.bounds[:-1]
+        firsts = softmax(self.log_density.T[first_rows] + np.add(*self._recursions[1:])[first_rows], axis=1)
+        rows = np.arange(len(uniforms), dtype=np.int32)
+        return self.behaviour_of_state[simulate_path(self._moves_given_data(), rows, firsts, self.bounds, uniforms)]
 
     @np.errstate(all="ignore")
     def derivatives(self) -> tuple[float, Floats, Floats, Floats]:

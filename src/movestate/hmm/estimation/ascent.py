@@ -38,7 +38,7 @@ def maximise(objective: Penalised, starts: Floats) -> Ends:
     # Where no animal ever leaves a state, a stationary start hangs on ratios of vanishing probabilities.
     # Those are smooth in logits but not in roots.
     unfinished = ~converged & np.isfinite(value)
-    if objective.likelihood.structure.chain.transitions.covariates:
+    if objective.likelihood.structure.chain.covariates:
         # Here stragglers are mostly coefficients running off to infinity, so only the leading ones go on.
         unfinished &= value > value.max() - _CONTENDING
     if unfinished.any():

@@ -1,4 +1,4 @@
-"""Time budgets: shares of time, bouts and bout lengths, from paths drawn under plausible parameters."""
+"""Time budgets and bouts, from paths of states drawn under plausible parameters."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,78 +6,68 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from movestate.common.arrays import Booleans, Floats, Integers
-from movestate.common.errors import DataError
+from movestate.common.arrays import Floats, Integers
 from movestate.common.jobs import run_jobs
 from movestate.hmm.core.likelihood import Likelihood
-from movestate.hmm.data.table import Table, side_by_side
-from movestate.hmm.uncertainty.twins import Twins
+from movestate.hmm.data.table import Table
 from movestate.inference.curvature import Curvature
-from movestate.kernels.products import sum_by_group
+from movestate.results.bouts import Bouts
+from movestate.results.budgets import Budget
+from movestate.results.timeline import Timeline, microseconds
 
-MAX_GROUPS = 100_000
 
-
-class Budget(NamedTuple):
+class StateDraws(NamedTuple):
+    table: Table
     likelihood: Likelihood
     theta: Floats
     curvature: Curvature
-    groups: pd.DataFrame
-    group_of_row: Integers
-    opens: Booleans
-    """The rows that begin a bout whatever their state: the first of a segment or of a run of one group."""
 
-    @classmethod
-    def of(
-        cls, table: Table, likelihood: Likelihood, theta: Floats, curvature: Curvature, by: Sequence[str]
-    ) -> "Budget":
-        groups, group_of_row = pd.DataFrame(index=[0]), np.zeros(len(table), dtype=np.int32)
-        if by:
-            grouped = table.columns_of(tuple(by)).reset_index(drop=True).groupby(list(by), dropna=False, observed=True)
-            groups, group_of_row = (
-                grouped.size().index.to_frame(index=False),
-                grouped.ngroup().to_numpy(np.int32, copy=True),
-            )
-        if len(groups) > MAX_GROUPS:
-            raise DataError(f"{', '.join(by)} makes {len(groups):,} groups; the limit is {MAX_GROUPS:,}.")
-        opens = np.diff(group_of_row, prepend=-1) != 0
-        opens[table.bounds[:-1]] = True
-        return cls(likelihood, theta, curvature, groups, group_of_row, opens)
-
-    def table(self, level: float, draws: int, seed: int | None, twins: Twins | None) -> pd.DataFrame:
-        n_states, n_groups = self.likelihood.structure.n_states, len(self.groups)
-        expected = sum_by_group(self.likelihood.terms(self.theta).smoothed(), self.group_of_row, n_groups).T.ravel()
-        sizes = np.repeat(np.bincount(self.group_of_row), n_states)
-        seeds = np.random.SeedSequence(seed).spawn(draws)
-        rows, bouts = np.stack(run_jobs(Budget._tally, self, seeds, "Drawing paths"), axis=1)
-        # A state that no path visits has bouts of length 0.
-        lengths = np.where(bouts > 0, rows / np.maximum(bouts, 1), np.where(bouts.any(axis=0), np.nan, 0))
-        columns: dict[str, Floats] = {"state": np.tile(np.arange(n_states) + 1, n_groups), "rows": sizes}
-        for name, estimate, drawn in (
-            ("share", expected / sizes, rows / sizes),
-            ("bouts", bouts.mean(axis=0), bouts),
-            ("bout_length", np.nanmedian(lengths, axis=0), lengths),
-        ):
-            lower, upper = np.nanquantile(drawn, [(1 - level) / 2, (1 + level) / 2], axis=0, method="weibull")
-            columns |= {
-                name: estimate,
-                f"{name}_lower": np.minimum(lower, estimate),
-                f"{name}_upper": np.maximum(upper, estimate),
-            }
-        if twins:
-            twins.widen(columns["share_lower"], columns["share_upper"], n_states, level)
-        return side_by_side(self.groups.iloc[np.repeat(np.arange(n_groups), n_states)], pd.DataFrame(columns))
-
-    def _tally(self, seed: np.random.SeedSequence) -> Integers:
-        """Rows and bouts of one drawn path, [2, groups * N]."""
-        rng, n_states = np.random.default_rng(seed), self.likelihood.structure.n_states
+    def path(self, rng: np.random.Generator) -> Integers:
+        """States from 0, in the order of the chain."""
         terms = self.likelihood.terms(self.theta + self.curvature.draw(rng))
         if not np.isfinite(terms.log_density.max(axis=0)).all():
             # The draw left the parameters' joint range, as correlations can.
             terms = self.likelihood.terms(self.theta)
-        path = terms.drawn_path(rng.random(len(self.opens)))
-        cells = self.group_of_row * n_states + path
-        firsts = self.opens | (np.diff(path, prepend=path[:1]) != 0)
-        return np.stack(
-            [np.bincount(chosen, minlength=len(self.groups) * n_states) for chosen in (cells, cells[firsts])]
-        )
+        return terms.drawn_path(rng.random(len(self.table)))
+
+    @property
+    def timeline(self) -> Timeline:
+        """A row lasts until the next. In continuous time it stands for the moments that are nearer to it."""
+        frame, bounds = self.table.frame, self.table.bounds
+        dated = pd.api.types.is_datetime64_any_dtype(frame.get("time"))
+        opens, closes = np.zeros((2, len(frame)), dtype=bool)
+        opens[bounds[:-1]], closes[bounds[1:] - 1] = True, True
+        times = np.asarray(microseconds(frame["time"]) if dated else frame.get("time", np.arange(len(frame))))
+        gaps = np.diff(times, append=times[-1])
+        usual = np.median(gaps[~closes & (gaps > 0)]).astype(gaps.dtype) if gaps[~closes].any() else 1
+        gaps[closes] = usual
+        ids = frame["id"] if "id" in frame else pd.Series("1", frame.index)
+        if self.likelihood.series.elapsed is None:
+            return Timeline(ids, times, times + gaps, opens, dated)
+        halves = gaps // 2 if dated else gaps / 2
+        return Timeline(ids, times - np.roll(halves, 1), times + halves, opens, dated)
+
+    def budget(self, by: Sequence[str], level: float, draws: int, seed: int | None) -> pd.DataFrame:
+        columns = self.table.columns_of(tuple(by)) if by else self.table.frame[[]]
+        in_rows = self.likelihood.series.elapsed is None
+        budget = Budget(self.timeline, columns, self.likelihood.structure.n_behaviours, in_rows)
+        tallies = run_jobs(_tally, (self, budget), np.random.SeedSequence(seed).spawn(draws), "Drawing paths")
+        return budget.table(tallies, level, self.likelihood.terms(self.theta).smoothed())
+
+    def bouts(self, level: float, draws: int, seed: int | None) -> pd.DataFrame:
+        bouts, frame = Bouts(self.timeline, self.likelihood.terms(self.theta).most_probable_path()), self.table.frame
+        matches = run_jobs(_match, (self, bouts), np.random.SeedSequence(seed).spawn(draws), "Drawing paths")
+        axes = ["lon", "lat"] if "lon" in frame else ["x", "y"]
+        if not all(pd.api.types.is_numeric_dtype(frame.get(axis)) for axis in axes):
+            return bouts.table(matches, level, {})
+        x, y = self.table.emptied(frame[axes].to_numpy(float, na_value=np.nan).T)
+        return bouts.table(matches, level, dict(zip(axes, bouts.places(x, y, "lon" in frame), strict=True)))
+
+
+def _tally(shared: tuple[StateDraws, Budget], seed: np.random.SeedSequence) -> Floats:
+    return shared[1].tally(shared[0].path(np.random.default_rng(seed)))
+
+
+def _match(shared: tuple[StateDraws, Bouts], seed: np.random.SeedSequence) -> Floats:
+    rng = np.random.default_rng(seed)
+    return shared[1].match(shared[0].path(rng), rng)

@@ -9,9 +9,10 @@ from scipy.special import expit
 
 from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import MovestateError
-from movestate.hmm.core.likelihood import Likelihood
+from movestate.families import LOGIT
+from movestate.hmm.core.likelihood import BATCH_ROWS, Likelihood
 from movestate.hmm.data.table import KEYS, Table
-from movestate.inference.intervals import Intervals
+from movestate.inference.intervals import Intervals, Quantities
 
 COORDINATES = ("lon", "lat", "x", "y")
 
@@ -25,7 +26,7 @@ class StateOdds:
     past_only: bool
 
     def __call__(self, theta: Floats) -> Floats:
-        odds = np.empty((len(theta), len(self.rows), self.likelihood.structure.n_states))
+        odds = np.empty((len(theta), len(self.rows), self.likelihood.structure.n_behaviours))
         for each, own in zip(theta, odds, strict=True):
             self.likelihood.terms(each).fill_log_odds(self.rows, self.past_only, own)
         return odds.reshape(len(theta), -1)
@@ -47,9 +48,10 @@ class Decoding:
         except (IndexError, TypeError) as error:
             raise MovestateError(f"rows must be a slice, positions or a mask of the table's rows: {error}") from error
         self.odds = StateOdds(self.likelihood, np.ascontiguousarray(self.rows), self.past_only)
+        self.quantities = Quantities(self.odds, LOGIT, max(1, BATCH_ROWS // 4 // len(self.table)))
 
     def frame(self, theta: Floats, states: list[int], intervals: Intervals | None) -> pd.DataFrame:
-        n_states = self.likelihood.structure.n_states
+        n_states = self.likelihood.structure.n_behaviours
         terms = self.likelihood.terms(theta)
         in_order = self.wanted if self.table.order is None else self.rows
         path = terms.most_probable_path()[in_order]

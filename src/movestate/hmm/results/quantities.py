@@ -8,53 +8,56 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Floats
-from movestate.families import IDENTITY, LOGIT, Link
+from movestate.families import ANGLE, IDENTITY, LOGIT, Link
+from movestate.families.links import wrap
 from movestate.formula import Design
+from movestate.hmm.core.chain import MarkovChain
+from movestate.hmm.core.predictors import Predictors
+from movestate.hmm.core.process import logits_of
 from movestate.hmm.core.structure import Structure
-from movestate.hmm.results.occupancy import Occupancy
+from movestate.hmm.results.grouping import Grouping
+from movestate.hmm.results.occupancy import occupancy_at
 from movestate.inference.estimates import Entries, Entry, Label
+from movestate.kernels.transitions import stationary_distributions
 
-OF_THE_CHAIN = {("chain", name) for name in ("stationary", "occupancy", "dwell_time", "initial")}
+_OF_THE_CHAIN = {("chain", name) for name in ("stationary", "occupancy", "dwell_time", "initial")}
 
-
-def _log_beyond_one(value: Any) -> Any:
-    return np.log(value - 1)
-
-
-def _one_plus_exp(linked: Any) -> Any:
-    return 1 + np.exp(linked)
-
-
-# The mean stay is one row plus the odds of staying.
-_DWELL = Link("dwell", _log_beyond_one, _one_plus_exp, np.exp)
+Coefficients = Iterator[tuple[Label, Design, Floats]]
+"""Of each parameter that has a formula: its label, its design, and the coefficients [B, columns] of that."""
 
 
 class Predictions:
     """Every state's parameters, transitions and occupancy at each row of some covariates."""
 
     def __init__(self, structure: Structure, covariates: pd.DataFrame, *, periodic: bool) -> None:
-        self.structure = structure
-        self.bases = [emission.predictors.basis(covariates) for emission in structure.emissions]
-        self.basis = structure.chain.transitions.basis(covariates)
-        self.occupancy = Occupancy(structure, covariates, periodic=periodic)
+        self.structure, self.emissions = structure, structure.emissions + structure.chain.parts
+        self.bases = [emission.predictors.basis(covariates) for emission in self.emissions]
+        self.moves = structure.chain.moves_at(covariates)
+        self.occupancy = occupancy_at(structure, covariates, periodic=periodic)
         self.occupancy_name = "occupancy" if periodic else "stationary"
 
     def __call__(self, theta: Floats) -> list[Entry]:
-        entries = []
-        for emission, basis in zip(self.structure.emissions, self.bases, strict=True):
-            for name, (link, values) in emission.family.report(*emission.parameters(theta, basis)).items():
+        chain, entries = self.structure.chain, []
+        for emission, parameters in zip(self.emissions, self.parameters(theta, self.bases), strict=True):
+            for name, (link, values) in emission.family.report(*parameters).items():
                 entries += _by_state(emission.stream, emission.mass or name, link, link.forward(values))
-        chain = self.structure.chain
-        if chain.n_states == 1:
+        if self.structure.n_behaviours == 1:
             return entries
-        matrices = chain.matrices(theta, self.basis)
-        logits = logits_of(matrices)
-        for i, j in np.ndindex(chain.n_states, chain.n_states):
-            entries.append(Entry(Label("transition", "", i + 1, j + 1), LOGIT, logits[:, :, i, j]))
-        if chain.irreducible:
-            entries += _by_state("chain", self.occupancy_name, LOGIT, logits_of(self.occupancy(theta)).swapaxes(1, 2))
-        staying = np.einsum("brii->bir", logits)
-        return entries + _by_state("chain", "dwell_time", _DWELL, staying)
+        moves, shares = self.moves(theta), self.occupancy(theta) if chain.irreducible else None
+        if self.structure.is_grouped:
+            grouping = self.grouping(theta)
+            moves, shares = grouping.moves(moves), grouping.shares(grouping.occupancy)
+        own, n_states = chain.entries(moves), self.structure.n_behaviours
+        occupancy = [] if shares is None else _by_state("chain", self.occupancy_name, LOGIT, logits_of(shares).mT)
+        return entries + own[:-n_states] + occupancy + own[-n_states:]
+
+    def parameters(self, theta: Floats, bases: list[Floats]) -> list[list[Floats]]:
+        """Of each emission, [B, behaviours, R]."""
+        each = [emission.parameters(theta, basis) for emission, basis in zip(self.emissions, bases, strict=True)]
+        return self.grouping(theta).parameters(self.emissions, each) if self.structure.is_grouped else each
+
+    def grouping(self, theta: Floats) -> Grouping:
+        return Grouping(self.structure.chain.behaviour_of_state, self.occupancy(theta))
 
 
 def parameter_entries(structure: Structure) -> Entries:
@@ -62,59 +65,98 @@ def parameter_entries(structure: Structure) -> Entries:
     return partial(_parameter_entries, Predictions(structure, structure.typical_row, periodic=False))
 
 
-def _parameter_entries(predictions: Predictions, theta: Floats) -> list[Entry]:
-    entries, chain = predictions(theta), predictions.structure.chain
-    if not chain.stationary and chain.n_states > 1:
-        entries += _by_state("chain", "initial", LOGIT, logits_of(chain.shared_initial(theta))[..., None])
-    for label, design, coefficients in _coefficients(predictions.structure, theta):
+def _parameter_entries(typical: Predictions, theta: Floats) -> list[Entry]:
+    entries, chain = typical(theta), typical.structure.chain
+    if not chain.stationary and typical.structure.n_behaviours > 1:
+        initial = chain.shared_initial(theta) @ np.eye(typical.structure.n_behaviours)[chain.behaviour_of_state]
+        entries += _by_state("chain", "initial", LOGIT, logits_of(initial)[..., None])
+    for label, design, coefficients in _coefficients(typical, theta):
         n_free = design.penalties[0].columns.start if design.penalties else len(design.names)
         for column, term in enumerate(design.names[:n_free]):
             entries.append(Entry(label._replace(term=term), IDENTITY, coefficients[:, column, None]))
     return entries
 
 
-def random_effect_entries(structure: Structure, theta: Floats) -> list[Entry]:
+def random_effect_entries(typical: Predictions, theta: Floats) -> list[Entry]:
     """Each group's departure from the population, on the link scale."""
     return [
-        Entry(label._replace(term=design.names[column]), IDENTITY, coefficients[:, column, None])
-        for label, design, coefficients in _coefficients(structure, theta)
+        Entry(label._replace(term=penalty.label), IDENTITY, coefficients[:, column, None])
+        for label, design, coefficients in _coefficients(typical, theta)
         for penalty in design.penalties
         for column in (penalty.columns if penalty.levels else ())
     ]
 
 
-def natural_values(entries: list[Entry], n_states: int) -> dict[str, Any]:
+def natural_values(entries: list[Entry], structure: Structure) -> dict[str, Any]:
     """The first theta's entries at the first row, in the nested form that `init` takes."""
     values: dict[str, Any] = {}
+    n_states = structure.n_behaviours
+    moves = np.zeros((n_states, n_states))
     for label, link, linked in entries:
-        value = link.inverse(linked[0, 0])
+        value, state = link.inverse(linked[0, 0]), (label.state or 0) - 1
         if label.term:
             values.setdefault("coefficients", {})[label.component, label.parameter, label.state] = value
         elif label.to_state:
-            values.setdefault("transition_matrix", []).append(value)
+            moves[state, label.to_state - 1] = value
         else:
-            owner = values if label[:2] in OF_THE_CHAIN else values.setdefault(label.component, {})
-            owner.setdefault(label.name, np.empty(n_states))[(label.state or 0) - 1] = value
-    values["transition_matrix"] = np.reshape(values.get("transition_matrix", 1.0), (n_states, n_states))
-    return values
-
-
-def logits_of(probabilities: Floats) -> Floats:
-    """Along the last axis. The rest is summed rather than taken from 1, so that it holds near 1 too."""
-    rest = probabilities @ (1 - np.eye(probabilities.shape[-1]))
-    return np.asarray(np.log(probabilities) - np.log(rest))
+            owner = values if label[:2] in _OF_THE_CHAIN else values.setdefault(label.component, {})
+            owner.setdefault(label.name, np.empty(n_states))[state] = value
+    return values | (structure.chain.square_values(moves) if n_states > 1 else {"transition_matrix": np.ones((1, 1))})
 
 
 def _by_state(component: str, parameter: str, link: Link, linked: Floats) -> list[Entry]:
     return [Entry(Label(component, parameter, state + 1), link, linked[:, state]) for state in range(linked.shape[1])]
 
 
-def _coefficients(structure: Structure, theta: Floats) -> Iterator[tuple[Label, Design, Floats]]:
-    """Of each parameter that has a formula: its label, design and coefficients [B, columns]."""
-    blocks = [(emission.stream, emission.predictors, emission.names) for emission in structure.emissions]
-    for component, predictors, names in [*blocks, ("transition", structure.chain.transitions, None)]:
+def _coefficients(typical: Predictions, theta: Floats) -> Coefficients:
+    """In the user's units."""
+    find = _grouped_coefficients if typical.structure.is_grouped else _own_coefficients
+    for label, design, coefficients in find(typical, theta):
+        converted = coefficients @ design.to_user_units.T
+        converted[:, 0] += typical.structure.chain.intercept_shift * bool(label.to_state)
+        yield label, design, converted
+
+
+def _own_coefficients(typical: Predictions, theta: Floats) -> Coefficients:
+    for predictors, label_of in typical.structure.blocks:
         coefficients = predictors.coefficients(theta)
         for g, k in np.argwhere(predictors.free[..., 0]).tolist():
-            if (design := predictors.designs[k]).formula.terms:
-                own = coefficients[:, g, k, predictors.columns[k]] @ design.to_user_units.T
-                yield Label(component, names[k], g + 1) if names else structure.chain.label(g, k), design, own
+            if (design := predictors.designs[g][k]).formula.terms:
+                yield label_of(g, k), design, coefficients[:, g, k, predictors.columns[g][k]]
+
+
+def _grouped_coefficients(typical: Predictions, theta: Floats) -> Coefficients:
+    """A behaviour's parameter is not quite linear. Its slopes are taken over a standard deviation on each side."""
+    structure, chain = typical.structure, typical.structure.chain
+    for place, emission in enumerate(typical.emissions):
+        for k, (design, link) in enumerate(zip(emission.predictors.designs[0], emission.links, strict=True)):
+            if design.formula.terms:
+                probes = _probes(emission.predictors, k, typical.bases[place])
+                bases = [np.repeat(basis, probes.shape[1], axis=1) for basis in typical.bases]
+                bases[place] = probes
+                linked = link.forward(typical.parameters(theta, bases)[place][k])
+                if link == ANGLE:
+                    linked = linked[..., :1] + wrap(linked - linked[..., :1])
+                for state in range(structure.n_behaviours):
+                    yield Label(emission.stream, emission.names[k], state + 1), design, _slopes(linked[:, state])
+    if isinstance(chain, MarkovChain) and chain.transitions.covariates and structure.n_behaviours > 1:
+        probes = _probes(chain.transitions, 0, structure.typical_basis(chain.transitions))
+        occupancy = stationary_distributions(chain.matrices(theta, probes), np.arange(probes.shape[1]))
+        linked = chain.move_predictors(
+            Grouping(chain.behaviour_of_state, occupancy).moves(chain.moves_on(probes, theta))
+        )
+        for i, j in np.argwhere(~np.eye(structure.n_behaviours, dtype=bool)).tolist():
+            yield Label("transition", "", i + 1, j + 1), chain.transitions.designs[0][0], _slopes(linked[..., i, j])
+
+
+def _probes(predictors: Predictors, k: int, typical: Floats) -> Floats:
+    """A basis with one parameter's own columns at 0, then each of them at 1, then each at -1."""
+    own = predictors.columns[0][k][1:]
+    probes = np.repeat(typical, 1 + 2 * len(own), axis=1)
+    probes[own] = np.c_[np.zeros(len(own)), np.eye(len(own)), -np.eye(len(own))]
+    return probes
+
+
+def _slopes(linked: Floats) -> Floats:
+    above, below = np.split(linked[:, 1:], 2, axis=1)
+    return np.asarray(np.c_[linked[:, 0], (above - below) / 2])

@@ -44,7 +44,13 @@ def simulate_series(
 def simulate_table(structure: Structure, theta: Floats, table: Table, rng: np.random.Generator) -> pd.DataFrame:
     """The table's keys and covariates, with a simulated `state` and streams on every row."""
     covariates = covariate_table(table.frame, structure.model.covariates())
-    series, path = simulate_series(structure, theta, Series({}, covariates, None, table.bounds), rng)
+    like = Series({}, covariates, None, table.bounds)
+    if structure.model.time == "continuous":
+        like = replace(
+            like,
+            elapsed=np.full(len(table), structure.chain.scales.usual_gap) if table.elapsed is None else table.elapsed,
+        )
+    series, path = simulate_series(structure, theta, like, rng)
     columns = {key: table.frame[key].array for key in KEYS if key in table.frame}
     columns |= {name: values.array for name, values in covariates.items()}
     streams: dict[str, Floats] = {}
@@ -53,7 +59,7 @@ def simulate_table(structure: Structure, theta: Floats, table: Table, rng: np.ra
         streams |= dict(
             zip(stream_columns(stream), structure.learnt.families[name].write(series.values[name]), strict=True)
         )
-    states = pd.DataFrame({"state": path.astype(np.int64) + 1}, index=table.frame.index)
+    states = pd.DataFrame({"state": structure.chain.behaviour_of_state[path] + 1}, index=table.frame.index)
     return side_by_side(pd.DataFrame(columns | streams), states).iloc[table.positions()]
 
 

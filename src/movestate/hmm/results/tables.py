@@ -1,6 +1,5 @@
 """The tables that a fit gives about its parameters."""
 
-import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -13,13 +12,13 @@ from movestate.common.errors import DataError, MovestateError
 from movestate.families import IDENTITY, LOG, LOGIT
 from movestate.formula.bases import level_names
 from movestate.hmm.core.structure import Structure
-from movestate.hmm.data.table import as_frame, side_by_side
+from movestate.hmm.data.table import side_by_side
 from movestate.hmm.estimation.penalties import Quadratic
 from movestate.hmm.results import quantities
 from movestate.inference.estimates import interval_table, labelled
-from movestate.inference.intervals import BOUNDARY, NOTES, REGULAR, Intervals, Quantities
+from movestate.inference.intervals import BOUNDARY, NOTES, REGULAR, UNIDENTIFIED, Intervals, Quantities
+from movestate.results.asking import asked_rows
 
-MAX_PREDICTIONS = 100_000
 _SCALES = {link.name: link for link in (IDENTITY, LOG, LOGIT)}
 _LABELS = ["component", "parameter", "state"]
 _NUMBERS = ["estimate", "se", "lower", "upper", "note"]
@@ -28,7 +27,7 @@ Estimator = Callable[[Quantities], Intervals]
 
 
 def prediction_table(structure: Structure, theta: Floats, covariates: Any, estimate: Estimator) -> pd.DataFrame:
-    asked = _asked_rows({} if covariates is None else covariates)
+    asked = asked_rows({} if covariates is None else covariates)
     typical = structure.learnt.typical
     for column in asked.columns.difference(list(typical)):
         raise DataError(f"The model does not use {column!r}. Its covariates are: {', '.join(typical) or 'none'}.")
@@ -48,7 +47,7 @@ def function_table(
     def results(thetas: Floats) -> list[Any]:
         listed = entries(thetas)
         each = ([entry._replace(linked=entry.linked[b:]) for entry in listed] for b in range(len(thetas)))
-        return [function(quantities.natural_values(one, structure.n_states)) for one in each]
+        return [function(quantities.natural_values(one, structure)) for one in each]
 
     def linked(thetas: Floats) -> Floats:
         values = [list(r.values()) if isinstance(r, Mapping) else np.ravel(r) for r in results(thetas)]
@@ -64,20 +63,34 @@ def function_table(
 
 
 def random_effect_table(structure: Structure, theta: Floats, estimate: Estimator) -> pd.DataFrame:
-    terms = [term for term in structure.penalised if term.penalty.levels]
-    if not terms:
+    levels = {term.penalty.label: term.penalty.levels for term in structure.penalised if term.penalty.levels}
+    if not levels:
         raise MovestateError('The model has no random effect. Add one to a formula, as in "~ (1 | id)".')
-    table = interval_table(partial(quantities.random_effect_entries, structure), theta, estimate)
-    labels = [(t.label.parameter, t.penalty.label, level) for t in terms for level in t.penalty.levels]
-    table[["parameter", "term", "level"]] = labels
-    return table[[*_LABELS, "term", "level", *_NUMBERS]]
+    entries = partial(
+        quantities.random_effect_entries, quantities.Predictions(structure, structure.typical_row, periodic=False)
+    )
+    table, labels = interval_table(entries, theta, estimate), [entry.label for entry in entries(theta[None])]
+    table["parameter"] = [label._replace(term="").parameter for label in labels]
+    table["level"] = [level for label in dict.fromkeys(labels) for level in levels[label.term]]
+    return table[[*_LABELS, "term", "level", *_NUMBERS, "to_state"]]
+
+
+def parameter_table(structure: Structure, theta: Floats, estimate: Estimator) -> pd.DataFrame:
+    table = interval_table(quantities.parameter_entries(structure), theta, estimate)
+    # A state whose values all lie on one point has no use for the other parameters of that stream.
+    masses = {(emission.stream, emission.mass) for emission in structure.emissions if emission.mass}
+    is_mass = np.array([pair in masses for pair in zip(table["component"], table["parameter"], strict=True)])
+    for stream, state in table.loc[is_mass & (table["estimate"] > 1 - 1e-4), ["component", "state"]].to_numpy():
+        unused = (table["component"] == stream) & (table["state"] == state) & (table["note"] == NOTES[UNIDENTIFIED])
+        table.loc[unused & ~is_mass, "estimate"] = np.nan
+    return table
 
 
 def random_sds(structure: Structure, precision: Floats, quadratic: Quadratic | None, z: float) -> pd.DataFrame:
     """The standard deviation of each random effect, with limits from its marginal likelihood."""
     labels, rows = [], []
     for label, penalty, places, unit in structure.penalised:
-        if penalty.levels and quadratic:
+        if penalty.levels and quadratic and not structure.is_grouped:
             lower, upper = unit * np.array(quadratic.sd_limits(precision, places, z))
             sd = unit / np.sqrt(precision[places[0]])
             note = NOTES[BOUNDARY if lower == 0 and sd < upper / 10 else REGULAR]
@@ -90,48 +103,32 @@ def term_table(structure: Structure, precision: Floats, quadratic: Quadratic | N
     """A smooth's count includes its straight part, so 1 means a line, and 0 a cycle that is flat."""
     degrees = quadratic.degrees_of_freedom(precision) if quadratic else np.empty(0)
     straight = {name for design in structure.learnt.designs.values() for name in design.names}
-    rows = [
-        (
-            term.label.component,
-            term.label.parameter,
-            term.label.state,
-            term.penalty.label,
-            degrees[term.places].sum() + (f"{term.penalty.label}[linear]" in straight),
-        )
-        for term in structure.penalised
-    ]
-    return pd.DataFrame(rows, columns=[*_LABELS, "term", "edf"])
+    terms = structure.penalised
+    table = labelled([term.label for term in terms], {}).assign(
+        term=[term.penalty.label for term in terms],
+        edf=[degrees[term.places].sum() + (f"{term.penalty.label}[linear]" in straight) for term in terms],
+    )
+    return table[[*_LABELS, "term", "edf", "to_state"]]
 
 
 def starting_values(structure: Structure, theta: Floats) -> dict[str, Any]:
-    chain = structure.chain
+    chain, typical = structure.chain, quantities.Predictions(structure, structure.typical_row, periodic=False)
     values: dict[str, Any] = {stream: {} for stream in structure.learnt.families}
-    for emission in structure.emissions:
-        typical = structure.typical_parameters(emission, theta[None])
-        for name, link, value in zip(emission.names, emission.links, typical, strict=True):
-            # A value that has rounded to the end of its range cannot start a search.
-            with np.errstate(all="ignore"):
-                inside = np.isfinite(link.forward(value[0]))
-            values[emission.stream][name] = np.where(inside, value[0], value[0] * (1 - 1e-9) + 1e-12)
-    values["transition_matrix"] = chain.matrices(theta[None], structure.typical_basis(chain.transitions))[0, 0]
-    return values | ({} if chain.stationary else {"initial": chain.shared_initial(theta[None])[0]})
-
-
-def _asked_rows(covariates: Any) -> pd.DataFrame:
-    if not isinstance(covariates, Mapping):
-        rows = as_frame(covariates).reset_index(drop=True)
-        _check_count(len(rows))
-        return rows
-    if not covariates:
-        return pd.DataFrame(index=[0])
-    grids = [np.atleast_1d(values) for values in covariates.values()]
-    _check_count(math.prod(map(len, grids)))
-    return pd.MultiIndex.from_product(grids, names=list(covariates)).to_frame(index=False)
-
-
-def _check_count(n_rows: int) -> None:
-    if not 0 < n_rows <= MAX_PREDICTIONS:
-        raise DataError(f"predict takes 1 to {MAX_PREDICTIONS:,} rows of covariates, not {n_rows:,}.")
+    with np.errstate(all="ignore"):
+        for emission, parameters in zip(
+            structure.emissions, typical.parameters(theta[None], typical.bases), strict=False
+        ):
+            for name, link, value in zip(emission.names, emission.links, (p[0, :, 0] for p in parameters), strict=True):
+                # A value that has rounded to the end of its range cannot start a search.
+                inside = np.isfinite(link.forward(value))
+                values[emission.stream][name] = np.where(inside, value, value * (1 - 1e-9) + 1e-12)
+    matrix, initial = chain.matrices_at(structure.typical_row)(theta[None]), {}
+    values["transition_matrix"] = (typical.grouping(theta[None]).moves(matrix) if structure.is_grouped else matrix)[
+        0, 0
+    ]
+    if not chain.stationary:
+        initial = {"initial": np.bincount(chain.behaviour_of_state, chain.shared_initial(theta[None])[0])}
+    return values | initial
 
 
 def _check_groups(structure: Structure, asked: pd.DataFrame) -> None:

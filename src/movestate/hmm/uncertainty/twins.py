@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
-from movestate.common.arrays import Floats
+from movestate.common.arrays import Floats, Integers
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.estimation.ascent import Penalised, maximise
 from movestate.hmm.estimation.starts import guessed_start
@@ -30,6 +30,11 @@ class Twins(NamedTuple):
     def inseparable(self, level: float) -> bool:
         """Whether a likelihood-ratio test at this level fails to reject the merged model."""
         return bool(2 * self.gain < chdtri(self.n_parameters, 1 - level))
+
+    def between(self, behaviour_of_state: Integers) -> "Twins | None":
+        """The behaviours that the two belong to, unless those are one."""
+        first, second = behaviour_of_state[[self.first, self.second]].tolist()
+        return None if first == second else self._replace(first=first, second=second)
 
     def widen(self, lower: Floats, upper: Floats, n_states: int, level: float) -> None:
         """Let either twin take anything from none to all of their joint probability. The limits are [rows * N]."""
