@@ -46,6 +46,10 @@ class Factor:
         return [node.id for node in nodes(self.expression) if isinstance(node, ast.Name)]
 
     @property
+    def is_a_column(self) -> bool:
+        return isinstance(self.expression, ast.Name)
+
+    @property
     def columns(self) -> list[str]:
         return self.own_columns + [column for part in (self.second, self.by) if part for column in part.columns]
 

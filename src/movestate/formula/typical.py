@@ -20,7 +20,7 @@ def typical_values(covariates: pd.DataFrame, designs: Iterable[Design]) -> dict[
                 if "levels" in design.memories[factor.label] or pd.api.types.is_bool_dtype(values):
                     commonest = values.mode().tolist()[0]
                     typical[column] = commonest if isinstance(commonest, int | float) else level_names([commonest])[0]
-                elif factor.kind == "toward" and factor.label == f"toward({column})":
+                elif factor.kind == "toward" and factor.is_a_column:
                     typical[column] = float(np.angle(np.exp(1j * values.to_numpy(float)).mean()))
                 elif typical[column] is None:
                     typical[column] = float(values.mean())
