@@ -1,4 +1,7 @@
 from . import plot as plot
+from .choosing import compare_fits as compare_fits
+from .choosing import compare_states as compare_states
+from .choosing import load as load
 from .common.errors import DataError as DataError
 from .common.errors import ModelError as ModelError
 from .common.errors import MovestateError as MovestateError
@@ -23,9 +26,6 @@ from .hmm import HMM as HMM
 from .hmm import Bootstrap as Bootstrap
 from .hmm import Choice as Choice
 from .hmm import Fit as Fit
-from .hmm import compare_fits as compare_fits
-from .hmm import compare_states as compare_states
-from .hmm import load as load
 from .report import write_geojson as write_geojson
 from .report import write_report as write_report
 from .results.validation import Validation as Validation
@@ -40,6 +40,8 @@ from .tracks.places.landmarks import add_bearing as add_bearing
 from .tracks.places.landmarks import add_landmark as add_landmark
 from .tracks.places.rasters import add_raster as add_raster
 from .tracks.steps.making import steps_suit as steps_suit
+from .walk import ContinuousFit as ContinuousFit
+from .walk import ContinuousWalk as ContinuousWalk
 from .walk import Posterior as Posterior
 from .walk import SwitchingWalk as SwitchingWalk
 

@@ -142,12 +142,17 @@ class _Stage:
     def run(self, starts: Floats) -> list[Optimum]:
         """Climb from the starts, and return the optimum that each reached."""
         landscape = self.landscape
+        # Equal starts climb once, and still count as many.
+        places: dict[bytes, int] = {}
+        copy_of = [places.setdefault(start.tobytes(), len(places)) for start in starts]
+        starts = starts[np.unique(copy_of, return_index=True)[1]]
         n_batches = min(len(starts), 2 * -(-len(starts) // (2 * landscape.batch_size)))
         batches = run_jobs(
             type(landscape).maximise, landscape, np.array_split(starts, n_batches), landscape.description
         )
         known = len(self.optima)
-        reached = [self._record(*end) for batch in batches for end in zip(*batch, strict=True)]
+        ends = [end for batch in batches for end in zip(*batch, strict=True)]
+        reached = [self._record(*ends[k]) for k in copy_of]
         fresh = self.optima[known:]
         for optimum, verdict in zip(fresh, run_jobs(type(landscape).judge, landscape, fresh, local=True), strict=True):
             optimum.theta, optimum.fault = verdict

@@ -144,8 +144,13 @@ def _factorise(information: Floats, gradient: Floats, factor: Floats) -> None:
     """Cholesky, with a floor on the diagonal that keeps the base step of each coordinate within bounds."""
     for i in range(len(factor)):
         least, ridge = abs(gradient[i]) / _LONGEST_STEP, 1e-10 * information[i, i] + _RIDGE
-        for j in range(i):
-            factor[i, j] = (information[i, j] - _dot(factor[i, :j], factor[j, :j])) / factor[j, j]
+        # A row's leading zeros stay zeros, so blocks on the diagonal cost only their own size.
+        first = 0
+        while first < i and information[i, first] == 0:
+            factor[i, first] = 0.0
+            first += 1
+        for j in range(first, i):
+            factor[i, j] = (information[i, j] - _dot(factor[i, first:j], factor[j, first:j])) / factor[j, j]
         factor[i, i] = np.sqrt(max(information[i, i] - _dot(factor[i, :i], factor[i, :i]), least) + ridge)
 
 

@@ -74,7 +74,8 @@ def viterbi_of_groups(
             for b in range(n_groups):
                 highest = -np.inf
                 for a in range(n_groups):
-                    if (candidate := best[a] + np.log(totals[a, b])) > highest:
+                    candidate = best[a] + np.log(totals[a, b])
+                    if candidate > highest:
                         highest, came_from[t, b] = candidate, a
                 peaks[b] += highest
             for j in range(n_states):

@@ -132,7 +132,8 @@ def viterbi_stays(stays: Stays, log_density: Floats) -> Integers:
         for j in range(n if opening < 0 else 0):
             best[j, 0], began[j, 0] = -np.inf, t
             for i in range(n):
-                if (arriving := leaving[i] + np.log(stays.exits[law, i, j])) > best[j, 0]:
+                arriving = leaving[i] + np.log(stays.exits[law, i, j])
+                if arriving > best[j, 0]:
                     best[j, 0], origins[t, j, 0], origins[t, j, 1] = arriving, i, ends[i]
         for i in range(n):
             for k in range(last + 1):

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from movestate.common.arrays import Floats
+from movestate.common.arrays import Floats, Integers
+from movestate.common.errors import DataError
 from movestate.families import LOG
 from movestate.hmm.core.chain import ChainTerms, MarkovChain
 from movestate.hmm.core.process import Derivatives
@@ -30,6 +31,11 @@ class ContinuousChain(MarkovChain):
     def matrices(self, theta: Floats, basis: Floats) -> Floats:
         """Over the usual gap."""
         return exponentials(_bounded(self.transitions.values(theta, basis)))
+
+    def next_chances(self, theta: Floats, covariates: Any, ages: Integers, elapsed: Floats | None) -> Floats:
+        logs = self.transitions.values(theta[None], self.transitions.basis(covariates))
+        gaps = np.ones(1) if elapsed is None else np.maximum(elapsed / self.scales.usual_gap, _SHORTEST)
+        return np.asarray(exponentials(_bounded(logs + np.log(gaps)))[0])
 
     def moves_at(self, covariates: pd.DataFrame) -> Callable[[Floats], Floats]:
         return partial(self.moves_on, self.transitions.basis(covariates))
@@ -68,7 +74,9 @@ class ContinuousTerms(ChainTerms):
 
     def __init__(self, chain: ContinuousChain, series: Series) -> None:
         super().__init__(chain, series)
-        gaps = np.maximum(np.asarray(series.elapsed) / chain.scales.usual_gap, _SHORTEST)
+        if series.elapsed is None:
+            raise DataError("A model in continuous time needs a `time` column.")
+        gaps = np.maximum(series.elapsed / chain.scales.usual_gap, _SHORTEST)
         # A segment's first matrix only gives the stationary distribution, which any gap does.
         gaps[series.bounds[:-1]] = 1
         # In order of the gap, neighbours need about as many halvings of time.

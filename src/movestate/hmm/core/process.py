@@ -101,6 +101,10 @@ class HiddenProcess(ABC):
     def matrices_at(self, covariates: pd.DataFrame) -> Callable[[Floats], Floats]:
         """From theta [B, P] to the chances [B, R, N, N] of each move from one row to the next."""
 
+    def next_chances(self, theta: Floats, covariates: Any, ages: Integers, elapsed: Floats | None) -> Floats:
+        """For one theta [P]: the chances [R, N, N] of each move into a row, after `ages` rows in a state."""
+        return np.asarray(self.matrices_at(covariates)(theta[None])[0])
+
     def moves_at(self, covariates: pd.DataFrame) -> Callable[[Floats], Floats]:
         """As `matrices_at`, for the matrices from which `entries` are made."""
         return self.matrices_at(covariates)

@@ -11,7 +11,7 @@ from scipy import special
 
 from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import ModelError
-from movestate.families import LOGIT
+from movestate.families import LOGIT, Family
 from movestate.formula import Design
 from movestate.hmm.core.emissions import Emission
 from movestate.hmm.core.predictors import distinct_rows
@@ -63,6 +63,12 @@ class SemiMarkovChain(HiddenProcess):
     def matrices_at(self, covariates: pd.DataFrame) -> Callable[[Floats], Floats]:
         """Those of the plain chain that has the same mean stays and exits."""
         return partial(self._plain, self.transitions.basis(covariates), self.stays.predictors.basis(covariates))
+
+    def next_chances(self, theta: Floats, covariates: Any, ages: Integers, elapsed: Floats | None) -> Floats:
+        parameters = [p[0].T for p in self.stays.parameters(theta[None], self.stays.predictors.basis(covariates))]
+        later_rows = np.minimum(ages, self.scales.n_ages)[:, None] - 1.0
+        odds = _laws(self.stays.family, later_rows, *parameters)[2]
+        return np.asarray(plain_matrices(self.exits(theta[None], self.transitions.basis(covariates)), odds[None])[0])
 
     def occupancy_after(self, cycles: pd.DataFrame, length: int) -> Callable[[Floats], Floats]:
         if length == 1:
@@ -159,16 +165,9 @@ class StayTerms(ProcessTerms):
 
     def _laws(self, linked: Floats) -> Floats:
         """[B, U, N, 3], as the kernels take them."""
-        last, family = self.chain.scales.n_ages - 1, self.chain.stays.family
-        mean, *size = (link.inverse(linked[:, :, k]).mT for k, link in enumerate(self.chain.stays.links))
-        b = mean / (mean + size[0]) if size else np.zeros(mean.shape)
-        a = b * size[0] if size else mean
-        beyond = special.betainc(last + 1, size[0], b) if size else special.gammainc(last + 1, mean)
-        odds = np.exp(np.log(beyond) - family.log_density(np.array(float(last)), mean, *size))
-        # Far in the tail, where the chances underflow, they fall geometrically.
-        ratio = (a + b * last) / (last + 1)
-        odds = np.where(beyond > 1e-250, odds, ratio / (1 - ratio))
-        return np.ascontiguousarray(np.stack([a, b, np.log1p(np.minimum(odds, 1e60))], axis=-1))
+        parameters = (link.inverse(linked[:, :, k]).mT for k, link in enumerate(self.chain.stays.links))
+        a, b, odds = _laws(self.chain.stays.family, np.array(self.chain.scales.n_ages - 1.0), *parameters)
+        return np.ascontiguousarray(np.stack([a, b, np.log1p(odds)], axis=-1))
 
     def _add_derivatives(
         self, linked: Floats, exits: Floats, plain: Floats, initial: Floats, found: Smoothing, into: Derivatives
@@ -233,6 +232,18 @@ class AgedTerms(Terms):
         both[self.bounds[1:] - 1, 1] = uniforms[self.bounds[:-1]]
         smooth_stays(self.stays, density, both, path)
         return path
+
+
+@np.errstate(all="ignore")
+def _laws(family: Family, later_rows: Floats, mean: Floats, *size: Floats) -> tuple[Floats, Floats, Floats]:
+    """The a and b of the kernels, and the odds that a stay goes on after so many rows beyond its first."""
+    b = mean / (mean + size[0]) if size else np.zeros(mean.shape)
+    a = b * size[0] if size else mean
+    beyond = special.betainc(later_rows + 1, size[0], b) if size else special.gammainc(later_rows + 1, mean)
+    odds = np.exp(np.log(beyond) - family.log_density(later_rows, mean, *size))
+    # Far in the tail, where the chances underflow, they fall geometrically.
+    ratio = (a + b * later_rows) / (later_rows + 1)
+    return a, b, np.minimum(np.where(beyond > 1e-250, odds, ratio / (1 - ratio)), 1e60)
 
 
 def plain_matrices(exits: Floats, later_rows: Floats) -> Floats:

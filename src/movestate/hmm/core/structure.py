@@ -86,7 +86,7 @@ class Structure:
         clocks = clocks_in(series, designs.values())
         typical = typical_values(series.covariates, designs.values())
         scales = Scales(n_ages=2)
-        if series.elapsed is not None:
+        if model.time == "continuous":
             scales = Scales(usual_gap(series), pd.api.types.is_datetime64_any_dtype(table.frame["time"]))
             clocks = {column: _for_usual_gap(clock, series, column) for column, clock in clocks.items()}
         return cls(model, Learnt(families, designs, typical, clocks, pinned, scales)), series
@@ -184,8 +184,8 @@ def _process_for(model: Specification) -> type[HiddenProcess]:
 
 
 def usual_gap(series: Series) -> float:
-    gaps = np.asarray(series.elapsed)
-    if not (gaps > 0).any():
+    gaps = series.elapsed
+    if gaps is None or not (gaps > 0).any():
         raise DataError('time="continuous" needs a `time` column whose values differ within a series.')
     return float(np.median(gaps[gaps > 0]))
 

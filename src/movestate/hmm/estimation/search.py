@@ -8,6 +8,7 @@ import numpy as np
 from movestate.common.arrays import Floats
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.estimation.ascent import Penalised, maximise
+from movestate.hmm.estimation.settling import settled_starts
 from movestate.hmm.estimation.soundness import fault_in
 from movestate.inference.climbing import Ends
 from movestate.inference.search import Fault, Optimum, search
@@ -24,7 +25,8 @@ def find_optima(
         return search(landscape, draw_starts, rng, starts or 1, 1)
     # Short series have the most local optima, and also the cheapest starts.
     count = min(structure.n_states - 1, 4) * (24 if landscape.n_rows <= 2000 else 12)
-    return search(landscape, draw_starts, rng, count, _MAX_ROUNDS - bool(structure.learnt.designs))
+    settled = lambda count: settled_starts(objective.likelihood, draw_starts(count), rng)
+    return search(landscape, settled, rng, count, _MAX_ROUNDS - bool(structure.learnt.designs))
 
 
 @dataclass

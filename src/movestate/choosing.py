@@ -1,0 +1,69 @@
+"""The calls that serve every kind of model, each of which hands on to the right one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from movestate import hmm, walk
+from movestate.common.errors import ModelError
+
+# A saved model names its format first.
+_HEAD = 200
+
+
+def compare_states(model: Any, data: Any, n_states: int | Iterable[int] | None = None, seed: int | None = 0) -> Any:
+    """Fit a model with each number of states, and recommend the number of distinct behaviours.
+
+    model: an `HMM` or a `ContinuousWalk`. Its own `n_states` is ignored.
+    data: a table, as for the model's `fit`.
+    n_states: the sizes to compare. By default, 1 to 4 for an HMM and 1 to 3 for a walk.
+    seed: one seed gives one result, whatever the number of workers.
+
+    >>> counts = pd.DataFrame({"count": np.random.default_rng(1).poisson(np.tile(np.repeat([1, 9], 25), 6))})
+    >>> ms.compare_states(ms.HMM({"count": ms.Poisson()}), counts, n_states=range(1, 4)).recommended
+    2
+    """
+    if isinstance(model, walk.ContinuousWalk):
+        return walk.compare_walks(model, data, range(1, 4) if n_states is None else n_states, seed)
+    return hmm.compare_states(model, data, range(1, 5) if n_states is None else n_states, seed)
+
+
+def compare_fits(fits: Mapping[str, Any] | Sequence[Any]) -> pd.DataFrame:
+    """Rank fits of the same data: HMMs by AIC, and switching walks by WAIC.
+
+    fits: a list of fits, or a dict of them by name. Fits of different rows, columns or units are refused.
+
+    >>> counts = pd.DataFrame({"count": np.random.default_rng(1).poisson(np.repeat([1, 9, 1, 9], 50))})
+    >>> fits = {n: ms.HMM({"count": ms.Poisson()}, n_states=n).fit(counts) for n in (1, 2)}
+    >>> ms.compare_fits(fits)["model"].tolist()
+    [2, 1]
+    """
+    each = list(fits.values() if isinstance(fits, Mapping) else fits)
+    if all(isinstance(fit, hmm.Fit) for fit in each):
+        return hmm.compare_fits(fits)
+    if all(isinstance(fit, walk.Posterior) for fit in each):
+        return walk.compare_posteriors(fits)
+    raise ModelError("compare_fits ranks fits that are all of an HMM, or all of a SwitchingWalk.")
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """Read what an HMM's or a continuous walk's `save`, or a switching walk's `to_netcdf`, wrote.
+
+    path: the file. If its model has a family of your own, import that class first.
+
+    >>> counts = pd.DataFrame({"count": np.random.default_rng(1).poisson(np.repeat([1, 9, 1, 9], 50))})
+    >>> ms.HMM({"count": ms.Poisson()}).fit(counts).save("model.json")
+    >>> ms.load("model.json").decode(counts)["state"].value_counts().tolist()
+    [100, 100]
+    """
+    try:
+        with Path(path).open("rb") as file:
+            head = file.read(_HEAD)
+    except OSError as error:
+        raise ModelError(f"{path} cannot be read: {error.strerror}.") from error
+    if head.startswith(b"\x89HDF"):
+        return walk.load_posterior(Path(path))
+    return walk.load_walk(path) if b'"movestate continuous walk"' in head else hmm.load(path)
