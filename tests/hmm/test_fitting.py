@@ -226,10 +226,11 @@ def test_a_time_that_was_left_out_is_the_same_as_an_empty_row(dated):
     pd.testing.assert_series_equal(fit.time_budget("half")["share"], explicit.time_budget("half")["share"], atol=1e-4)
 
 
-def test_events_that_keep_no_schedule_move_the_chain_once_a_row_and_say_so():
+def test_events_that_keep_no_schedule_move_the_chain_once_a_row_only_if_asked():
     table = counts().assign(time=np.cumsum(np.random.default_rng(0).uniform(0.1, 4, 400)))
-    with pytest.warns(ms.MovestateWarning, match="evenly spaced"):
-        fit = ms.HMM(COUNTS).fit(table)
+    with pytest.raises(ms.DataError, match='time="continuous"'):
+        ms.HMM(COUNTS).fit(table)
+    fit = ms.HMM(COUNTS, time="rows").fit(table)
     assert fit.log_likelihood == pytest.approx(ms.HMM(COUNTS).fit(counts()).log_likelihood)
 
 

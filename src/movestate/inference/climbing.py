@@ -24,9 +24,14 @@ class Ends(NamedTuple):
     """Whether the gradient test passed: no step is expected to gain more than the tolerance."""
 
 
-def climb(objective: Callable[[Floats, Integers, bool], Evaluation], starts: Floats, rounds: int | None = None) -> Ends:
+def climb(
+    objective: Callable[[Floats, Integers, bool], Evaluation],
+    starts: Floats,
+    rounds: int | None = None,
+    tolerance: float = 0.0,
+) -> Ends:
     """The objective takes points [B, P], which of the starts they belong to, and whether to give the information."""
-    climbers = Climbers.at(starts, _MEMORY)
+    climbers = Climbers.at(starts, _MEMORY, tolerance)
     active: Integers = np.arange(len(starts))
     no_information = np.empty((0, 0, 0))
     for turn in range(rounds or MAX_ROUNDS):

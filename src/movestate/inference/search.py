@@ -72,10 +72,17 @@ class Landscape(Protocol):
 
 
 def search(
-    landscape: Landscape, draw_starts: Callable[[int], Floats], rng: np.random.Generator, count: int, rounds: int
+    landscape: Landscape,
+    draw_starts: Callable[[int], Floats],
+    rng: np.random.Generator,
+    count: int,
+    rounds: int,
+    same: float = SAME_OPTIMUM,
 ) -> list[Optimum]:
     """The distinct ends, highest first, of rounds of `count` starts that go on until the best is confirmed."""
     samples, widening = ([_Stage(landscape)], []) if count <= _FINALISTS else _stages(landscape, rng)
+    for stage in samples + widening:
+        stage.same = same
     for _ in range(rounds):
         drawn = draw_starts(count)
         for k, sample in enumerate(samples):
@@ -135,6 +142,7 @@ class _Stage:
     def __init__(self, landscape: Landscape, earlier: Sequence["_Stage"] = ()) -> None:
         self.landscape, self.earlier = landscape, earlier
         self.optima: list[Optimum] = []
+        self.same = SAME_OPTIMUM
 
     def __len__(self) -> int:
         return self.landscape.n_rows
@@ -183,7 +191,7 @@ class _Stage:
 
     def _record(self, theta: Floats, value: float, converged: bool) -> Optimum:
         for optimum in self.optima:
-            if optimum.converged == converged and (optimum.value == value or abs(optimum.value - value) < SAME_OPTIMUM):
+            if optimum.converged == converged and (optimum.value == value or abs(optimum.value - value) < self.same):
                 optimum.starts += 1
                 return optimum
         self.optima.append(Optimum(theta, float(value), 1, bool(converged)))

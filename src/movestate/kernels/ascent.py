@@ -35,14 +35,26 @@ class Climbers(NamedTuple):
     failures: Integers
     stretch: Floats
     status: Integers
+    tolerance: float
+    """The expected gain below which a climber has converged, or 0 to have it follow the value."""
 
     @classmethod
-    def at(cls, starts: Floats, memory: int) -> Self:
+    def at(cls, starts: Floats, memory: int, tolerance: float = 0.0) -> Self:
         n, size = starts.shape
         n_moves, failures, status = np.zeros((3, n), dtype=np.int64)
         moves, changes = np.empty((2, n, memory, size))
         position = starts.copy(), np.full(n, -np.inf), np.zeros((n, size)), starts.copy()
-        return cls(*position, np.empty((n, size, size)), moves, changes, n_moves, failures, np.ones(n), status)
+        return cls(
+            *position,
+            np.empty((n, size, size)),
+            moves,
+            changes,
+            n_moves,
+            failures,
+            np.ones(n),
+            status,
+            float(tolerance),
+        )
 
 
 @kernel
@@ -60,6 +72,7 @@ def advance(climbers: Climbers, active: Integers, value: Floats, gradient: Float
             step[i] = trial[i] - theta[i]
         slope, gain = _dot(climbers.gradient[b], step), value[a] - climbers.value[b]
         tolerance = min(max(_TOLERANCE * abs(value[a]), _LEAST_TOLERANCE), _MOST_TOLERANCE)
+        tolerance = climbers.tolerance if climbers.tolerance > 0 else tolerance
         finite = np.isfinite(value[a] + _dot(gradient[a], gradient[a]))
         if finite and gain >= 1e-4 * slope - 0.1 * tolerance:
             _accept(climbers, b, step, value[a], gradient[a])
