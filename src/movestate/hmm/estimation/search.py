@@ -25,7 +25,10 @@ def find_optima(
         return search(landscape, draw_starts, rng, starts or 1, 1)
     # Short series have the most local optima, and also the cheapest starts.
     count = min(structure.n_states - 1, 4) * (24 if landscape.n_rows <= 2000 else 12)
-    settled = lambda count: settled_starts(objective.likelihood, draw_starts(count), rng)
+
+    def settled(count: int) -> Floats:
+        return settled_starts(objective.likelihood, draw_starts(count), rng)
+
     return search(landscape, settled, rng, count, _MAX_ROUNDS - bool(structure.learnt.designs))
 
 

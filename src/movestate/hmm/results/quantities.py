@@ -120,7 +120,7 @@ def _coefficients(typical: Predictions, theta: Floats) -> Coefficients:
 def _own_coefficients(typical: Predictions, theta: Floats) -> Coefficients:
     for predictors, label_of in typical.structure.blocks:
         coefficients = predictors.coefficients(theta)
-        for g, k in np.argwhere(predictors.free[..., 0]).tolist():
+        for g, k in np.argwhere(predictors.free.any(axis=-1)).tolist():
             if (design := predictors.designs[g][k]).formula.terms:
                 yield label_of(g, k), design, coefficients[:, g, k, predictors.columns[g][k]]
 
