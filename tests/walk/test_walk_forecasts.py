@@ -104,7 +104,9 @@ def test_the_true_model_wins_the_comparison(fits):
     assert table["model"].tolist() == ["true", "one state", "coarse"]
     assert (table["delta_waic"] > 2 * table["delta_se"]).tolist() == [False, True, True]
     np.testing.assert_allclose(table["effective_parameters"][:2], [6, 3], atol=2)
-    best = fits["true"].forecasts
+    best, other = fits["true"].forecasts, fits["one state"].forecasts
+    gains = 2 * (best.log_density - best.penalty - other.log_density + other.penalty)[1:]
+    assert table["delta_se"][1] == pytest.approx(len(gains) * stats.sem(gains), rel=0.01)
     assert table["waic"][0] == pytest.approx(-2 * np.nansum(best.log_density) + 2 * table["effective_parameters"][0])
 
 

@@ -106,6 +106,7 @@ def test_argos_errors_are_recovered_and_simulated():
     model = ms.SwitchingWalk(1, "1h")
     posterior = model.fit(argos_fixes(0.8), seed=1)
     for fitted in (posterior, model.fit(posterior.simulate(seed=1), seed=1)):
+        assert_recovers(fitted, "persistence", 0.8, 0.05)
         assert_recovers(fitted, "carry_over", 0.8, 0.03)
         assert_recovers(fitted, "class_factor", 2, 0.2)
         assert_recovers(fitted, "scatter", 0.3, 0.04)

@@ -133,6 +133,17 @@ def test_one_bad_quantity_among_thousands_is_found(fault):
     assert examine(draws, str).query("not passed")["quantity"].tolist() == ["1234"]
 
 
+def test_chains_that_agree_still_need_enough_draws():
+    table = examine(np.tile(np.random.default_rng(1).standard_normal((1, 30, 1)), (4, 2, 1)), str)
+    assert table["r_hat"][0] < 1.01
+    assert not table["passed"][0]
+
+
+def test_halfway_between_nodes_a_path_is_halfway_on_average(posterior):
+    lat = posterior.track(at="30min").query("id == '007'")["lat"].to_numpy()
+    np.testing.assert_allclose(lat[1::2], (lat[:-1:2] + lat[2::2]) / 2, atol=0.1 / 111)
+
+
 def test_stored_draws_are_bounded(fixes, monkeypatch):
     monkeypatch.setattr(chains, "_STORED_POSITIONS", 50 * 1200)
     assert ms.SwitchingWalk(1, "1h").fit(fixes, seed=1).to_arviz()["posterior"].sizes["draw"] == 300
