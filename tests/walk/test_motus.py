@@ -51,6 +51,14 @@ def test_weights_are_positive_whatever_the_signals(signals, east):
     assert fixes[["x_scale", "y_scale"]].iloc[0].tolist() == pytest.approx([6, 2])
 
 
+@pytest.mark.parametrize("bearing", [0, 20, 45, 110, 135, 225, 300])
+def test_the_ellipse_lies_along_the_beam(bearing):
+    x, y, r = located(table(antBearing=bearing))[["x_scale", "y_scale", "xy_correlation"]].iloc[0]
+    variances, axes = np.linalg.eigh([[x * x, r * x * y], [r * x * y, y * y]])
+    assert np.sqrt(variances[1] / variances[0]) == pytest.approx(3, rel=0.1)
+    assert abs(axes[:, 1] @ [np.sin(np.radians(bearing)), np.cos(np.radians(bearing))]) > np.cos(np.radians(3))
+
+
 def test_other_animals_change_nothing():
     own = table(sig=[-80, -70, -60], antBearing=[0, 90, 270])
     pd.testing.assert_frame_equal(located(pd.concat([own, table(tagDeployID=8, sig=[-99, -5])]))[:1], located(own))

@@ -46,6 +46,17 @@ def test_order_repeats_and_empty_rows_change_nothing():
     assert len(posterior.notes) == 2
 
 
+@pytest.mark.parametrize(
+    "headings", [{"id": "animal_id"}, {"id": "animal_id", "time": "timestamp", "lon": "Longitude"}]
+)
+def test_animals_under_other_headings_are_not_joined(headings):
+    planar = pd.concat([walk_data.fixes(1, 12).assign(id="a"), walk_data.fixes(2, 12).assign(id="b")])
+    fixes = planar[["id", "time"]].assign(lon=8 + planar["x"] / 70, lat=50 + planar["y"] / 111)
+    tidy, raw = (MODEL.fit(table).track() for table in (fixes, fixes.rename(columns=headings)))
+    assert raw["id"].tolist() == ["a"] * 12 + ["b"] * 12
+    np.testing.assert_allclose(raw[["lon", "lat"]], tidy[["lon", "lat"]], atol=2e-3)
+
+
 def test_an_interval_longer_than_the_data_gets_a_suggestion():
     with pytest.raises(ms.ModelError, match='interval="1h"'):
         ms.SwitchingWalk(2, "24h").fit(walk_data.fixes(1, 13))
@@ -63,7 +74,7 @@ def test_suggested_intervals(minutes, expected):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda f: f.drop(columns="time"), "needs the columns"),
+        (lambda f: f.drop(columns="time"), "in a column `time`"),
         (lambda f: f.assign(time=range(len(f))), "not numbers"),
         (lambda f: f.assign(x=np.nan), "No fix has"),
         (lambda f: f.head(0), "No fix has"),

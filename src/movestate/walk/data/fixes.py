@@ -3,28 +3,21 @@
 import numpy as np
 import pandas as pd
 
+from movestate.common.account import Account
 from movestate.common.arrays import Booleans, Complexes, Floats
 from movestate.common.columns import numbers_in
 from movestate.common.errors import DataError
 from movestate.common.wording import counted, listed
 from movestate.geo.surfaces import Globe, Plane
 from movestate.tracks.coordinates import axes_of
+from movestate.tracks.reading import as_tracks
 from movestate.tracks.times import parse_times
 
 
 def clean(fixes: pd.DataFrame) -> tuple[pd.DataFrame, Booleans, list[str]]:
     """The table sorted by animal and time, which of its rows are usable, and why the others are not."""
-    if not isinstance(fixes, pd.DataFrame):
-        raise DataError("The walk takes a table of fixes, as `read_tracks` or `locate` returns it.")
-    if "time" not in fixes or not set(axes_of(fixes)) <= set(fixes):
-        raise DataError(
-            "The walk needs the columns `time`, and `lon` and `lat` or `x` and `y`; "
-            f"the table has {listed(fixes, 40)}. `read_tracks` and `locate` return such tables."
-        )
-    if pd.api.types.is_numeric_dtype(fixes["time"]):
-        raise DataError("The walk needs dates and times in `time`, not numbers. `read_tracks` converts them.")
-    fixes = fixes.reset_index(drop=True)
-    table = fixes.assign(id=fixes.get("id", "1"), time=parse_times(fixes["time"]))
+    fixes, account = _recognised(fixes)
+    table = fixes.assign(time=parse_times(fixes["time"]))
     measured = [*axes_of(table), *table.columns.intersection(["x_scale", "y_scale"])]
     for column in measured:
         table[column] = numbers(table, column)
@@ -40,7 +33,26 @@ def clean(fixes: pd.DataFrame) -> tuple[pd.DataFrame, Booleans, list[str]]:
     repeated = complete & table.duplicated(["id", "time", *measured]).to_numpy()
     reasons = {"no animal, time or position": ~complete, "an exact repeat of another": repeated}
     notes = [f"Left out {counted(int(rows.sum()), 'fix')}: {why}." for why, rows in reasons.items() if rows.any()]
-    return table, complete & ~repeated, notes
+    return table, complete & ~repeated, account.alerts() + notes
+
+
+def _recognised(fixes: pd.DataFrame) -> tuple[pd.DataFrame, Account]:
+    """With `id`, `time` and coordinates under those names. Columns that have them already are trusted."""
+    if not hasattr(fixes, "columns"):
+        raise DataError("The walk takes a table of fixes, as `read_tracks` or `locate` returns it.")
+    account = Account()
+    if not (isinstance(fixes, pd.DataFrame) and {"time", *axes_of(fixes)} <= set(fixes)):
+        fixes = as_tracks(fixes, account)
+    if "time" not in fixes or pd.api.types.is_numeric_dtype(fixes["time"]):
+        raise DataError(
+            f"The walk needs dates and times, not numbers, in a column `time`; the table has {listed(fixes, 40)}. "
+            "`read_tracks` converts them."
+        )
+    fixes = fixes.reset_index(drop=True)
+    if "id" not in fixes:
+        animals = as_tracks(fixes, Account())["id"]
+        fixes = fixes.assign(id=animals if animals.nunique() > 1 else "1")
+    return fixes, account
 
 
 def complex_points(fixes: pd.DataFrame) -> Complexes:
