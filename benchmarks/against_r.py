@@ -17,7 +17,7 @@ SCRIPTS = {"LaMa": "lama.R", "moveHMM": "movehmm.R", "hmmTMB": "hmmtmb.R", "TMB"
 MOVEMENT = {"step": ms.Gamma(), "angle": ms.VonMises()}
 
 
-def run_r(peer, table, start):
+def run_r(peer, table, start, script=None):
     check = ["Rscript", "-e", f"quit(status = !nzchar(system.file(package = '{peer}')))"]
     if not shutil.which("Rscript") or subprocess.run(check, check=False).returncode:
         raise Skipped(peer)
@@ -25,7 +25,7 @@ def run_r(peer, table, start):
         data, settings = Path(folder, "data.csv"), Path(folder, "start.json")
         table.to_csv(data, index=False)
         settings.write_text(json.dumps(start, default=np.ndarray.tolist))
-        command = ["Rscript", Path(__file__).parent / "peers" / SCRIPTS[peer], data, settings]
+        command = ["Rscript", Path(__file__).parent / "peers" / (script or SCRIPTS[peer]), data, settings]
         return json.loads(subprocess.run(command, capture_output=True, check=True).stdout.splitlines()[-1])
 
 
@@ -71,6 +71,27 @@ def one_start(peer, n_rows, covariate, seed):
         report(f"Our whole search, their one start: {work}", peer, theirs["seconds"], ours.seconds, gap)
 
 
+def other_process(process, seed, n_rows=10_000):
+    rng = np.random.default_rng(seed)
+    start = {name: movement_start(2)[name] for name in ("step_mean", "step_sd", "transition_matrix")}
+    if process == "stays":
+        states = np.arange(n_rows) % 2
+        path = np.repeat(states, 1 + rng.negative_binomial(4, 4 / (4 + np.array([5, 9])[states])))[:n_rows]
+        table, model = pd.DataFrame(), ms.HMM({"step": ms.Gamma()}, dwell=ms.NegativeBinomial())
+    else:
+        times = rng.exponential(size=n_rows).cumsum()
+        path = np.searchsorted(rng.exponential(8, n_rows).cumsum(), times) % 2
+        table, model = pd.DataFrame({"time": times}), ms.HMM({"step": ms.Gamma()}, time="continuous")
+    table["step"] = rng.gamma(2, np.array([0.05, 0.4])[path])
+    ours = timed(lambda: fit_with_errors(model, table, start))
+    # LaMa's chances for the oldest stays lose their digits, so it follows them only as far as any are seen.
+    ages = int(np.diff(np.flatnonzero(np.diff(path))).max() + 5)
+    theirs = run_r("LaMa", table, start | {"process": process, "n_ages": ages}, "lama_processes.R")
+    gap = likelihood_gap(ours.result.log_likelihood, theirs["log_likelihood"], 0.01)
+    work = {"stays": "negative binomial stays", "continuous": "continuous time"}[process]
+    report(f"One start: {work}, 2 states, {n_rows:,} rows", "LaMa", theirs["seconds"], ours.seconds, gap)
+
+
 def state_intervals(seed):
     rng = np.random.default_rng(seed)
     rates, matrix = (1 + 1.25 * np.arange(5)) ** 2, sticky_matrix(5, 0.8)
@@ -80,7 +101,7 @@ def state_intervals(seed):
 
     def decode():
         # Like sdreport, each call pays for its own Hessian.
-        vars(fit).pop("curvature", None)
+        vars(fit.solution).pop("curvature", None)
         return fit.decode(level=0.95)
 
     ours = timed(decode)
@@ -125,6 +146,7 @@ def comparisons(options):
             yield partial(one_start, peer, 10_000, covariate, options.seed)
         for peer in ("LaMa", "hmmTMB", "moveHMM") if options.all_peers else ("LaMa",):
             yield partial(one_start, peer, 100_000, covariate, options.seed)
+    yield from (partial(other_process, process, options.seed) for process in ("stays", "continuous"))
     yield partial(number_of_states, options.data)
     yield partial(state_intervals, options.seed)
     yield from (partial(penalised, structure, options.seed) for structure in ("smooth", "random"))
