@@ -68,7 +68,25 @@ def test_the_likelihood_never_falls_even_across_holes():
 def test_sizes_that_miss_the_evidence_say_so():
     assert "only 2" in ms.compare_states(POISSON, counts(), 3).reasons[0]
     assert "points to 2" in ms.compare_states(POISSON, counts(), [1, 3]).reasons[0]
-    assert any("largest size tried wins" in reason for reason in ms.compare_states(POISSON, counts(), [1, 2]).reasons)
+
+
+def test_the_top_of_the_range_is_no_finding():
+    top, inside = (ms.compare_states(POISSON, counts(), range(1, stop)) for stop in (3, 4))
+    assert (top.recommended, top.settled, inside.recommended, inside.settled) == (2, False, 2, True)
+    assert (top.findings()[0].kind, top.findings()[0].is_doubt) == ("unsettled", True)
+    assert "not settled" in repr(top).splitlines()[0]
+
+
+def test_a_fold_that_collapses_has_no_score():
+    rng = np.random.default_rng(0)
+    values, low = rng.normal(10, 2, 500), np.arange(500) // 10 % 2 == 1
+    values[low] = 3.0
+    # Only the first animal keeps that state from shrinking onto its one value.
+    values[:100][low[:100] & (np.arange(100) % 10 > 0)] += rng.normal(0, 1, 45)
+    values[100:][low[100:] & (np.arange(400) // 10 % 4 > 1)] = rng.normal(10, 2, 100)
+    choice = ms.compare_states(ms.HMM({"value": ms.Normal()}), {"value": values, "id": np.arange(500) // 100}, [1, 2])
+    assert choice.table["held_out"].isna().tolist() == [False, True]
+    assert "collapsed_fold" in [finding.kind for finding in choice.findings()]
 
 
 def test_a_size_without_a_fit_leaves_the_others():
@@ -111,7 +129,7 @@ def test_pinned_states_cannot_be_resized(model, named):
     assert ms.compare_states(model, data, [2]).recommended == 2
 
 
-@pytest.mark.parametrize("n_states", [[], [0, 1], [1.5], "12", [99], None])
+@pytest.mark.parametrize("n_states", [[], [0, 1], [1.5], "12", [99]])
 def test_impossible_sizes_are_refused(n_states):
     with pytest.raises(ms.ModelError, match="n_states must be"):
         ms.compare_states(POISSON, counts(), n_states)

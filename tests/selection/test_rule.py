@@ -5,12 +5,12 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from hmm_data import STICKY, markov_path, track
-from scipy import stats
+from hmm_data import MOVEMENT, STICKY, markov_path, track
+from scipy import signal, stats
 
 import movestate as ms
-from movestate.hmm.selection.graded import GradedLikelihood
-from movestate.hmm.selection.levels import LEVELS, SHARES, level_matrix, smooth_with_levels
+from movestate.hmm.selection.effect_levels import LEVELS, SHARES, level_matrix, smooth_with_levels
+from movestate.hmm.selection.latent_effect import LatentEffectLikelihood
 
 NORMAL = ms.HMM({"value": ms.Normal()})
 ROWS = 1500
@@ -24,6 +24,10 @@ def rng():
 def compare(values, largest=3, **columns):
     choice = ms.compare_states(NORMAL, pd.DataFrame({"value": values} | columns), range(1, largest + 1))
     return choice, choice.extra_states.set_index("n_states").loc[largest]
+
+
+def kinds(choice):
+    return {finding.kind for finding in choice.findings()}
 
 
 def test_overlap_and_dwell_are_those_of_the_fitted_states(rng):
@@ -60,16 +64,68 @@ def test_a_state_that_bic_wants_is_traced_to_its_cause(cause, rng):
     choice, third = compare(values[cause], id=animal)
     assert choice.table["bic"].idxmin() == 2
     assert (choice.recommended, third["cause"]) == (2, cause)
-    assert any("criteria disagree" in reason for reason in choice.reasons)
+    assert {"criteria_disagree", "grouped"} <= kinds(choice)
+    assert ("finer_split" in kinds(choice)) == (cause == "degree")
+    assert (choice.best.n_states, choice.best.log_likelihood) == (2, choice.fits[3].log_likelihood)
 
 
-def test_a_recommended_fit_that_spends_a_state_on_outliers_is_flagged(rng):
-    values = 3 * markov_path(STICKY, ROWS, rng) + rng.normal(size=ROWS)
-    values[::50] = rng.normal(0, 300, ROWS // 50)
-    with pytest.warns(ms.MovestateWarning, match="Do not read the 2-state fit as 2 behaviours"):
-        choice, _ = compare(values)
-    assert choice.recommended == 2
+def test_outliers_that_take_a_state_of_the_plain_fit_do_not_take_a_behaviour(rng):
+    path = markov_path(STICKY, ROWS, rng)
+    values = 3 * path + rng.normal(size=ROWS)
+    values[::33] = rng.normal(0, 300, len(values[::33]))
+    choice = ms.compare_states(ms.HMM(NORMAL.streams, keep_wild=True), {"value": values}, [1, 2, 3])
     assert choice.extra_states["role"].tolist() == ["outliers", "behaviour"]
+    assert ms.validate(choice.fits[2], path).agreement < 0.7
+    assert np.mean(choice.best.decode()["state"] == path + 1) > 0.93
+
+
+@pytest.mark.parametrize(
+    ("staying", "distance", "expected"),
+    [(0.5, 2.5, 2), (0.7, 2.5, 3), (0.2, 2.5, 3), (0.5, 6, 3)],
+    ids=["a mixture", "brief bouts", "taking turns", "far apart"],
+)
+def test_quick_alternation_is_told_from_a_mixture_by_memory_or_by_distance(staying, distance, expected, rng):
+    stay, swap = 0.96 * staying, 0.96 * (1 - staying)
+    path = markov_path(np.array([[0.92, 0.04, 0.04], [0.04, stay, swap], [0.04, swap, stay]]), ROWS, rng)
+    choice, _ = compare(np.array([-5, 0, distance])[path] + rng.normal(size=ROWS))
+    assert choice.recommended == expected
+    assert np.mean(choice.best.decode()["state"] == np.minimum(path + 1, expected)) > 0.9
+
+
+def test_two_clear_states_need_no_memory(rng):
+    assert compare(3 * rng.integers(2, size=600) + rng.normal(size=600), 2)[0].recommended == 2
+
+
+@pytest.mark.parametrize(("noise", "expected"), [(1.5, 1), (0.1, 2)])
+def test_a_continuum_is_called_one_and_is_cut_at_most_once(noise, expected, rng):
+    wandering = signal.lfilter([np.sqrt(1 - 0.98**2)], [1, -0.98], rng.normal(size=ROWS))
+    choice, _ = compare(wandering + noise * rng.normal(size=ROWS), 4)
+    assert choice.table["bic"].idxmin() + 1 > expected == choice.recommended
+    assert choice.settled
+    assert "continuum" in kinds(choice)
+    assert choice.best is choice.fits[expected]
+
+
+def test_three_behaviours_count_although_each_drifts(rng):
+    path = markov_path(np.full((3, 3), 0.04) + 0.88 * np.eye(3), ROWS, rng)
+    choice, third = compare(4.5 * path + 1.6 * np.sin(np.arange(ROWS) / 60) + rng.normal(size=ROWS))
+    assert choice.recommended == 3
+    assert "blurred" in third["sentence"]
+
+
+def test_a_doubtful_fit_is_passed_over_for_a_sound_one(rng, monkeypatch):
+    values = 6 * (path := markov_path(STICKY, ROWS, rng)) + rng.standard_t(2 + 20 * path)
+    assert compare(values)[0].best.inner.n_states == 3
+    monkeypatch.setattr(ms.Fit, "doubts", lambda fit: ["Doubtful."] * (fit.inner.n_states == 3))
+    assert compare(values)[0].best.inner.n_states == 2
+
+
+@pytest.mark.filterwarnings("ignore::movestate.MovestateWarning")
+def test_the_gannet_s_behaviours_agree_with_its_video(shared):
+    steps = ms.inspect(shared / "data" / "gannet_video.csv").steps.replace({"video": {"diving": None}})
+    choice = ms.compare_states(ms.HMM(MOVEMENT), steps)
+    assert (choice.recommended, choice.settled) == (3, True)
+    assert ms.validate(choice, "video").agreement > 0.95
 
 
 def test_units_do_not_change_the_verdict():
@@ -104,12 +160,12 @@ def test_the_recursion_over_levels_sums_every_path(rng):
 
 
 @pytest.mark.parametrize("initial", ["stationary", "free"])
-def test_the_graded_gradient_matches_finite_differences(initial, rng):
+def test_the_latent_effect_s_gradient_matches_finite_differences(initial, rng):
     data = track(150).assign(heat=rng.normal(size=150), id=np.arange(150) // 50)
     data.loc[::17, "step"], data.loc[::13, "angle"] = 0, np.nan
     streams = {"step": ms.Gamma(mean="~ heat"), "angle": ms.WrappedCauchy()}
     fit = ms.HMM(streams, transitions="~ heat", initial=initial).fit(data, starts=1)
-    objective = GradedLikelihood(fit, fit.scored(None)[1].series)
+    objective = LatentEffectLikelihood(fit, fit.solution.scored()[1].series)
     point = objective.start() + rng.normal(0, 0.1, len(objective.precision))
     steps = 1e-5 * np.eye(len(point))
     numeric = [(objective(point + step).value[0] - objective(point - step).value[0]) / 2e-5 for step in steps]

@@ -12,8 +12,9 @@ from movestate.common.columns import numbers_in
 from movestate.common.durations import parse_interval
 from movestate.common.errors import DataError
 from movestate.common.wording import listed
-from movestate.io.names import name_key
-from movestate.tracks.roles.keys import find_animals, find_times, read_times
+from movestate.io.names import column_for, name_key
+from movestate.tracks.roles.clocks import find_times
+from movestate.tracks.roles.instants import read_times
 from movestate.tracks.times import epoch_seconds, parse_times
 
 _HEADINGS = {
@@ -55,9 +56,9 @@ def join_by_time(
     if "time" not in decoded:
         raise DataError("The result has no times, so give one label for each of its rows, or the name of a column.")
     table, dated = table.reset_index(drop=True), decoded["time"].dtype.kind == "M"
-    animal = "id" if "id" in table else find_animals(table, None)
+    animal = "id" if "id" in table else column_for(table, "id")
     ends = [name for role in ("start", "end") for name in _headed(table, role)[:1]]
-    keys = ends if len(ends) == 2 else find_times(table, {})
+    keys = ends if len(ends) == 2 else find_times(table, {}, Account(), is_series=not dated)
     if not keys:
         raise DataError(f"The labels need a `time`, or a `start` and an `end`. They have {listed(table)}.")
     labels = _cleaned(table[_label_column(table, column, [*keys, animal])])

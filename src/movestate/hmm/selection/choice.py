@@ -8,8 +8,10 @@ import pandas as pd
 
 from movestate.common.errors import ModelError
 from movestate.hmm.fit import Fit
-from movestate.hmm.results.summary import specification
 from movestate.hmm.selection.likelihood_ratio import LikelihoodRatio, bootstrap_ratio
+from movestate.hmm.selection.robustness import robustness_table
+from movestate.hmm.summary import specification
+from movestate.results.findings import Finding
 
 _SHOWN = {
     "n_states": "{:d}",
@@ -32,17 +34,46 @@ class Choice:
     table: pd.DataFrame
     """The criteria, one row for each size. The row of a size without a sound fit is empty."""
     fits: dict[int, Fit]
-    """Every sound fit, by its number of states."""
-    recommended: int
-    reasons: list[str]
-    """The case for the recommendation and its limits, in plain sentences."""
+    """Every sound plain fit, by its number of states."""
+    best: Fit
+    """The fit whose states are the recommended behaviours. Each may be a group of the states of a larger fit."""
     extra_states: pd.DataFrame
     """What each size adds to the one before it, in numbers and a `sentence`."""
+    _findings: list[Finding]
 
     @property
-    def best(self) -> Fit:
-        """The fit with the recommended number of states."""
-        return self.fits[self.recommended]
+    def recommended(self) -> int:
+        """The number of behaviours."""
+        return self.best.n_states
+
+    @property
+    def settled(self) -> bool:
+        """False if the sizes that were compared leave the number of behaviours open."""
+        return all(finding.kind != "unsettled" for finding in self._findings)
+
+    @property
+    def reasons(self) -> list[str]:
+        """The case for the recommendation and its limits, in plain sentences."""
+        return list(map(str, self._findings))
+
+    def findings(self) -> list[Finding]:
+        """The reasons as records with a `kind`, a `sentence` and `is_doubt`. The first is the conclusion."""
+        return list(self._findings)
+
+    def robustness(self, seed: int | None = 0) -> pd.DataFrame:
+        """The shares of the behaviours, and the agreement with `best`, under other reasonable choices.
+
+        There is a row for `best`, one state more and fewer, another family for each stream, twice the interval,
+        and each animal left out. A row that could not be made is empty, and its `note` says why.
+
+        seed: decides the starts of the new fits.
+
+        >>> counts = np.random.default_rng(0).poisson(np.tile(np.repeat([2, 15], 20), 5))
+        >>> choice = ms.compare_states(ms.HMM({"count": ms.Poisson()}), {"count": counts}, n_states=range(1, 4))
+        >>> choice.robustness()["change"].tolist()
+        ['none', 'states', 'states', 'family', 'interval']
+        """
+        return robustness_table(self.best, self.fits, seed)
 
     def likelihood_ratio_test(self, n_states: int, replicates: int = 99, seed: int | None = 0) -> LikelihoodRatio:
         """Test `n_states` against one more, by fitting both to series simulated from the smaller fit."""
@@ -59,8 +90,10 @@ class Choice:
         return f"<p>{escape(self._heading())}</p>{self._overview().to_html(index=False)}<ul>{reasons}</ul>"
 
     def _heading(self) -> str:
-        fitted = f"{self.best.n_observations:,} rows; {specification(self.best)}"
-        return f"Recommended number of states: {self.recommended} ({fitted})"
+        fitted = f"{self.best.n_observations:,} rows; {specification(self.best.model)}"
+        return (
+            f"Recommended number of states: {self.recommended}{'' if self.settled else ', but not settled'} ({fitted})"
+        )
 
     def _overview(self) -> pd.DataFrame:
         cells = {name: self.table[name].map(form.format, na_action="ignore") for name, form in _SHOWN.items()}

@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Integers
-from movestate.hmm.selection.rule import Redundancy, Verdict
+from movestate.common.wording import counted
+from movestate.hmm.selection.grouping import Pair
+from movestate.hmm.selection.rule import Verdict
+from movestate.hmm.selection.states import crossed
 
 COLUMNS = [
     *("n_states", "state", "role", "cause", "parent", "from_parent", "nearest"),
-    *("occupancy", "dwell", "overlap", "persistence", "by_animal", "bic_gain", "lead", "sentence"),
+    *("occupancy", "dwell", "overlap", "persistence", "by_animal", "distinctness", "bic_gain", "lead", "sentence"),
 ]
 _ROLES = {"distinct": "behaviour", "outliers": "outliers", "animals": "animals"}
 
@@ -23,14 +26,16 @@ def extra_state_table(verdicts: dict[int, Verdict]) -> pd.DataFrame:
 def _describe(below: Verdict, verdict: Verdict) -> dict[str, Any]:
     smaller, states = below.states, verdict.states
     n, m = states.fit.n_states, smaller.fit.n_states
-    crossed = np.bincount(states.path.astype(int) * m + smaller.path, minlength=n * m).reshape(n, m)
-    state = _newcomer(crossed, verdict)
-    nearest = int(np.argmax(states.overlap[state] - (np.arange(n) == state)))
-    cause, redundancy = _cause(state, below, verdict)
-    if redundancy:
-        state, nearest = redundancy.state, redundancy.partner
+    counts = crossed(states.path, smaller.path, (n, m))
+    state = _newcomer(counts, verdict)
+    cause, pair = _cause(state, below, verdict)
+    if pair:
+        state, nearest = pair.rarer[0], pair.commoner[0]
+    else:
+        nearest = max(set(range(n)) - {state}, key=lambda other: states.grouping.states[state, other].overlap)
+        pair = states.grouping.states[state, nearest]
     # A state that is never decoded has the parent of its nearest neighbour.
-    sources = crossed[state] if crossed[state].any() else crossed[nearest]
+    sources = counts[state] if counts[state].any() else counts[nearest]
     row = {
         "n_states": n,
         "state": state + 1,
@@ -41,41 +46,41 @@ def _describe(below: Verdict, verdict: Verdict) -> dict[str, Any]:
         "nearest": nearest + 1,
         "occupancy": states.occupancy[state],
         "dwell": states.dwell[state],
-        "overlap": states.overlap[state, nearest],
-        "persistence": states.persistence(state, nearest),
-        "by_animal": states.by_animal[state, nearest],
+        "overlap": pair.overlap,
+        "persistence": pair.persistence,
+        "by_animal": pair.by_animal,
+        "distinctness": pair.distinctness,
         "bic_gain": verdict.bic_gain,
-        "lead": verdict.contest.lead if verdict.contest else np.nan,
+        "lead": verdict.evidence.lead if verdict.evidence else np.nan,
     }
     return row | {"sentence": _sentence(row, below, verdict)}
 
 
-def _newcomer(crossed: Integers, verdict: Verdict) -> int:
+def _newcomer(counts: Integers, verdict: Verdict) -> int:
     """The state left over when each smaller state is matched to the one that took most of its rows."""
     # If the newcomer is a behaviour, the states that are not are matched first.
-    first = [each.state for each in verdict.redundancies if verdict.adds_behaviour]
-    larger, smaller = list(range(len(crossed))), list(range(crossed.shape[1]))
+    first = [each.rarer[0] for each in verdict.states.grouping.merges if verdict.adds_behaviour]
+    larger, smaller = list(range(len(counts))), list(range(counts.shape[1]))
     while smaller:
-        a, b = max(product(larger, smaller), key=lambda pair: (pair[0] in first, crossed[pair]))
+        a, b = max(product(larger, smaller), key=lambda pair: (pair[0] in first, counts[pair]))
         larger.remove(a)
         smaller.remove(b)
     return larger[0]
 
 
-def _cause(newcomer: int, below: Verdict, verdict: Verdict) -> tuple[str, Redundancy | None]:
-    """Why the size adds a behaviour or does not, and the redundancy that is to blame, if any."""
-    if verdict.contest:
-        return "distinct" if verdict.adds_behaviour else "degree" if verdict.contest.rival else "weak", None
-    involved = [each for each in verdict.redundancies if newcomer in (each.state, each.partner)]
-    blamed = min(involved or verdict.redundancies, key=lambda each: each.state != newcomer, default=None)
-    if verdict.bic_gain <= 0 or blamed is None:
-        # Chance alone can give a needless state any look, so only the plainest is named.
-        return (
-            ("outliers", blamed)
-            if blamed and (blamed.cause, blamed.state) == ("outliers", newcomer)
-            else ("weak", None)
-        )
-    if involved or len(verdict.redundancies) > len(below.redundancies):
+def _cause(newcomer: int, below: Verdict, verdict: Verdict) -> tuple[str, Pair | None]:
+    """Why the size adds a behaviour or does not, and the merge that is to blame, if any."""
+    if verdict.adds_behaviour:
+        return "distinct", None
+    if verdict.evidence:
+        return "degree" if verdict.evidence.rival else "weak", None
+    merges = verdict.states.grouping.merges
+    involved = [each for each in merges if newcomer in each.rarer + each.commoner]
+    blamed = min(involved or merges, key=lambda each: each.rarer[0] != newcomer)
+    # Chance alone can give a needless state any look, so only the plainest is named.
+    if verdict.bic_gain <= 0 and (blamed.cause, blamed.rarer[0]) != ("outliers", newcomer):
+        return "weak", None
+    if involved or len(merges) > len(below.states.grouping.merges):
         return blamed.cause, blamed
     return "unclear", None
 
@@ -85,11 +90,11 @@ def _sentence(row: dict[str, Any], below: Verdict, verdict: Verdict) -> str:
         f"With {row['n_states']} states, state {row['state']} "
         f"({_percent(row['occupancy'])} of rows, mean stay {row['dwell']:,.1f} rows)"
     )
-    nearest, contest = f"state {row['nearest']}", verdict.contest
+    nearest, evidence = f"state {row['nearest']}", verdict.evidence
     overlaps = f"Its distribution overlaps that of {nearest} by {_percent(row['overlap'])}"
     split = f"{subject} splits {_parent_name(below, row['parent'])}"
     match row["cause"]:
-        case "distinct" if contest and contest.outright:
+        case "distinct" if evidence and evidence.outright:
             return (
                 f"{subject} looks like a new behaviour. {overlaps}, "
                 "and fewer states that vary by degree describe the data less well."
@@ -113,16 +118,14 @@ def _sentence(row: dict[str, Any], below: Verdict, verdict: Verdict) -> str:
                 f"{split}. It comes and goes from row to row, so it patches the shape of a distribution, such as a "
                 "heavy tail, and marks no phase of behaviour."
             )
-        case "degree" if contest and contest.rival:
+        case "degree" if evidence and evidence.rival:
             return (
                 f"{split} by degree, not by kind. {overlaps}, and the data are better described by "
-                f"{count_of_states(contest.rival.n_states)} with a level that {_pace(contest.rival.persistence)}."
+                f"{counted(evidence.rival.n_states, 'state')} with a level that {_pace(evidence.rival.persistence)}."
             )
         case "unclear":
-            return (
-                f"{split}. It may be real, but this fit also spends state {verdict.redundancies[0].state + 1} on "
-                "something other than a behaviour, which should be modelled first."
-            )
+            spent = verdict.states.grouping.merges[0].rarer[0] + 1
+            return f"{split}. It may be real, but this fit also spends state {spent} on something that is no behaviour."
     fit = verdict.states.fit
     return (
         f"{split}. {overlaps}, and it gains {fit.log_likelihood - below.states.fit.log_likelihood:,.1f} in "
@@ -131,7 +134,7 @@ def _sentence(row: dict[str, Any], below: Verdict, verdict: Verdict) -> str:
 
 
 def _parent_name(below: Verdict, parent: int) -> str:
-    n_states, first = below.states.fit.n_states, below.states.fit.structure.emissions[0]
+    n_states, first = below.states.fit.n_states, below.states.fit.solution.structure.emissions[0]
     if n_states == 1:
         return "the single state"
     name = f"state {parent} of the {n_states}-state model"
@@ -149,10 +152,6 @@ def _pace(persistence: float) -> str:
     if rows > 500:
         return "hardly changes along a track, as with a slow drift or differences between animals"
     return f"wanders over about {rows:.0f} rows, as with {'autocorrelation' if rows < 5 else 'a cycle or a drift'}"
-
-
-def count_of_states(n: int) -> str:
-    return "1 state" if n == 1 else f"{n} states"
 
 
 def _percent(share: float) -> str:

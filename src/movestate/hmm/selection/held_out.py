@@ -11,11 +11,13 @@ from movestate.common.jobs import run_jobs
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.data.series import Series
 from movestate.hmm.estimation.ascent import Penalised, maximise
+from movestate.hmm.estimation.soundness import fault_in
 from movestate.hmm.fit import Fit
 
 FOLDS = 5
 _BLOCKS = 20
 _SHORTEST_BLOCK = 50
+_CHANCE_GAIN = 2.0
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,8 @@ class Folds:
 
 
 def held_out_scores(fits: dict[int, Fit], folds: Folds) -> dict[int, Floats]:
-    """For each size, every unit's log-likelihood under a refit without that unit's fold."""
-    models = {n: (fit.objective, fit.theta) for n, fit in fits.items()}
+    """For each size, every unit's log-likelihood under a refit without that unit's fold, or NaN if it collapsed."""
+    models = {n: (fit.solution.objective, fit.solution.theta) for n, fit in fits.items()}
     tasks = [(n, fold) for n in fits for fold in np.unique(folds.fold_of_unit).tolist()]
     scores = np.array(run_jobs(_score_fold, (models, folds), tasks, "Cross-validating"))
     return dict(zip(fits, scores.reshape(len(fits), -1, scores.shape[1]).sum(axis=1), strict=True))
@@ -60,7 +62,12 @@ def _score_fold(shared: tuple[dict[int, tuple[Penalised, Floats]], Folds], task:
     held = (folds.fold_of_unit == fold)[folds.unit_of_row]
     training = Likelihood(whole.structure, whole.series.take(np.flatnonzero(~held)))
     (refitted,) = maximise(Penalised(training, precision), theta[None]).theta
-    terms = Likelihood(whole.structure, whole.series.take(np.flatnonzero(held))).terms(refitted)
+    testing = Likelihood(whole.structure, whole.series.take(np.flatnonzero(held)))
     with np.errstate(all="ignore"):
+        terms = testing.terms(refitted)
         by_row = logsumexp(np.log(terms.forecasts().T) + terms.log_density, axis=0)
+        # A state that has shrunk onto a few values gives a boundless score to any held-out row with such a value.
+        beats_full_fit = by_row.sum() > testing(theta[None]).value[0] + _CHANCE_GAIN
+        if beats_full_fit and (fault := fault_in(training, refitted)) and fault.kind == "collapsed":
+            by_row[:] = np.nan
     return np.bincount(folds.unit_of_row[held], by_row, len(folds.fold_of_unit)).astype(float)

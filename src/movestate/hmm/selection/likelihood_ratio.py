@@ -8,8 +8,8 @@ from movestate.common.arrays import Floats
 from movestate.common.errors import ModelError
 from movestate.common.jobs import run_jobs
 from movestate.hmm.core.likelihood import Likelihood
-from movestate.hmm.estimation.fitting import fit_likelihood
 from movestate.hmm.fit import Fit
+from movestate.hmm.fitting import fit_likelihood
 from movestate.hmm.results.simulation import MAX_REPLICATES, simulate_series
 
 _FEWEST_REPLICATES = 19
@@ -50,11 +50,11 @@ def bootstrap_ratio(smaller: Fit, larger: Fit, replicates: int, seed: int | None
 def _simulated_ratio(null: Fit, seed: np.random.SeedSequence) -> float:
     """Each series gets the whole search, as the data did: a weaker one would make p too small."""
     rng = np.random.default_rng(seed)
-    table, fitted = null.scored(None)
-    series, _ = simulate_series(null.structure, null.theta, fitted.series, rng)
-    search_seed, one_more = int(rng.integers(2**32)), null.structure.resized(null.n_states + 1)
+    table, fitted = null.solution.scored()
+    series, _ = simulate_series(null.solution.structure, null.solution.theta, fitted.series, rng)
+    search_seed, one_more = int(rng.integers(2**32)), null.solution.structure.resized(null.n_states + 1)
     try:
-        smaller = fit_likelihood(Likelihood(null.structure, series), table, seed=search_seed)
+        smaller = fit_likelihood(Likelihood(null.solution.structure, series), table, seed=search_seed)
         return _ratio(smaller, fit_likelihood(Likelihood(one_more, series), table, seed=search_seed, smaller=smaller))
     except ModelError:
         return np.nan

@@ -1,15 +1,18 @@
-"""The case for a recommendation, and its limits, in plain sentences."""
+"""The case for a recommendation, and its limits, as findings."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pandas as pd
 
+from movestate.common.wording import counted
+from movestate.hmm.fit import Fit
 from movestate.hmm.selection.criteria import preferred_sizes
-from movestate.hmm.selection.extra_states import count_of_states
-from movestate.hmm.selection.held_out import Folds
-from movestate.hmm.selection.rule import Verdict
+from movestate.hmm.selection.rule import Verdict, first_division
+from movestate.hmm.spec.model import Specification
+from movestate.results.findings import Finding
 
-# A difference in BIC below this is usually read as short of decisive.
+# A lead below this is usually read as short of decisive.
 _CLOSE = 10.0
 _ROWS_PER_PARAMETER = 20
 _REMEDIES = {
@@ -19,114 +22,163 @@ _REMEDIES = {
     "animals": "a random effect of the animal",
     "degree": "a covariate on the means",
 }
+_BIOLOGY = (
+    "Biology has the last word: a state is a statistical pattern until it is checked against what was really "
+    "happening. Look at the fits on either side, and prefer the size whose states you can name."
+)
 
 
 @dataclass(frozen=True)
-class Case:
-    recommended: int
+class Reasoning:
+    model: Specification
+    best: Fit
     verdicts: dict[int, Verdict]
     criteria: pd.DataFrame
     extra_states: pd.DataFrame
-    folds: Folds
+    held_out_animals: bool
     failures: dict[int, str]
 
-    def reasons(self) -> list[str]:
+    def findings(self) -> list[Finding]:
         return [
             self._conclusion(),
-            *self.doubts(),
+            *self._on_finer_states(),
+            *self._on_inner_states(),
+            *(Finding("doubtful_fit", doubt, True) for doubt in self.best.doubts()),
             *self._on_criteria(),
-            *self.extra_states["sentence"],
+            *(Finding("extra_state", sentence) for sentence in self.extra_states["sentence"]),
             *self._on_limits(),
-            "Biology has the last word: a state is a statistical pattern until it is checked against what was "
-            "really happening. Look at the fits on either side, and prefer the size whose states you can name.",
+            Finding("biology", _BIOLOGY),
         ]
 
-    def doubts(self) -> list[str]:
-        """What could make the recommended fit mislead."""
-        verdict = self.verdicts[self.recommended]
-        found = verdict.states.fit.doubts()
-        if verdict.redundancies and self.recommended <= self._behaviours:
-            cause, state, _ = verdict.redundancies[0]
-            holder = next(n for n, each in self.verdicts.items() if each.behaviours >= self.recommended)
-            found.append(
-                f"Do not read the {self.recommended}-state fit as {self.recommended} behaviours: it spends state "
-                f"{state + 1} on something else. They first appear in the {holder}-state fit. Decode with that one, "
-                f"or try {_REMEDIES[cause]} and compare again."
-            )
-        return found
-
     @property
-    def _behaviours(self) -> int:
+    def _found(self) -> int:
         return self.verdicts[max(self.verdicts)].behaviours
 
-    def _conclusion(self) -> str:
-        n, found = self.recommended, self._behaviours
-        opening = f"{count_of_states(n)} {'is' if n == 1 else 'are'} recommended"
+    @property
+    def _inner_size(self) -> int:
+        return len(self.best.behaviour_of_state)
+
+    def _conclusion(self) -> Finding:
+        n, found, largest = self.best.n_states, self._found, max(self.verdicts)
+        opening = f"{counted(n, 'state')} {'is' if n == 1 else 'are'} recommended"
         if len(self.criteria) == 1:
             doubt = f", but the data show evidence of only {found}" if found < n else ""
-            return f"Only the {n}-state model was asked for, so it is recommended by default{doubt}."
-        if found != n:
-            return f"{opening} as the nearest of the sizes at hand, but the evidence points to {found}."
-        if n == 1:
-            return f"{opening}: no larger model shows a second state that is distinct enough to be a behaviour."
-        steps = [verdict.contest for verdict in self.verdicts.values() if verdict.contest and verdict.adds_behaviour]
-        if n == max(self.verdicts) > 2 and not any(step.outright for step in steps):
-            return (
-                f"{opening}, but only tentatively: no size gives states with sharp edges, which is how a continuum "
-                "looks when it is cut into states. A smaller model may serve your question as well."
+            return Finding(
+                "only_size", f"Only the {n}-state model was asked for, so it is recommended by default{doubt}."
             )
-        rest = ", and no larger model adds another" if n < max(self.verdicts) else ""
-        return f"{opening}: the data show {n} states that are distinct enough to be behaviours{rest}."
+        if found != n:
+            sentence = f"{opening} as the nearest of the sizes at hand, but the evidence points to {found}."
+            return Finding("unsettled", sentence, True, f"Include {found} among the sizes.")
+        if self.verdicts[largest].adds_behaviour:
+            sentence = (
+                f"The data do not settle the number of behaviours: they show at least {n}, but the largest size "
+                f"tried ({largest} states) still added one."
+            )
+            return Finding("unsettled", sentence, True, f"Compare again with sizes up to {largest + 2}.")
+        if n == 1:
+            reason = "no larger model shows a second state that is distinct enough to be a behaviour"
+        else:
+            reason = f"the data show {n} that are distinct enough to be behaviours, and no larger model adds another"
+        return Finding("recommendation", f"{opening}: {reason}.")
 
-    def _on_criteria(self) -> list[str]:
-        preferred = preferred_sizes(self.criteria)
+    def _on_finer_states(self) -> Iterator[Finding]:
+        """On the first larger size whose further state fits better, but differs only by degree."""
+        first, n = first_division(self.verdicts), self._found
+        size = first.states.fit.n_states
+        finer = next(
+            (v for k, v in self.verdicts.items() if k > size and v.bic_gain > 0 and v.evidence and v.evidence.rival),
+            None,
+        )
+        if n != self.best.n_states or not finer:
+            return
+        carried, evidence = first.carried_to(finer.states), self.verdicts[size].evidence
+        if n == 1:
+            yield Finding("continuum", "The data form a continuum: they vary by degree, with no natural boundary.")
+        elif carried is None or (evidence and not evidence.is_sharp):
+            yield Finding(
+                "continuum",
+                f"The data are partly a continuum: larger fits divide them at other places, so read the {n} "
+                "behaviours as ranges of it, whose shares of time depend on where the lines are drawn.",
+            )
+        else:
+            extra = self.extra_states.set_index("n_states").loc[finer.states.fit.n_states]
+            behaviour = carried.numbers()[extra["state"] - 1]
+            yield Finding(
+                "finer_split",
+                f"The data support a finer split within behaviour {behaviour}, as in the {extra.name}-state fit, but "
+                "its parts differ by degree and not in kind.",
+            )
+
+    def _on_inner_states(self) -> Iterator[Finding]:
+        if self._inner_size > self.best.n_states:
+            members: dict[int, list[str]] = {}
+            for state, behaviour in enumerate(self.best.behaviour_of_state, 1):
+                members.setdefault(behaviour, []).append(str(state))
+            parts = [f"behaviour {b} joins its states {_joined(own)}" for b, own in sorted(members.items()) if own[1:]]
+            yield Finding(
+                "grouped",
+                f"The recommended fit is the {self._inner_size}-state model, in which {_joined(parts)}, because one "
+                "distribution for each behaviour describes the data less well.",
+            )
+
+    def _on_criteria(self) -> Iterator[Finding]:
+        preferred, n = preferred_sizes(self.criteria), self.best.n_states
         if len(self.criteria) == 1:
-            return []
-        if set(preferred.values()) == {self.recommended}:
-            return [f"The criteria agree: {_listed(list(preferred))} all choose {count_of_states(self.recommended)}."]
-        camps = {n: [name for name in preferred if preferred[name] == n] for n in sorted(set(preferred.values()))}
-        votes = "; ".join(f"{_listed(names)} choose{'s' * (len(names) == 1)} {n}" for n, names in camps.items())
-        sentences = [f"The criteria disagree{' with the recommendation' * (len(camps) == 1)}: {votes}."]
-        if preferred["BIC"] > self.recommended:
-            sentences[0] += (
+            return
+        if set(preferred.values()) == {n}:
+            sentence = f"The criteria agree: {_joined(list(preferred))} all choose {counted(n, 'state')}."
+            yield Finding("criteria_agree", sentence)
+            return
+        camps = {k: [name for name in preferred if preferred[name] == k] for k in sorted(set(preferred.values()))}
+        votes = "; ".join(f"{_joined(names)} choose{'s' * (len(names) == 1)} {k}" for k, names in camps.items())
+        sentence = f"The criteria disagree{' with the recommendation' * (len(camps) == 1)}: {votes}."
+        if preferred["BIC"] > n:
+            sentence += (
                 " A better fit need not mean another behaviour, since extra states also soak up whatever the model "
                 "leaves out."
             )
-        row = self.criteria.set_index("n_states").loc[self.recommended]
+        yield Finding("criteria_disagree", sentence)
+        row = self.criteria.set_index("n_states").reindex([self._inner_size]).iloc[0]
         if row["delta_held_out"] > 0:
             gain, error = round(row["delta_held_out"], 1), round(row["delta_held_out_se"], 1)
-            sentences.append(
-                f"On held-out {'animals' if self.folds.by_animal else 'blocks of rows'}, the "
-                f"{preferred['held-out likelihood']}-state model scores {gain:,.6g} higher in "
-                f"log-likelihood (standard error {error:,.6g}), "
-                + ("so it is the better one for prediction." if gain > 2 * error else "which may be chance.")
+            yield Finding(
+                "held_out",
+                f"On held-out {'animals' if self.held_out_animals else 'blocks of rows'}, the "
+                f"{preferred['held-out likelihood']}-state model scores {gain:,.6g} higher in log-likelihood than the "
+                f"recommended fit (standard error {error:,.6g}), "
+                + ("so it is the better one for prediction." if gain > 2 * error else "which may be chance."),
             )
-        return sentences
 
-    def _on_limits(self) -> list[str]:
-        largest, extra = max(self.verdicts), self.extra_states
-        fit, sentences = self.verdicts[self.recommended].states.fit, []
-        winners = [name for name, n in preferred_sizes(self.criteria).items() if n == largest]
-        if len(self.criteria) > 1 and self.recommended == largest:
-            sentences.append(
-                f"The largest size tried wins, so the data may hold more than {largest} states: try larger sizes. "
-                "If they keep winning, the data set no natural number, and the choice rests on your question."
-            )
-        elif len(self.criteria) > 1 and "BIC" in winners:
-            sentences.append(f"The largest size tried wins on {_listed(winners)}, so still larger ones may fit better.")
-        near = extra[extra["n_states"].isin([self.recommended, self.recommended + 1]) & (extra["lead"].abs() < _CLOSE)]
-        for n, lead in zip(near["n_states"], near["lead"], strict=True):
-            sentences.append(f"The call between {n - 1} and {n} states is close: the margin is only {abs(lead):.1f}.")
+    def _on_limits(self) -> Iterator[Finding]:
+        fit, extra, table = self.best, self.extra_states, self.criteria
+        winners = [name for name, n in preferred_sizes(table).items() if n == max(self.verdicts)]
+        if len(table) > 1 and "BIC" in winners:
+            sentence = f"The largest size tried wins on {_joined(winners)}, so still larger ones may fit better."
+            yield Finding("largest_fits_best", sentence)
+        size = first_division(self.verdicts).states.fit.n_states
+        for n in extra.loc[extra["n_states"].isin([size, size + 1]) & (extra["lead"].abs() < _CLOSE), "n_states"]:
+            if (evidence := self.verdicts[n].evidence) and (evidence.lead > 0 or evidence.rival):
+                sentence = f"The call on the {n}-state fit is close: the margin is only {abs(evidence.lead):.1f}."
+                yield Finding("close_call", sentence)
         if remedies := [_REMEDIES[c] for c in extra.loc[extra["bic_gain"] > 0, "cause"].unique() if c in _REMEDIES]:
-            sentences.append(f"In place of more states, consider {_listed(remedies, 'or')}.")
+            yield Finding("remedies", f"In place of more states, consider {_joined(remedies, 'or')}.")
         if fit.n_observations < _ROWS_PER_PARAMETER * fit.n_parameters * (1 + 1 / fit.n_states):
-            sentences.append(f"With only {fit.n_observations:,} rows, a rare or subtle further state could be missed.")
-        if unsettled := [str(n) for n, v in self.verdicts.items() if not v.states.fit.converged and n != fit.n_states]:
-            sentences.append(
-                f"The search did not converge with {_listed(unsettled)} states, so those criteria are rough."
+            sentence = f"With only {fit.n_observations:,} rows, a rare or subtle further state could be missed."
+            yield Finding("few_rows", sentence)
+        if rough := [str(n) for n, v in self.verdicts.items() if not v.states.fit.converged and n != self._inner_size]:
+            sentence = f"The search did not converge with {_joined(rough)} states, so those criteria are rough."
+            yield Finding("rough_criteria", sentence)
+        for n in table.loc[table["held_out"].isna() & table["bic"].notna(), "n_states"]:
+            sentence = f"The {n}-state model has no held-out score: refitted without some rows, a state collapsed."
+            yield Finding("collapsed_fold", sentence)
+        if self.model.state_names is not None and fit.state_names is None:
+            sentence = (
+                f"The {self.model.n_states} names were not used, because {counted(fit.n_states, 'state')} came out."
             )
-        return sentences + [f"The {n}-state model is left out. {why}" for n, why in self.failures.items()]
+            yield Finding("names_unused", sentence, advice="Name them with `best.named(...)`.")
+        for n, why in self.failures.items():
+            yield Finding("size_left_out", f"The {n}-state model is left out. {why}")
 
 
-def _listed(items: list[str], conjunction: str = "and") -> str:
+def _joined(items: list[str], conjunction: str = "and") -> str:
     return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

@@ -1,7 +1,6 @@
 """One model at several sizes, each searched with the help of the size below."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,15 +8,17 @@ from movestate.common.errors import ModelError
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.core.structure import Structure
 from movestate.hmm.data.table import Table
-from movestate.hmm.estimation.fitting import fit_likelihood
 from movestate.hmm.fit import Fit
-from movestate.hmm.spec.model import HMM, MAX_STATES
+from movestate.hmm.fitting import fit_likelihood
+from movestate.hmm.spec.model import MAX_STATES, Specification
 
 
-def checked_sizes(model: HMM, n_states: int | Iterable[int]) -> list[int]:
+def checked_sizes(model: Specification, n_states: int | Iterable[int]) -> list[int]:
     """The distinct sizes in increasing order, if the model can take them all."""
-    if not isinstance(model, HMM):
+    if not isinstance(model, Specification):
         raise ModelError(f"compare_states takes an HMM and then the data, not {type(model).__name__}.")
+    if model.dwell is not None:
+        raise ModelError("A model with dwell= cannot be resized. Fit each size, and rank the fits with compare_fits.")
     given = list(n_states) if isinstance(n_states, Iterable) else [n_states]
     if not given or not all(isinstance(n, int | np.integer) and 1 <= n <= MAX_STATES for n in given):
         raise ModelError(f"n_states must be whole numbers from 1 to {MAX_STATES}, as in range(1, 5), not {n_states!r}.")
@@ -30,13 +31,15 @@ def checked_sizes(model: HMM, n_states: int | Iterable[int]) -> list[int]:
     return sizes
 
 
-def fit_sizes(model: HMM, table: Table, sizes: list[int], seed: int | None) -> tuple[dict[int, Fit], dict[int, str]]:
+def fit_sizes(
+    model: Specification, table: Table, sizes: list[int], seed: int | None
+) -> tuple[dict[int, Fit], dict[int, str]]:
     """The fit of each size up to the largest, and the reason for each that has none.
 
     None is skipped, since only the size just below guarantees a rising likelihood and shows what a state adds.
     """
     smallest = sizes[0] if model.pins() else 1
-    structure, series = Structure.learn(replace(model, n_states=smallest), table)
+    structure, series = Structure.learn(model.resized(smallest), table)
     fits: dict[int, Fit] = {}
     failures: dict[int, str] = {}
     for n in range(smallest, sizes[-1] + 1):

@@ -1,25 +1,26 @@
 """The states of one fit, in the numbers by which they are judged."""
 
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
-from movestate.common.arrays import Booleans, Floats, Integers
+from movestate.common.arrays import Floats, Integers
 from movestate.hmm.core.terms import Terms
 from movestate.hmm.data.table import Table
 from movestate.hmm.fit import Fit
-
-# A stay of more rows than this offers more than one chance to change state.
-_LONG_VISIT = 100
+from movestate.hmm.selection.grouping import Grouping, Rows, group_states
 
 
 def animals_in(table: Table) -> Integers:
     """Each row's animal, numbered from 0 in the order of the chain."""
     return np.asarray(pd.factorize(table.frame["id"])[0]) if "id" in table.frame else np.zeros(len(table), dtype=int)
+
+
+def crossed(first: Integers, second: Integers, shape: tuple[int, int]) -> Integers:
+    """How many rows have each state of one path together with each state of another."""
+    return np.bincount(first.astype(int) * shape[1] + second, minlength=shape[0] * shape[1]).reshape(shape)
 
 
 @dataclass(frozen=True)
@@ -33,37 +34,20 @@ class States:
     """Of the data and the decoded path together."""
     occupancy: Floats
     """[N]: the expected share of the observed rows."""
-    matrix: Floats
-    """[N, N]: the transition probabilities, averaged over the rows that leave each state."""
-    overlap: Floats
-    """[N, N]: the area that two states' distributions share, over all streams together."""
-    by_animal: Floats
-    """[N, N]: the share of the choice between two states that the animal decides, beyond chance."""
+    dwell: Floats
+    """[N]: the mean length of a stay, in rows, which cannot exceed the series."""
+    grouping: Grouping
 
     @classmethod
     def of(cls, fit: Fit, animal_of_row: Integers) -> Self:
-        likelihood = fit.scored(None)[1]
-        observed, terms = likelihood.series.observed, likelihood.terms(fit.theta)
-        path, smoothed = terms.most_probable_path(), likelihood.smoothed(fit.theta)
+        likelihood, theta = fit.solution.scored()[1], fit.solution.theta
+        observed, terms = likelihood.series.observed, likelihood.terms(theta)
+        path, smoothed = terms.most_probable_path(), likelihood.smoothed(theta)
         matrix = _average_matrix(terms, smoothed)
-        smoothed *= observed
-        overlap, by_animal = np.zeros((2, fit.n_states, fit.n_states))
-        for a, b in combinations(range(fit.n_states), 2):
-            overlap[a, b] = overlap[b, a] = _overlap(terms.log_density, smoothed, a, b)
-            by_animal[a, b] = by_animal[b, a] = _by_animal(path == a, path == b, animal_of_row)
-        occupancy = smoothed.sum(axis=1) / observed.sum()
-        return cls(fit, path[observed], _log_probability(terms, path), occupancy, matrix, overlap, by_animal)
-
-    @property
-    def dwell(self) -> Floats:
-        """[N]: the mean length of a stay, in rows, which cannot exceed the series."""
-        return np.asarray(1 / np.maximum(1 - np.diag(self.matrix), 1 / len(self.path)))
-
-    def persistence(self, a: int, b: int) -> float:
-        """The autocorrelation of the choice between two states, while the chain stays in one or the other."""
-        within = self.matrix[np.ix_([a, b], [a, b])] + 1e-9
-        first = within[:, 0] / within.sum(axis=1)
-        return float(first[0] - first[1])
+        kept = slice(None) if observed.all() else observed
+        rows = Rows(terms.log_density[:, kept], smoothed[:, kept], path[kept], animal_of_row[kept], matrix)
+        dwell = 1 / np.maximum(1 - np.diag(matrix), 1 / len(rows.path))
+        return cls(fit, rows.path, _log_probability(terms, path), rows.smoothed.mean(axis=1), dwell, group_states(rows))
 
 
 def _log_probability(terms: Terms, path: Integers) -> float:
@@ -76,24 +60,3 @@ def _log_probability(terms: Terms, path: Integers) -> float:
 def _average_matrix(terms: Terms, smoothed: Floats) -> Floats:
     departures = np.array([np.bincount(terms.matrix_of_row[1:], p[:-1], len(terms.matrices)) for p in smoothed]) + 1e-12
     return np.asarray(np.einsum("iu,uij->ij", departures / departures.sum(axis=1, keepdims=True), terms.matrices))
-
-
-def _overlap(log_density: Floats, smoothed: Floats, a: int, b: int) -> float:
-    """The integral of the lesser density. The two states' own rows serve as a sample from each."""
-    with np.errstate(invalid="ignore"):
-        lesser = np.nan_to_num(expit(-np.abs(log_density[a] - log_density[b])))
-    return float(sum(np.einsum("t,t->", smoothed[state], lesser) / (smoothed[state].sum() + 1e-12) for state in (a, b)))
-
-
-def _by_animal(first: Booleans, second: Booleans, animal_of_row: Integers) -> float:
-    """Explained variance, adjusted as if each visit to the pair of states were one observation."""
-    either = first | second
-    rows = np.bincount(animal_of_row, either)
-    in_first, rows = np.bincount(animal_of_row, first)[rows > 0], rows[rows > 0]
-    entries = np.count_nonzero(either[1:] & (~either[:-1] | (np.diff(animal_of_row) != 0))) + either[0]
-    visits = max(entries, rows.sum() / _LONG_VISIT)
-    if not first.any() or not second.any() or visits < 2 * len(rows):
-        return 0.0
-    share = in_first.sum() / rows.sum()
-    unexplained = np.sum(in_first * (1 - in_first / rows)) / (rows.sum() * share * (1 - share))
-    return float(max(0, 1 - unexplained * (visits - 1) / (visits - len(rows))))

@@ -1,10 +1,11 @@
 """The rival to an extra state: the same states as before, each of which varies by degree.
 
-One hidden level moves every state's parameters, each along its own slope. A level that never changes stands for
-differences between animals, a slow one for drift or a cycle, and a fleeting one for heavy tails.
+One latent random effect, autocorrelated and cut into five levels, moves every state's parameters, each along its own
+slope. An effect that never changes stands for differences between animals, a slow one for drift or a cycle, and a
+fleeting one for heavy tails.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.special import expit
@@ -14,7 +15,7 @@ from movestate.common.jobs import check_interrupt
 from movestate.hmm.core.chain import ChainTerms
 from movestate.hmm.data.series import Series
 from movestate.hmm.fit import Fit
-from movestate.hmm.selection.levels import LEVELS, N_LEVELS, level_matrix, smooth_with_levels
+from movestate.hmm.selection.effect_levels import LEVELS, N_LEVELS, level_matrix, smooth_with_levels
 from movestate.inference.objective import Evaluation
 from movestate.kernels.ascent import Climbers, advance
 from movestate.kernels.smoothing import scale_densities
@@ -28,7 +29,7 @@ _START_SLOPE = 0.5
 _LARGEST_LOGIT = 6.0
 
 
-class Graded(NamedTuple):
+class LatentEffectFit(NamedTuple):
     n_states: int
     log_likelihood: float
     n_parameters: float
@@ -36,9 +37,9 @@ class Graded(NamedTuple):
     """The level's autocorrelation from one row to the next."""
 
 
-def fit_graded(fit: Fit, series: Series) -> Graded:
+def fit_latent_effect(fit: Fit, series: Series) -> LatentEffectFit:
     """Climb from the plain fit, on these rows."""
-    objective = GradedLikelihood(fit, series)
+    objective = LatentEffectLikelihood(fit, series)
     climbers, values = Climbers.at(objective.start()[None], 20), list[float]()
     active: Integers = np.arange(1)
     while len(active) and len(values) < _MAX_ROUNDS:
@@ -50,21 +51,24 @@ def fit_graded(fit: Fit, series: Series) -> Graded:
             break
     point = climbers.theta[0]
     unpenalised = values[-1] + objective.precision @ point**2 / 2
-    return Graded(
-        fit.n_states, float(unpenalised), fit.n_parameters + len(point) - len(fit.theta), float(expit(point[-1]))
+    return LatentEffectFit(
+        fit.n_states,
+        float(unpenalised),
+        fit.n_parameters + len(point) - len(fit.solution.theta),
+        float(expit(point[-1])),
     )
 
 
-class GradedLikelihood:
+class LatentEffectLikelihood:
     """A point holds theta, the slopes of the emissions' intercepts, and the logit of the level's persistence."""
 
     def __init__(self, fit: Fit, series: Series) -> None:
-        self.fit, self.series, structure = fit, series, fit.structure
+        self.fit, self.series, structure = fit, series, fit.solution.structure
         self.emissions = [emission.on(series) for emission in structure.emissions]
-        self.chain = ChainTerms(structure.chain, series)
+        self.chain = cast(ChainTerms, structure.chain.on(series))
         intercepts = np.concatenate([emission.predictors.index[..., 0].ravel() for emission in structure.emissions])
         self.sloped = intercepts[intercepts >= 0]
-        self.precision = np.r_[fit.precision, np.zeros(len(self.sloped) + 1)]
+        self.precision = np.r_[fit.solution.precision, np.zeros(len(self.sloped) + 1)]
         identity = np.eye(structure.size)
         moved = np.c_[identity[:, self.sloped], np.zeros(structure.size)]
         self.by_level = np.array([np.c_[identity, level * moved] for level in LEVELS])
@@ -72,8 +76,8 @@ class GradedLikelihood:
 
     def start(self) -> Floats:
         """The first parameter of each state varies by a share of what one row tells of it."""
-        structure = self.fit.structure
-        point = np.r_[self.fit.theta, np.zeros(len(self.sloped)), _START_PERSISTENCE]
+        structure = self.fit.solution.structure
+        point = np.r_[self.fit.solution.theta, np.zeros(len(self.sloped)), _START_PERSISTENCE]
         for places in structure.odds:
             point[places] = np.clip(point[places], -_LARGEST_LOGIT, _LARGEST_LOGIT)
         information = self(point).information[0, self.sloped][:, self.sloped]
@@ -103,7 +107,9 @@ class GradedLikelihood:
         gradients, informations = np.zeros(thetas.shape), np.zeros((*thetas.shape, thetas.shape[1]))
         start_slopes = np.zeros(initial.shape)
         np.add.at(start_slopes[0], chain.initial_of_segment, segment_slopes)
-        chain.add_derivatives((matrices, initial), (slopes[None], start_slopes), gradients[:1], informations[:1])
+        chain.add_derivatives(
+            (matrices, initial), (slopes[None], start_slopes), gradients[:1], informations[:1], thetas[:1]
+        )
         for terms, own in zip(self.emissions, parameters, strict=True):
             scores, weights = terms.derivatives(own, smoothed, True)
             terms.emission.predictors.add_gradient(scores, terms.basis, gradients)

@@ -1,0 +1,80 @@
+"""Whether a size's behaviours differ in kind, or fewer states that vary by degree explain the data as well."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from movestate.hmm.core.likelihood import Likelihood
+from movestate.hmm.selection.latent_effect import LatentEffectFit, fit_latent_effect
+from movestate.hmm.selection.states import States
+
+# Longer series count as this many rows: with enough of them, any imperfection would pay for a state.
+EVIDENCE_ROWS = 5000
+# Behaviours that vary by degree themselves must make up in distinctness what they lack in share of the gain.
+LEAST_SHARPNESS = 0.5
+# An effect that outlasts the longest stays by this factor is a drift, or belongs to the animal, and is no continuum.
+SLOW_EFFECT = 5
+_AIC_PRICE = 2.0
+_SAMPLE_ROWS, _RUN = 20_000, 1000
+
+
+class Evidence(NamedTuple):
+    lead: float
+    """Over the best smaller model, on the scale of AIC. The behaviours count if it is positive."""
+    rival: LatentEffectFit | None = None
+    """That smaller model, if its states vary by degree."""
+    outright: bool = True
+    """Whether the size competed as it was fitted, without varying by degree itself."""
+    is_sharp: bool = True
+
+
+class _PlainFit(NamedTuple):
+    log_likelihood: float
+    n_parameters: float
+
+
+class DegreeTest:
+    """Of each of the sizes, which come in increasing size, against those before it."""
+
+    def __init__(self, sizes: list[States]) -> None:
+        self.sizes, fits = sizes, [states.fit for states in sizes]
+        # The same rows whatever the user's seed, which should not sway a verdict.
+        self.series = fits[0].solution.scored()[1].series.sample(_SAMPLE_ROWS, np.random.default_rng(0), _RUN)
+        self.weight = min(1.0, EVIDENCE_ROWS / self.series.observed.sum())
+        self.plain, self.varying = cache(self._plain), cache(lambda k: fit_latent_effect(fits[k], self.series))
+
+    def __call__(self, k: int) -> Evidence:
+        own, states = self.plain(k), self.sizes[k]
+        distinctness = states.grouping.distinctness
+        price, is_clear = _AIC_PRICE / distinctness, distinctness > LEAST_SHARPNESS
+
+        def criterion(model: _PlainFit | LatentEffectFit) -> float:
+            return float(price * model.n_parameters - 2 * self.weight * model.log_likelihood)
+
+        plain = [self.plain(smaller) for smaller in range(k)]
+        if (lead := min(map(criterion, plain)) - criterion(own)) <= 0:
+            return Evidence(lead)
+        varying = [self.varying(smaller) for smaller in range(k)]
+        # A few varying states can mimic clear ones with parameters to spare, which is no reason to deny those.
+        least = own.n_parameters if k == 1 or is_clear else 0
+        rival = min((each._replace(n_parameters=max(least, each.n_parameters)) for each in varying), key=criterion)
+        if (lead := min(lead, criterion(rival) - criterion(own))) > 0:
+            return Evidence(lead)
+
+        # The behaviours may be real and vary by degree as well.
+        base, reach = max(each.log_likelihood for each in plain), max(each.log_likelihood for each in varying)
+        share = (own.log_likelihood - base) / (max(reach, own.log_likelihood) - base)
+        is_sharp = bool(
+            share * np.sqrt(distinctness) > LEAST_SHARPNESS
+            or (is_clear and (1 - self.varying(k).persistence) * states.dwell.max() * SLOW_EFFECT < 1)
+        )
+        # A continuum is cut once, as the coarsest description that says anything.
+        if is_sharp or len(states.grouping.groups) == 2:
+            lead = max(lead, min(*map(criterion, plain), *map(criterion, varying)) - criterion(self.varying(k)))
+        return Evidence(lead, rival, False, is_sharp)
+
+    def _plain(self, k: int) -> _PlainFit:
+        fit = self.sizes[k].fit
+        value = Likelihood(fit.solution.structure, self.series)(fit.solution.theta[None]).value[0]
+        return _PlainFit(value, fit.n_parameters)
