@@ -116,7 +116,7 @@ class Fit:
     @property
     def inner(self) -> "Fit":
         """The same fit with each inner state shown on its own."""
-        return Fit(self.solution.regrouped(None)) if self.solution.structure.is_grouped else self
+        return type(self)(self.solution.regrouped(None)) if self.solution.structure.is_grouped else self
 
     @property
     def behaviour_of_state(self) -> list[int]:
@@ -132,13 +132,13 @@ class Fit:
             )
         if pins := model.pins():
             raise ModelError(f"The states of a model with {' and '.join(pins)} cannot be grouped.")
-        return Fit(self.solution.regrouped([group - 1 for group in groups]))
+        return type(self)(self.solution.regrouped([group - 1 for group in groups]))
 
     def named(self, names: Sequence[str] | None) -> "Fit":
         """The same fit with a name for each state, which tables give in `state_name`."""
         solution = copy(self.solution)
         solution.names = checked_names(names, self.n_states)
-        return Fit(solution)
+        return type(self)(solution)
 
     def parameters(self, level: float = 0.95, method: Method = "delta") -> pd.DataFrame:
         """Each parameter on its natural scale, at typical covariates, and each formula's coefficients.
