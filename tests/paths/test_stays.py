@@ -71,3 +71,11 @@ def test_quantiles_skip_missing_draws():
     drawn[drawn > 1] = np.nan
     shares = [0.01, 0.3, 0.9]
     np.testing.assert_allclose(quantiles(drawn, shares), np.nanquantile(drawn, shares, axis=0, method="weibull"))
+
+
+def test_outings_within_a_radius_belong_to_the_stopover():
+    hours = np.arange(31)
+    fixes = fixes_at(hours, 6.0 * (hours == 11) + 20 * np.maximum(hours - 25, 0))
+    result = bridged(fixes, sd=0.1, states=lambda t, rng: (abs(t - 11) < 1) | (t > 25))
+    assert result.bouts(radius=2, draws=20)["duration"].tolist() == [10, 2, 13, 5]
+    assert result.bouts(radius=5, draws=20)["duration"].tolist() == [25, 5]

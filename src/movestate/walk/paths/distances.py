@@ -34,6 +34,14 @@ class _Shares(NamedTuple):
         return self.groups.sums(lengths[self.step] * self.share)
 
 
+class _MeanSteps(NamedTuple):
+    """Variances are summed over both axes."""
+
+    length: Floats
+    variance: Floats
+    variance_of_ends: Floats
+
+
 def distance_table(
     sampler: Sampler,
     grouping: Grouping,
@@ -54,21 +62,15 @@ def distance_table(
     moments, _ = merged(*(segments.nearest(*each) for each in (grid, (animals, first), (animals, last))))
     shares = _shares(sampler, grouping, moments, first, last)
 
-    n = draws or sampler.usual_draws(_DRAWS, moments)
-    drawn, sums, squares = [], np.zeros(1), np.zeros(1)
-    for paths in sampler.batches(moments, n, rng):
-        chords = np.diff(ground.in_space(paths.points))
-        drawn += [shares.totals(lengths) for lengths in ground.lengths(chords)]
-        sums, squares = sums + chords.sum(axis=1), squares + (chords**2).sum(axis=(0, 1))
-    mean = sums / n
-    variances = np.maximum(squares / n - (mean**2).sum(axis=0), 0) / 2
-    seen = ground.lengths(mean)
-
+    drawn, steps = _drawn(sampler, moments, shares, draws or sampler.usual_draws(_DRAWS, moments), rng)
     estimate = np.median(drawn, axis=0)
-    columns = with_limits("distance", estimate, np.array(drawn), level)
-    resolved = shares.totals(seen) >= _RESOLVED * estimate
-    beyond_error = shares.totals(np.sqrt(np.maximum(seen**2 - _CLEAR**2 * variances, 0)))
-    columns["distance_lower"] = np.fmin(columns["distance_lower"], np.where(resolved, np.inf, beyond_error))
+    columns = with_limits("distance", estimate, drawn, level)
+    resolved = shares.totals(steps.length) >= _RESOLVED * estimate
+    # Where the model sets the distance, its own limits are not to be trusted on either side.
+    least = shares.totals(np.sqrt(np.maximum(steps.length**2 - _CLEAR**2 * steps.variance / 2, 0)))
+    most = shares.totals(np.sqrt(steps.length**2 + steps.variance_of_ends))
+    columns["distance_lower"] = np.fmin(columns["distance_lower"], np.where(resolved, np.nan, least))
+    columns["distance_upper"] = np.fmax(columns["distance_upper"], np.where(resolved, np.nan, most))
     hours, gaps = shares.groups.sums(shares.hours), shares.groups.sums(shares.hours * shares.in_gap)
     columns |= {
         name.replace("distance", "speed"): each * ground.speed_factor / (3600 * hours) for name, each in columns.items()
@@ -76,13 +78,33 @@ def distance_table(
     scale = format_interval(interval)
     unresolved = (
         f"Over {scale}, movement cannot be told from the error of the positions: the distance rests on the model, and "
-        "the lower limit counts only what exceeds that error. A longer interval may settle it. "
+        "its limits are widened by what that error could add or hide. A longer interval may settle it. "
     )
     gapped = "Gaps between segments are crossed in straight lines, so the distance may be too short."
     notes = [(unresolved * (not clear) + gapped * bool(gap)).strip() for clear, gap in zip(resolved, gaps, strict=True)]
     return shares.groups.beside(
         pd.DataFrame(columns).assign(interval=scale, hours=hours, gap_hours=gaps, resolved=resolved, note=notes)
     )
+
+
+def _drawn(
+    sampler: Sampler, moments: Moments, shares: _Shares, n: int, rng: np.random.Generator
+) -> tuple[Floats, _MeanSteps]:
+    """The distances [draws, groups], and the steps of the paths' mean."""
+    ground, drawn = sampler.ground, list[Floats]()
+    sums, squares, step_squares = np.zeros((3, 1))
+    for paths in sampler.batches(moments, n, rng):
+        space = ground.in_space(paths.points)
+        if not drawn:
+            origin = space[:, 0].copy()
+        drawn += [shares.totals(lengths) for lengths in ground.lengths(np.diff(space))]
+        space -= origin[:, None]
+        sums, squares = sums + space.sum(axis=1), squares + (space**2).sum(axis=(0, 1))
+        step_squares = step_squares + (np.diff(space) ** 2).sum(axis=(0, 1))
+    mean = sums / n
+    variance = np.maximum(step_squares / n - (np.diff(mean) ** 2).sum(axis=0), 0)
+    of_ends = np.maximum(squares / n - (mean**2).sum(axis=0), 0)
+    return np.array(drawn), _MeanSteps(ground.lengths(np.diff(mean + origin)), variance, of_ends[1:] + of_ends[:-1])
 
 
 def _shares(sampler: Sampler, grouping: Grouping, moments: Moments, first: Integers, last: Integers) -> _Shares:

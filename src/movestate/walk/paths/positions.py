@@ -22,19 +22,25 @@ def track_table(
     sampler: Sampler, moments: Moments, n: int, intervals: Intervals, centre: str, rng: np.random.Generator
 ) -> pd.DataFrame:
     """Position, step and state at each moment, over `n` paths. `centre` is "mean" or "median"."""
-    # Stored paths are cheap to read a few times at a time. New ones cost a pass over the track, so more are held.
-    width = max(2, (BATCH if sampler.stored else _HELD) // n - 1)
-    tables = [
-        table
-        for rows in _overlapping(len(moments.time), width)
-        for table in _Held(sampler, moments.take(rows), n, rng).tables(intervals, centre)
-    ]
-    table = pd.concat(tables, ignore_index=True)
-    if sampler.route is not None:
-        # The middle of paths that pass on both sides of an island is on it.
-        for suffix in ("", "_median"):
-            mended = sampler.route.mend(moments, sampler.ground.points(table, suffix)[None], detour=False)
-            table = table.assign(**sampler.ground.columns(mended[0], suffix))
+
+    def summary(free: bool) -> pd.DataFrame:
+        # Stored paths are cheap to read a few times at once. New ones cost a pass over the track, so more are held.
+        width = max(2, (BATCH if sampler.stored else _HELD) // n - 1)
+        parts = (moments.take(rows) for rows in _overlapping(len(moments.time), width))
+        held = (_Held(sampler, part, n, sampler.batches(part, n, rng, free)) for part in parts)
+        return pd.concat([table for each in held for table in each.tables(intervals, centre)], ignore_index=True)
+
+    table, ground = summary(False), sampler.ground
+    if sampler.route is None:
+        return table
+    # The middle of mended paths lies offshore of an animal that keeps to the shore, so the free one is mended instead.
+    free = summary(True)
+    points, medians = sampler.route.mend(moments, np.array([ground.points(free, end) for end in ("", "_median")]))
+    lower, upper = (ground.points(table, end) - points for end in ("_lower", "_upper"))
+    lower = points + np.minimum(ground.wrapped(lower.real), 0) + 1j * np.minimum(lower.imag, 0)
+    upper = points + np.maximum(ground.wrapped(upper.real), 0) + 1j * np.maximum(upper.imag, 0)
+    for suffix, each in {"": points, "_median": medians, "_lower": lower, "_upper": upper}.items():
+        table = table.assign(**ground.columns(each, suffix))
     return table
 
 
@@ -72,12 +78,12 @@ def _overlapping(size: int, width: int) -> Iterator[Integers]:
 class _Held:
     """Many paths, kept small as offsets from the first."""
 
-    def __init__(self, sampler: Sampler, moments: Moments, n: int, rng: np.random.Generator) -> None:
+    def __init__(self, sampler: Sampler, moments: Moments, n: int, batches: Iterator[Paths]) -> None:
         self.ground, self.moments, self.n_states = sampler.ground, moments, sampler.source.n_states
         self.offsets = np.empty((len(moments.time), n), np.complex64)
         self.states = np.empty(self.offsets.shape, np.int8)
         done = 0
-        for paths in sampler.batches(moments, n, rng):
+        for paths in batches:
             if not done:
                 self.origin = paths.points[0].copy()
             offsets, draws = paths.points - self.origin, slice(done, done := done + len(paths.points))

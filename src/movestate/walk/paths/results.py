@@ -119,14 +119,20 @@ class PathResults:
         table = budget_table(self.sampler, grouping, level, draws, np.random.default_rng(seed))
         return with_names(table, self.state_names)
 
-    def bouts(self, *, level: float = 0.95, draws: int | None = None, seed: int | None = 0) -> pd.DataFrame:
+    def bouts(
+        self, *, radius: float | None = None, level: float = 0.95, draws: int | None = None, seed: int | None = 0
+    ) -> pd.DataFrame:
         """A row for each stay in one state, with its start, end, duration in hours and mean position.
+
+        radius: for stopovers. Moves that go no farther than this many km count as part of the stay in state 1.
 
         `probability` is that of the state, averaged over the bout, and `unbroken` the chance that no other state
         interrupts it. `start_seen` or `end_seen` is false where the track begins or ends, and not the behaviour.
         """
         check_drawing(level, draws)
-        return with_names(bout_table(self.sampler, level, draws, np.random.default_rng(seed)), self.state_names)
+        if radius is not None and not (isinstance(radius, int | float | np.number) and radius > 0):
+            raise DataError(f"radius must be a distance above 0, in km or the unit of planar fixes, not {radius!r}.")
+        return with_names(bout_table(self.sampler, radius, level, draws, np.random.default_rng(seed)), self.state_names)
 
     def distance(
         self,

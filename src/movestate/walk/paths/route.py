@@ -17,7 +17,8 @@ from movestate.walk.paths.moments import Moments, last_at_or_before, merged
 
 POOL = 40
 """The paths from which a route is found."""
-_CANDIDATES = 12
+_REACHES = np.linspace(0, 1.2, 12)
+"""A route chooses among points that lie these shares of the way from the middle of the paths to one of them."""
 _CROSSING_COST = 10.0
 """In log-probability: a route goes about 4.5 standard deviations out of its way to stay in the same water."""
 _PULLS = np.array([1, 0.8, 0.6, 0.4, 0.2, 0])
@@ -82,7 +83,7 @@ class Route(NamedTuple):
             if shape.is_empty:
                 return None
             barrier = Barrier(scale(shape, chart.squeeze, 1, origin=(0, 0)), box, margin)
-            candidates = barrier.outside(np.vstack([centre, pool[: _CANDIDATES - 1]]))
+            candidates = barrier.outside(centre + _REACHES[: len(pool), None] * (pool[: len(_REACHES)] - centre))
             depths = np.abs(candidates[0] - centre)
             deep = depths > 4 * spread + tolerance
             where = f"{deep.sum():,} of {len(deep):,} positions lie deeper in the area to avoid than errors explain."
@@ -104,10 +105,10 @@ class Route(NamedTuple):
             warnings.warn(str(finding), MovestateWarning, 2)
         return cls(chart, barrier, shape, moments, points, detours, findings)
 
-    def mend(self, moments: Moments, paths: Complexes, detour: bool = True) -> Complexes:
+    def mend(self, moments: Moments, paths: Complexes) -> Complexes:
         """Paths[draws, moments] that stay clear. So do the lines between their points, wherever the route's do."""
         guide, detours = self._at(moments)
-        points = self.chart.flat(paths) + detours * detour
+        points = self.chart.flat(paths) + detours
         room = self.barrier.clearance(guide) - np.abs(points - guide)
         points[room <= 0] = self.barrier.outside(points[room <= 0])
         joins = self.chart.joins(guide, moments)

@@ -17,7 +17,7 @@ from movestate.walk.paths.route import POOL, Route
 
 BATCH = 2_000_000
 """Positions drawn at a time."""
-_WORK, _WORK_ON_ROUTE = 20_000_000, 1_000_000
+_WORK, _WORK_ON_ROUTE = 20_000_000, 400_000
 _FEWEST_DRAWS = 100
 
 

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from movestate.common.arrays import Integers
+from movestate.common.arrays import Booleans, Floats, Integers
 from movestate.results.bouts import Bouts
 from movestate.results.budgets import Budget
+from movestate.walk.paths.ground import Plane
 from movestate.walk.paths.grouping import Grouping
 from movestate.walk.paths.intervals import Intervals
 from movestate.walk.paths.positions import place_columns
@@ -24,12 +25,19 @@ def budget_table(
     return budget.table((budget.tally(states) for paths in batches for states in filled(paths.states)), level)
 
 
-def bout_table(sampler: Sampler, level: float, draws: int | None, rng: np.random.Generator) -> pd.DataFrame:
+def bout_table(
+    sampler: Sampler, radius: float | None, level: float, draws: int | None, rng: np.random.Generator
+) -> pd.DataFrame:
     middles, timeline, _ = Grouping(sampler, (), None).spells(sampler.segments.nodes)
     n = draws or sampler.usual_draws(_DRAWS, middles)
     drawn = [filled(paths.states) for paths in sampler.batches(middles, n, rng, free=True)]
     counts = [sum((batch == state).sum(axis=0) for batch in drawn) for state in range(sampler.source.n_states)]
-    bouts = Bouts(timeline, np.argmax(counts, axis=0))
+    best = np.argmax(counts, axis=0)
+    if radius is not None:
+        batches = sampler.batches(middles, min(n, _PLACE_DRAWS), rng, free=True)
+        path = np.sum([sampler.ground.in_space(paths.points).sum(axis=1) for paths in batches], axis=0)
+        best = _without_outings(sampler.ground, path / min(n, _PLACE_DRAWS), best, timeline.opens, radius)
+    bouts = Bouts(timeline, best)
     matches = [bouts.match(states, rng) for batch in drawn for states in batch]
     geographic = "lon" in sampler.ground.axes
     x, y = np.transpose(
@@ -44,6 +52,14 @@ def bout_table(sampler: Sampler, level: float, draws: int | None, rng: np.random
     if sampler.route is not None:
         place |= sampler.ground.columns(sampler.route.outside(sampler.ground.points(place)))
     return bouts.table(matches, level, {name: place[name] for name in (*sampler.ground.axes, "x_sd", "y_sd")})
+
+
+def _without_outings(ground: Plane, path: Floats, best: Integers, opens: Booleans, radius: float) -> Integers:
+    """Time out of the first state counts as in it, if the path stays within `radius` of where it was before."""
+    begins = opens | (np.diff(best > 0, prepend=False) != 0)
+    first, run = np.flatnonzero(begins), np.cumsum(begins) - 1
+    reach = np.maximum.reduceat(ground.lengths(path - path[:, (first - ~opens[first])[run]]), first)
+    return np.where(reach[run] <= radius, 0, best)
 
 
 def filled(states: Integers) -> Integers:

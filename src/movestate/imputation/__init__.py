@@ -1,0 +1,6 @@
+"""An HMM fitted to many paths drawn from a walk, and pooled."""
+
+from movestate.imputation.fitting import impute
+from movestate.imputation.pooled import PooledFit
+
+__all__ = ["PooledFit", "impute"]
