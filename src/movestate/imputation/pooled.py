@@ -37,9 +37,6 @@ class PooledFit(Fit):
         """One for each drawn path, with its states in the same order."""
         return [Fit(part) for part in self.solution.named_parts()]
 
-    def named(self, names: Sequence[str] | None) -> Fit:
-        return type(self)(super().named(names).solution)  # type: ignore[arg-type]
-
     def parameters(self, level: float = 0.95, method: Method = "delta") -> pd.DataFrame:
         """As for a `Fit`. `position_share` is the share of each variance that comes from the error of positions."""
         table, structure, parts = super().parameters(level, method), self.solution.structure, self.solution.parts
