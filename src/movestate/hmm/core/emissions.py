@@ -12,6 +12,7 @@ from movestate.families import Bernoulli, ExponentialFamily, Family, Link
 from movestate.families.base import Setting
 from movestate.formula import Design
 from movestate.hmm.core.predictors import Predictors, as_rows
+from movestate.hmm.core.steering import SteeredPredictors
 from movestate.hmm.core.terms import IMPOSSIBLE
 from movestate.hmm.data.series import Series, is_observed
 from movestate.hmm.spec.settings import Rule, rules_in
@@ -46,7 +47,10 @@ class Emission:
             for link, name in zip(self.links, self.names, strict=True)
         ]
         units = [self.family.unit(k) for k in range(len(rules))]
-        self.predictors = Predictors(list(zip(*rules, strict=True)), design_of, units, start)
+        steers = any(design_of(rule.formula).formula.steers for own in rules for rule in own)
+        self.predictors = (SteeredPredictors if steers else Predictors)(
+            list(zip(*rules, strict=True)), design_of, units, start
+        )
 
     def label(self, state: int, k: int) -> Label:
         return Label(self.stream, self.names[k], state + 1)
@@ -87,6 +91,12 @@ class RowTerms:
     def add_log_density(self, parameters: list[Floats], log_density: Floats) -> None:
         terms = self.family.log_density(self.y, *(_by_row(p, self.index) for p in parameters))
         np.add(log_density, terms, out=log_density, where=self.observed)
+
+    def add_derivatives(
+        self, theta: Floats, parameters: list[Floats], smoothed: Floats, gradient: Floats, information: Floats | None
+    ) -> None:
+        scores, weights = self.derivatives(parameters, smoothed, information is not None)
+        self.emission.predictors.add_derivatives(theta, scores, weights, self.basis, gradient, information)
 
     def derivatives(self, parameters: list[Floats], smoothed: Floats, curvature: bool) -> tuple[Floats, Any]:
         """Scores [B, N, K, U] and, if asked for, the information [B, N, K, K, U] were the states known."""

@@ -64,10 +64,7 @@ class Likelihood:
             density, parameters = self._log_density(theta)
             value, smoothed = self._chain.smooth(theta, density, Derivatives(gradient, information))
             for terms, own in zip(self._emissions, parameters, strict=True):
-                scores, weights = terms.derivatives(own, smoothed, curvature)
-                terms.emission.predictors.add_gradient(scores, terms.basis, gradient)
-                if information is not None:
-                    terms.emission.predictors.add_information(weights, terms.basis, information)
+                terms.add_derivatives(theta, own, smoothed, gradient, information)
         return Evaluation(np.where(is_possible(value), value, -np.inf), gradient, information)
 
     def _log_density(self, theta: Floats) -> tuple[Floats, list[list[Floats]]]:

@@ -1,6 +1,7 @@
 """Linear predictors: the one way from the optimiser's vector, theta, to any parameter of the model."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,40 @@ from movestate.formula import Design
 from movestate.formula.design import Penalty
 from movestate.hmm.spec.settings import Rule
 from movestate.kernels.products import add_product, inner_products, weighted_grams
+
+
+class Places:
+    """The way between theta and coefficients [G, K, C], several of which may share one place."""
+
+    def __init__(self, index: Integers, units: Floats, span: slice) -> None:
+        """`index` has each coefficient's place in theta, or -1."""
+        free, self.span = index >= 0, span
+        self.flat, self.places = np.flatnonzero(free), index[free]
+        self.is_shared = span.stop - span.start < len(self.places)
+        self.scale = np.broadcast_to(units[:, None], free.shape)[free]
+        both = free[:, :, None, :, None] & free[:, None, :, None, :]
+        self._pairs = np.flatnonzero(both)
+        state, first, second, c, d = np.unravel_index(self._pairs, both.shape)
+        self._pair_places: Any = slice(None), index[state, first, c], index[state, second, d]
+        self._pair_scale = units[first] * units[second]
+
+    def add_gradient(self, scores: Floats, basis: Floats, gradient: Floats) -> None:
+        totals = scores if basis.size == 1 else inner_products(as_rows(scores), basis)
+        gradient[:, self.span] = self.summed(totals.reshape(len(gradient), -1)[:, self.flat] * self.scale)
+
+    def add_information(self, weights: Floats, basis: Floats, information: Floats) -> None:
+        grams = weights if basis.size == 1 else weighted_grams(as_rows(weights), basis)
+        entries = grams.reshape(len(information), -1)[:, self._pairs] * self._pair_scale
+        if self.is_shared:
+            np.add.at(information, self._pair_places, entries)
+        else:
+            information[self._pair_places] = entries
+
+    def summed(self, values: Floats) -> Floats:
+        """From a value for each free coefficient to one for each place in theta."""
+        if not self.is_shared:
+            return values
+        return np.asarray(values @ (self.places[:, None] == np.arange(self.span.start, self.span.stop)))
 
 
 class Predictors:
@@ -23,14 +58,14 @@ class Predictors:
         self, rules: Sequence[Sequence[Rule]], design_of: Callable[[str], Design], units: Sequence[float], start: int
     ) -> None:
         """`rules` [G][K] hold fixed values on the link scale. `units` scale theta to about 1."""
-        self.designs = [[design_of(rule.formula) for rule in row] for row in rules]
-        self._distinct = {d.formula.text: d for row in self.designs for d in row if d.formula.terms}
+        self.designs = _with_common_gaps([[design_of(rule.formula) for rule in row] for row in rules], rules)
+        self._distinct = {_key(d): d for row in self.designs for d in row if d.formula.terms}
         firsts, width = {}, 1
-        for text, design in self._distinct.items():
-            firsts[text] = width
+        for key, design in self._distinct.items():
+            firsts[key] = width
             width += len(design.names) - 1
         self.columns = [
-            [np.r_[0, firsts.get(d.formula.text, 0) + np.arange(len(d.names) - 1)] for d in row] for row in self.designs
+            [np.r_[0, firsts.get(_key(d), 0) + np.arange(len(d.names) - 1)] for d in row] for row in self.designs
         ]
         """Where each parameter's own columns lie in the basis."""
         self.covariates = list(dict.fromkeys(c for design in self._distinct.values() for c in design.formula.columns))
@@ -40,26 +75,21 @@ class Predictors:
         cells = np.arange(self.fixed.size).reshape(self.fixed.shape)
         owners = np.full(self.fixed.shape, -1)
         for g, k in np.ndindex(self._leader.shape):
-            rule, columns = rules[g][k], self.columns[g][k]
+            # With no pull, the mean turn is straight ahead.
+            rule, columns = rules[g][k], self.columns[g][k][int(self.designs[g][k].formula.steers) :]
             self._leader[g, k] = [row[k] for row in rules].index(rule) if rule.shared else g
             if np.isnan(rule.value):
                 owners[g, k, columns] = cells[self._leader[g, k], k, columns]
             else:
                 self.fixed[g, k, 0] = rule.value
         self.free = owners >= 0
-        self._flat = np.flatnonzero(self.free)
         distinct, places = np.unique(owners[self.free], return_inverse=True)
         self.span = slice(start, start + len(distinct))
         self.index = np.full(self.free.shape, -1)
         """Each coefficient's place in theta, or -1."""
-        self.index[self.free] = self._places = start + places
-        self._is_shared = len(distinct) < len(places)
+        self.index[self.free] = start + places
         self.units = np.asarray(units, dtype=float)
-        self._scale = np.broadcast_to(self.units[:, None], self.free.shape)[self.free]
-        self._pairs = np.flatnonzero(self.free[:, :, None, :, None] & self.free[:, None, :, None, :])
-        state, first, second, c, d = np.unravel_index(self._pairs, (*self._leader.shape, len(units), width, width))
-        self._pair_places = self.index[state, first, c], self.index[state, second, d]
-        self._pair_scale = self.units[first] * self.units[second]
+        self._places = Places(self.index, self.units, self.span)
 
     def distinct_rows(self, covariates: pd.DataFrame) -> tuple[Floats, Integers]:
         """The basis [C, U] at each distinct row of the covariates, and which of them each row has."""
@@ -68,21 +98,22 @@ class Predictors:
         distinct, index = distinct_rows(covariates, self.covariates)
         return self.basis(distinct), index
 
-    def basis(self, covariates: pd.DataFrame) -> Floats:
+    def basis(self, covariates: Any) -> Floats:
+        """From a data frame, or a dict of arrays."""
+        n_rows = len(covariates if isinstance(covariates, pd.DataFrame) else next(iter(covariates.values())))
         parts = [design.matrix(covariates).T[1:] for design in self._distinct.values()]
-        return np.ascontiguousarray(np.vstack([np.ones((1, len(covariates))), *parts]))
+        return np.ascontiguousarray(np.concatenate([np.ones((1, n_rows)), *parts]))
 
     def coefficients(self, theta: Floats) -> Floats:
         """[B, G, K, C]"""
         coefficients = np.repeat(self.fixed.reshape(1, -1), len(theta), axis=0)
-        coefficients[:, self._flat] = theta[:, self._places] * self._scale
+        coefficients[:, self._places.flat] = theta[:, self._places.places] * self._places.scale
         return coefficients.reshape(len(theta), *self.free.shape)
 
     def store(self, coefficients: Floats, theta: Floats) -> None:
         """The inverse of `coefficients`, written into theta. A shared coefficient takes the mean of its states'."""
-        theta[:, self.span] = self._summed(coefficients[:, self.free] / self._scale) / self._summed(
-            np.ones((1, len(self._flat)))
-        )
+        summed, scale = self._places.summed, self._places.scale
+        theta[:, self.span] = summed(coefficients[:, self.free] / scale) / summed(np.ones((1, len(scale))))
 
     def store_intercepts(self, intercepts: Floats, theta: Floats) -> None:
         coefficients = np.zeros((len(theta), *self.free.shape))
@@ -100,17 +131,19 @@ class Predictors:
 
     def add_gradient(self, scores: Floats, basis: Floats, gradient: Floats) -> None:
         """`scores` [B, G, K, U] are derivatives by `values`."""
-        totals = scores if basis.size == 1 else inner_products(as_rows(scores), basis)
-        gradient[:, self.span] = self._summed(totals.reshape(len(gradient), -1)[:, self._flat] * self._scale)
+        self._places.add_gradient(scores, basis, gradient)
 
     def add_information(self, weights: Floats, basis: Floats, information: Floats) -> None:
         """`weights` [B, G, K, K, U] are the information on `values`."""
-        grams = weights if basis.size == 1 else weighted_grams(as_rows(weights), basis)
-        entries = grams.reshape(len(information), -1)[:, self._pairs] * self._pair_scale
-        if self._is_shared:
-            np.add.at(information, (slice(None), *self._pair_places), entries)
-        else:
-            information[:, *self._pair_places] = entries
+        self._places.add_information(weights, basis, information)
+
+    def add_derivatives(
+        self, theta: Floats, scores: Floats, weights: Any, basis: Floats, gradient: Floats, information: Any
+    ) -> None:
+        """The gradient and any information at theta, which matters where `values` are not linear in it."""
+        self.add_gradient(scores, basis, gradient)
+        if information is not None:
+            self.add_information(weights, basis, information)
 
     def can_relabel(self, order: Integers) -> bool:
         """Whether the rules stay the same when state `order[i]` becomes state i."""
@@ -121,7 +154,7 @@ class Predictors:
     def intercept_sets(self, with_covariates: bool = False) -> list[Integers]:
         """The places in theta of each state's free intercepts; by default, only if they are all that it has."""
         rows = [row[row >= 0] for row in self.index[..., 0]] if with_covariates or not self.covariates else []
-        return [row for row in rows if len(row) and not self._is_shared]
+        return [row for row in rows if len(row) and not self._places.is_shared]
 
     def penalties(self) -> list[tuple[int, int, Penalty, Integers]]:
         """Each smooth and random effect: its state, its parameter, and its places in theta."""
@@ -131,13 +164,25 @@ class Predictors:
             for penalty in (self.designs[g][k].penalties if self._leader[g, k] == g else ())
         ]
 
-    def _summed(self, values: Floats) -> Floats:
-        """From a value for each free coefficient to one for each place in theta."""
-        return (
-            values @ (self._places[:, None] == np.arange(self.span.start, self.span.stop))
-            if self._is_shared
-            else values
-        )
+
+def _with_common_gaps(designs: list[list[Design]], rules: Sequence[Sequence[Rule]]) -> list[list[Design]]:
+    """Where a covariate is missing, all of a state's parameters may differ: its effect becomes spread, for one."""
+
+    def widened(design: Design, rule: Rule, rows: list[list[Design]]) -> Design:
+        gaps = sorted({column for row in rows for other in row for column in other.formula.gaps})
+        return design.with_gaps(gaps) if gaps and np.isnan(rule.value) and not design.formula.steers else design
+
+    free = [
+        [d for d, rule in zip(*row, strict=True) if np.isnan(rule.value)] for row in zip(designs, rules, strict=True)
+    ]
+    return [
+        [widened(design, rule, free if rule.shared else [free[g]]) for design, rule in zip(*row, strict=True)]
+        for g, row in enumerate(zip(designs, rules, strict=True))
+    ]
+
+
+def _key(design: Design) -> tuple[str, ...]:
+    return design.formula.text, *design.formula.gaps
 
 
 def distinct_rows(covariates: pd.DataFrame, columns: list[str]) -> tuple[pd.DataFrame, Integers]:

@@ -16,7 +16,8 @@ from movestate.formula.bases import period_of
 from movestate.formula.codes import missing_codes
 from movestate.formula.covariates import FILLED_ROWS
 from movestate.hmm.data.series import Series, is_observed
-from movestate.hmm.spec.model import HMM, stream_name
+from movestate.hmm.spec.model import Specification, stream_name
+from movestate.hmm.spec.settings import formulas_in
 
 _NAME_OF_AN_ANGLE = re.compile(r"bearing|direction|heading|angle|azimuth|(\b|_|wind)dir(\b|_)", re.IGNORECASE)
 
@@ -31,13 +32,13 @@ class Clock(NamedTuple):
     """Whether it takes only whole values."""
 
 
-def learn_designs(model: HMM, series: Series) -> dict[str, Design]:
+def learn_designs(model: Specification, series: Series) -> dict[str, Design]:
     """The design of each formula that has terms, by its text."""
     observed: dict[str, Any] = {}
     of_directions, of_others = set[str](), set[str]()
     for stream, family in model.streams.items():
         for name, setting in family.settings.items():
-            for text in (each for each in np.ravel(np.array(setting, object)) if isinstance(each, str)):
+            for text in formulas_in(setting):
                 observed[text] = observed.get(text, True) & is_observed(series.values[stream_name(stream)])
                 (of_directions if family.circular and family.links.get(name) == ANGLE else of_others).add(text)
     designs = {}

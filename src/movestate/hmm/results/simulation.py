@@ -1,81 +1,66 @@
 """Data drawn from a model, and the parametric bootstrap that refits to them."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from movestate.common.arrays import Floats, Integers
+from movestate.common.arrays import Floats
 from movestate.common.errors import DataError, ModelError
 from movestate.common.jobs import run_jobs
-from movestate.formula import covariate_table
+from movestate.formula.expressions import lag_of
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.core.structure import Structure
-from movestate.hmm.data.series import Series
 from movestate.hmm.data.table import KEYS, MAX_ROWS, Table, side_by_side
 from movestate.hmm.estimation.ascent import Penalised, maximise
 from movestate.hmm.estimation.soundness import fault_in
-from movestate.hmm.spec.model import stream_columns, stream_name
+from movestate.hmm.results.feedback import simulate_series as simulate_series
+from movestate.hmm.results.tracks import Stage, simulated_columns
+from movestate.hmm.spec.model import stream_columns
 
 MAX_REPLICATES = 100_000
 
 
-def simulate_series(
-    structure: Structure, theta: Floats, like: Series, rng: np.random.Generator
-) -> tuple[Series, Integers]:
-    """New values and their states, with the segments, covariates and missing values of `like`."""
-    blank = np.empty((structure.n_states, 0))
-    path = structure.chain.on(like).terms(theta, blank).simulated_path(rng.random(len(like)))
-    values: dict[str, Floats] = {}
-    # A stream's own family comes first, and its first point mass has the last word.
-    masses = [emission for emission in structure.emissions[::-1] if emission.mass]
-    for emission in [emission for emission in structure.emissions if not emission.mass] + masses:
-        parameters = emission.parameters_by_row(theta, like.covariates)
-        drawn = emission.family.sample(rng, *(p[path, np.arange(p.shape[1])] for p in parameters))
-        if emission.mass:
-            drawn = np.where(drawn == 1, emission.point, values[emission.stream])
-        values[emission.stream] = drawn
-    for stream, y in like.values.items():
-        values[stream][np.isnan(y)] = np.nan
-    known = None if like.known is None else np.where(like.known >= 0, path, like.known)
-    return replace(like, values=values, known=known), path
+def simulate_table(
+    structure: Structure,
+    theta: Floats,
+    rows: Table | Stage,
+    rng: np.random.Generator,
+    places: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """Keys, positions and covariates, with a simulated `state` and streams on every row."""
+    if isinstance(rows, Stage):
+        stage, segments = rows, np.repeat(np.arange(1, len(rows.bounds)), np.diff(rows.bounds))
+        keys = {"id": stage.frame["id"].array[stage.rows]} if "id" in stage.frame else {}
+        keys = keys | {"segment": segments} if _outside(structure) else {}
+    else:
+        stage = Stage(rows.frame, rows.bounds, np.arange(len(rows)), rows.bounds, rows.elapsed)
+        keys = {key: rows.frame[key].array for key in KEYS if key in rows.frame}
+    columns, path = simulated_columns(structure, theta, stage, rng, places)
+    states = pd.DataFrame({"state": structure.chain.behaviour_of_state[path] + 1})
+    simulated = side_by_side(pd.DataFrame(keys | columns), states)
+    return simulated if isinstance(rows, Stage) else simulated.set_axis(rows.frame.index).iloc[rows.positions()]
 
 
-def simulate_table(structure: Structure, theta: Floats, table: Table, rng: np.random.Generator) -> pd.DataFrame:
-    """The table's keys and covariates, with a simulated `state` and streams on every row."""
-    covariates = covariate_table(table.frame, structure.model.covariates())
-    like = Series({}, covariates, None, table.bounds)
-    if structure.model.time == "continuous":
-        like = replace(
-            like,
-            elapsed=np.full(len(table), structure.chain.scales.usual_gap) if table.elapsed is None else table.elapsed,
-        )
-    series, path = simulate_series(structure, theta, like, rng)
-    columns = {key: table.frame[key].array for key in KEYS if key in table.frame}
-    columns |= {name: values.array for name, values in covariates.items()}
-    streams: dict[str, Floats] = {}
-    for stream in structure.model.streams:
-        name = stream_name(stream)
-        streams |= dict(
-            zip(stream_columns(stream), structure.learnt.families[name].write(series.values[name]), strict=True)
-        )
-    states = pd.DataFrame({"state": structure.chain.behaviour_of_state[path] + 1}, index=table.frame.index)
-    return side_by_side(pd.DataFrame(columns | streams), states).iloc[table.positions()]
-
-
-def rows_to_simulate(n_rows: int, structure: Structure, fitted: Table | None) -> Table:
+def rows_to_simulate(n_rows: int, structure: Structure, fitted: Table | None) -> Stage:
     """One segment or, for a model with covariates, the fitted rows, repeated as new segments if need be."""
     if not 0 < n_rows <= MAX_ROWS:
         raise DataError(f"The number of rows to simulate must be from 1 to {MAX_ROWS:,}, not {n_rows:,}.")
-    if not (needed := structure.model.covariates()):
-        return Table(pd.DataFrame(index=range(n_rows)))
+    if not (needed := _outside(structure)):
+        table = fitted or Table(pd.DataFrame(index=[0]))
+        return Stage(table.frame, table.bounds, np.zeros(n_rows, int), np.array([0, n_rows]))
     if fitted is None:
         raise DataError(f"A loaded model holds no data: pass simulate a table with {', '.join(needed)}.")
-    repeat, rows = np.divmod(np.arange(n_rows), len(fitted))
-    frame = covariate_table(fitted.frame, needed).iloc[rows].reset_index(drop=True)
-    segment = np.searchsorted(fitted.bounds, rows, "right") + repeat * (len(fitted.bounds) - 1)
-    keys = {"id": fitted.frame["id"].array[rows]} if "id" in fitted.frame else {}
-    return Table(frame.assign(**keys, segment=segment))
+    starts = (fitted.bounds[:-1] + np.arange(0, n_rows, len(fitted))[:, None]).ravel()
+    bounds = np.append(starts[starts < n_rows], n_rows)
+    return Stage(fitted.frame, fitted.bounds, np.arange(n_rows) % len(fitted), bounds)
+
+
+def _outside(structure: Structure) -> list[str]:
+    """The covariates that are not the model's own streams."""
+    streams = [column for stream in structure.model.streams for column in stream_columns(stream)]
+    return [column for column in structure.model.covariates() if lag_of(column)[0] not in streams]
 
 
 def bootstrap(objective: Penalised, theta: Floats, replicates: int, seed: int | None) -> Floats:

@@ -15,11 +15,11 @@ from movestate.common.limits import MAX_ROWS, check_limit
 from movestate.common.rows import take_rows
 from movestate.common.wording import counted, listed, option
 from movestate.io.names import columns_for
-from movestate.io.tables import read_sheets
 from movestate.tracks.argos import is_argos
-from movestate.tracks.coordinates import PLANAR, apart, axes_of, points_of, resemble_degrees
-from movestate.tracks.options import ReadOptions, StepOptions, check_options
-from movestate.tracks.reading import tracks_from
+from movestate.tracks.coordinates import apart, axes_of, points_of, resemble_degrees
+from movestate.tracks.gaps import MAX_GAP_INTERVALS
+from movestate.tracks.options import StepOptions, check_options
+from movestate.tracks.reading import as_tracks
 from movestate.tracks.steps.measuring import with_steps
 from movestate.tracks.steps.schedule import (
     Chain,
@@ -34,8 +34,6 @@ from movestate.tracks.steps.screening import find_spikes, one_way_leaps, surplus
 from movestate.tracks.steps.suitability import ROUGH, Suitability, is_biased_part, tracked_time
 from movestate.tracks.times import epoch_seconds
 
-# By default a gap of more than this many intervals starts a new segment.
-MAX_GAP_INTERVALS = 10
 _WALK = "ms.ContinuousWalk (--model continuous), which takes every fix at its own time and with its own error"
 
 
@@ -104,16 +102,9 @@ def steps_suit(tracks: Any, interval: Any = None, *, crs: Any = None, **options:
 
 
 def _as_tracks(tracks: Any, crs: Any, account: Account) -> pd.DataFrame:
-    sheets = read_sheets(tracks, account)
-    known: ReadOptions = {"crs": crs}
-    columns = sheets[0].table.columns
-    if isinstance(tracks, pd.DataFrame) and set(axes := axes_of(tracks)) <= set(columns):
-        # In a tracks table the names have settled meanings, and x and y are planar.
-        known = {"x": axes[0], "y": axes[1], "crs": crs or (PLANAR if axes[0] == "x" else None)}
-        known["id"] = "id" if "id" in columns else None
-        known["time"] = "time" if "time" in columns else "none" if "time_original" in columns else None
-    table = tracks_from(sheets, known, account)
-    if crs is None and known["crs"] == PLANAR and "x_scale" not in table and _could_be_degrees(table):
+    table = as_tracks(tracks, account, crs=crs)
+    is_assumed_planar = crs is None and "x" in getattr(tracks, "columns", ()) and axes_of(table) == ["x", "y"]
+    if is_assumed_planar and "x_scale" not in table and _could_be_degrees(table):
         raise DataError(
             'x and y look like degrees. If they are, name them lon and lat, or give make_steps crs="EPSG:4326". '
             'If they are metres, kilometres or any other length, give it crs="planar".'
