@@ -1,6 +1,6 @@
 """How often `compare_states` finds the true number of behaviours, beside AIC, BIC and ICL.
 
-    python studies/number_of_states.py --replicates 20 --seed 1
+    python studies/number_of_states.py --replicates 20 --seed 11
 
 Every series draws its own settings: the form of the data, its length, the number of animals, the states'
 separation and persistence, and the strength of whatever the fitted model leaves out. Nothing here is simulated
@@ -224,14 +224,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--replicates", type=int, default=20, help="series of each kind")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--kinds", choices=["main", "further"], default="main")
+    parser.add_argument("--kinds", default="", help="only the kinds with these words in their names")
     parser.add_argument("--cores", type=int)
     settings = parser.parse_args()
     warnings.simplefilter("ignore", ms.MovestateWarning)
     print("| Kind | Recommended | AIC | BIC | ICL |\n|---|--:|--:|--:|--:|")
     shares = []
     with ms.workers(settings.cores):
-        for name in MAIN_KINDS if settings.kinds == "main" else FURTHER_KINDS:
+        for name in [name for name in KINDS if settings.kinds in name]:
             shares.append(pd.DataFrame(verdicts(name, k, settings.seed) for k in range(settings.replicates)).mean())
             print(f"| {name} | {' | '.join(f'{share:.0%}' for share in shares[-1])} |", flush=True)
     print(f"| **All** | {' | '.join(f'**{share:.1%}**' for share in pd.DataFrame(shares).mean())} |")

@@ -25,6 +25,10 @@ def test_doubled_steps_are_those_of_every_second_fix(seed):
     np.testing.assert_allclose(found[:, ::2], np.hstack([steps_of(places[::2]) for places in tracks]))
 
 
+def test_a_step_of_no_length_loses_no_doubled_step():
+    assert doubled_steps(np.array([3.0, 0.0]), np.full(2, np.nan), np.zeros(2, int))[0][0] == 3
+
+
 def test_each_row_is_what_that_choice_gives():
     data = counts(300).assign(id=np.repeat(list("abc"), 100), time=np.arange(300)).sample(frac=1, random_state=0)
     choice = ms.compare_states(ms.HMM(COUNTS), data, [1, 2])

@@ -106,7 +106,7 @@ class Reasoning:
             yield Finding(
                 "finer_split",
                 f"The data support a finer split within behaviour {behaviour}, as in the {extra.name}-state fit, but "
-                "its parts differ by degree and not in kind.",
+                "its parts are not sharp enough to count as behaviours.",
             )
 
     def _on_inner_states(self) -> Iterator[Finding]:

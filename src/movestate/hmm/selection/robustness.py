@@ -156,11 +156,11 @@ def doubled_steps(step: Floats, angle: Floats, segment: Integers) -> tuple[Float
         return np.where(np.roll(segment, -by) == segment, pd.Series(values).shift(-by), np.nan)
 
     second, bend = later(step, 1), later(angle, 1)
-    # Beside a step of no length there is no turn, and the other step is the whole way.
-    way = step + second * np.exp(1j * np.where(step * second == 0, 0, bend))
-    deflection = np.angle(way)
-    turns = deflection + angle + later(bend - deflection, -2)
-    return np.abs(way), wrap(np.where(way == 0, np.nan, turns))
+    way = step + second * np.exp(1j * bend)
+    deflection = np.where(way == 0, np.nan, np.angle(way))
+    # A turn is unknown beside a step of next to no length, where it makes next to no difference.
+    lengths = np.where(np.isnan(bend), np.hypot(step, second), np.abs(way))
+    return lengths, wrap(deflection + angle + later(bend - deflection, -2))
 
 
 def _without_animals(best: Fit) -> Iterator[tuple[str, _Decoded | str]]:
