@@ -5,9 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import results
+from matplotlib.figure import Figure
 from scipy import stats
 
 import movestate as ms
+from movestate.plot.groups import draw_intervals
+from movestate.plot.land import land_around
 
 pytestmark = pytest.mark.filterwarnings("ignore::movestate.MovestateWarning", "ignore:Glyph")
 
@@ -128,6 +131,65 @@ def test_random_effects_and_budgets_show_each_animal():
     assert drawn(ms.plot.emissions(fit, "id"))["id"].unique().tolist() == [1, 2, 3, 5]
     budget = drawn(ms.plot.time_budget(fit, "id", draws=40))
     assert budget.query("state == 2")["share"].tolist() == pytest.approx([0.6, 0.4, 0.4, 0.6], abs=0.01)
+
+
+def test_an_interval_with_no_limit_runs_to_the_edge():
+    ax = Figure().subplots()
+    numbers = pd.DataFrame([[0, -1, 1], [0.5, -np.inf, np.inf]])
+    draw_intervals(ax, pd.Series(["a", "b"]), pd.Series([1, 1]), numbers)
+    lines = [line for each in ax.collections for line in getattr(each, "get_segments", list)() if line[0, 1] == 1]
+    assert (np.min(lines, axis=(0, 1))[0], np.max(lines, axis=(0, 1))[0]) == ax.get_xlim()
+
+
+def test_an_effect_says_where_the_other_covariates_are_held():
+    fit = results.movement()
+    (key,) = ms.plot.occupancy(fit, "solar_hour", at={"id": results.AWKWARD[0]}).legends
+    assert key.get_title().get_text() == f"Held at id = {results.AWKWARD[0]}, heat = {fit.data['heat'].mean():.4g}"
+
+
+def test_plots_draw_on_the_users_axes_with_the_states_names():
+    fit, figure = results.movement().named(["$rest", "travel$"]), Figure()
+    left, middle, right = figure.subplots(1, 3)
+    assert ms.plot.track(fit, ax=left) is figure
+    assert [text.get_text() for text in left.get_legend().texts] == ["$rest", "travel$"]
+    ms.plot.time_budget(fit, "id", ax=middle, draws=20)
+    ms.plot.densities(fit, ax=right)
+    assert len(figure.axes) == 4
+    assert all(ax.get_position().x0 > middle.get_position().x1 for ax in figure.axes[2:])
+    assert set(drawn(figure)["column"]) == {"step", "angle"}
+    with pytest.raises(ms.MovestateError, match="needs 3 axes"):
+        ms.plot.probabilities(fit, ax=[left, middle])
+
+
+def test_a_behaviours_curve_is_the_sum_of_its_inner_states():
+    inner = results.counts().fits[3]
+    parts, whole = (
+        ms.plot.densities(fit).table.groupby("series")["percent"].sum() for fit in (inner, inner.grouped([1, 2, 2]))
+    )
+    assert whole["state 2"] == pytest.approx(parts["state 2"] + parts["state 3"])
+
+
+def test_stays_are_drawn_for_each_state():
+    figure = ms.plot.stays(results.movement())
+    assert drawn(figure).set_index("length").groupby("state")["decoded"].idxmax().tolist() == [12, 12]
+    assert [ax.patches[0].get_data().values.sum() for ax in figure.axes] == pytest.approx([100, 100])
+
+
+@pytest.mark.parametrize(
+    ("lon", "lat", "is_land"),
+    [(2.35, 48.85, True), (3, 55, False), (-87.5, 47.6, False), (51, 42, False), (-179, 67.5, True), (0, -88, True)],
+    ids=["Paris", "North Sea", "Lake Superior", "Caspian", "Chukotka", "Antarctica"],
+)
+def test_land_is_where_it_should_be(lon, lat, is_land):
+    x, y, begins = land_around(lon - 1, lat - 1, lon + 1, lat + 1)
+    rings = np.split(x + 1j * y, np.flatnonzero(begins)[1:])
+    turns = [
+        np.angle((np.roll(ring, -1) - at) / (ring - at)).sum()
+        for ring in rings
+        for at in lon + 1j * lat + np.array([-360, 0, 360])
+    ]
+    assert round(sum(turns) / (2 * np.pi)) == is_land
+    assert len(x) < 40_000
 
 
 def test_a_walk_has_a_map_and_speeds():

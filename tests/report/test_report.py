@@ -1,143 +1,141 @@
+"""What the report says."""
+
 import json
 import re
-import shutil
 from base64 import b64decode
-from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import results
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import movestate as ms
-from movestate.report import findings
-from movestate.report.explorer import explorer
-from movestate.report.page import Page
+from movestate.report import verdict
+from movestate.report.composing import compose
+from movestate.report.explorer import Rows, explorer
+from movestate.report.portrait import Request
 from movestate.report.wording import duration, number, percent
 
 pytestmark = pytest.mark.filterwarnings("ignore::movestate.MovestateWarning")
 
 
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("there is no chromium on PATH")
-    with api.sync_playwright() as playwright:
-        quiet = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
+def blocks(page, kind):
+    return [block.content for section in page.sections.values() for block in section if block.kind == kind]
 
 
-@contextmanager
-def opened(browser, path):
-    """The page, which must cause no error, dialog or request."""
-    page, faults = browser.new_page(viewport={"width": 1000, "height": 1400}), []
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("pageerror", faults.append)
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
-    page.goto(path.as_uri())
-    yield page
-    assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
-    page.close()
-    assert faults == []
+def table_of(page, title):
+    (found,) = (each for each in blocks(page, "table") if each["title"] == title)
+    return pd.DataFrame(found["rows"], columns=found["header"]), found
 
 
-def point_at(page, row):
-    """Move the mouse to a row of the first canvas, and give its place."""
-    box = page.locator("canvas").first.bounding_box()
-    x, y = page.evaluate("(i) => [views[0].across(views[0].xs[i]), views[0].down(views[0].ys[i])]", row)
-    page.mouse.move(box["x"] + x, box["y"] + y)
-    return box["x"] + x, box["y"] + y
+def points(page):
+    return {point.question: point for point in page.verdict.points}
 
 
-def zoom_on(page, row):
-    """Zoom in each of the ways, keeping the row under the mouse, and give what the page then says of it."""
-    picture = "document.querySelector('canvas').toDataURL()"
-    before, place = page.evaluate(picture), point_at(page, row)
-    page.mouse.dblclick(*place)
-    page.mouse.wheel(0, -100)
-    page.wait_for_function("views[0].magnification > 2.5")
-    page.evaluate("new Promise(requestAnimationFrame)")
-    assert page.evaluate(picture) != before
-    assert point_at(page, row) == pytest.approx(place, abs=4)
-    return page.locator("#tip").inner_text()
+def repeated(page, data):
+    names = {"data": data}
+    exec(blocks(page, "passage")[-1]["words"], names)
+    return names["result"]
 
 
-def test_the_report_of_a_fit(browser, tmp_path):
-    fit, path = results.movement(), tmp_path / "report.html"
-    ms.write_report(fit, path, title=results.AWKWARD[1], notes=["<b>checked</b>"])
-    row = fit.decode(level=0.95).iloc[18]
-    with opened(browser, path) as page:
-        tip = zoom_on(page, 18)
-        assert f"{row['id']}\n{row['time']:%Y-%m-%d %H:%M:%S} UTC\nState 2, probability {row['p2']:.3f}" in tip
-        assert f"Longitude {row['lon']:.5f}°" in tip
-        page.select_option(
-            "#animal", label=results.AWKWARD[0] if row["id"] != results.AWKWARD[0] else results.AWKWARD[1]
-        )
-        assert page.evaluate("timeline.span") == [300, 600]
-        assert page.locator(".source").inner_text() == results.AWKWARD[1]
-        assert "<b>checked</b>" in page.locator("main").inner_text()
-        assert re.search(r"Mean step: (0\.9\d+|1\.0\d) km\s+Nearly straight", page.locator(".card").last.inner_text())
-        assert "What changes behaviour" in page.locator("h2").all_inner_texts()
-        call = page.locator("pre").inner_text()
-    repeated = {"data": fit.data}
-    exec(call, repeated)
-    assert repeated["result"].log_likelihood == fit.log_likelihood
+def unpacked(view, name):
+    kind, text = view["rows"][name]
+    return np.frombuffer(b64decode(text), kind)
 
 
-def test_the_report_of_a_comparison_of_a_plain_series(browser, tmp_path):
-    choice, path = results.counts(), tmp_path / "report.html"
-    ms.write_report(choice, path)
-    with opened(browser, path) as page:
-        assert page.locator("h1").inner_text() == "Recommended: 2 states"
-        assert page.locator("tr.marked td").first.inner_text() == "2"
-        assert re.fullmatch(rf"Row 21\nState 2, .*\ncount: {choice.best.data['count'][20]}", zoom_on(page, 20))
-        assert "misfits" in page.locator(".lead").inner_text()  # Every bout is 15 rows long.
-        page.set_viewport_size({"width": 1, "height": 1})
-        page.set_viewport_size({"width": 400, "height": 800})
-        page.wait_for_function("laidOutWidth < 400")
-        with page.expect_download() as download:
-            page.get_by_text("Save numbers").first.click()
-        assert pd.read_csv(download.value.path()).query("series == 'data'")["percent"].sum() == pytest.approx(100)
+def test_the_first_screen_and_the_methods_of_a_fit():
+    fit = results.movement()
+    page = compose(fit, Request(labels="truth", notes=["Fixes at the den were left out."]))
+    assert [card.label for card in page.cards] == ["State 1: slow, turning", "State 2: fast, straight"]
+    assert re.fullmatch(r"Mean step: (9\d\d\sm|1\.0\d\skm)", page.cards[1].facts[0])
+    assert re.match(r"Mean bout: 12\sh", page.cards[1].facts[-1])
+    assert {
+        points(page)[name].grade for name in ("Is the fit sound?", "Are the states clear?", "Do your labels agree?")
+    } == {"good"}
+    assert np.diag(table_of(page, "Observed labels against states")[0].iloc[:, 1:]).sum() > 590
+    paragraph = blocks(page, "passage")[0]["words"]
+    assert all(words in paragraph for words in ("at the den", "cycle(solar_hour)", ms.__version__, "seed 1"))
+    assert repeated(page, fit.data).log_likelihood == fit.log_likelihood
+    assert not [name for each in blocks(page, "table") for name in each["header"] if "_" in name]
 
 
-def test_the_report_of_a_walk(browser, tmp_path):
-    posterior, path = results.walk(), tmp_path / "report.html"
-    ms.write_report(posterior, path, receivers=pd.DataFrame({"lon": [-179.99], "lat": [0.0]}))
-    row = posterior.track().iloc[18]
-    with opened(browser, path) as page:
-        assert f"State {row['state']}, probability {row[f'p{row.state}']:.3f}" in zoom_on(page, 18)
-        for layer in ("draws", "fixes", "outliers", "receivers"):
-            page.uncheck(f"input[name={layer}]")
-        assert ("NOT converge" in page.locator("header").inner_text()) == (not posterior.converged)
-        assert "seed 1" in page.locator("section").last.inner_text()
+def test_low_coverage_is_shown_for_each_of_many_animals():
+    fixes = results.fixes([f"bird {k}" for k in range(70)], hours=48)
+    late = (fixes["id"] == "bird 7") & (fixes["time"] >= "2024-03-02")
+    fixes.loc[late, "time"] += pd.Timedelta(days=6)
+    page = compose(ms.HMM({"step": ms.Gamma()}).fit(ms.make_steps(fixes, "1h"), starts=4), Request())
+    cells, found = table_of(page, "Time budget of each animal")
+    assert len(cells) == 70
+    assert cells.iloc[sorted(found["marked"]), [0, 2]].to_numpy().tolist() == [["bird 7", "25%"]]
+    assert [page.explorer["ids"][k] for k in found["animals"]] == cells["Animal"].tolist()
+    assert points(page)["How much was used?"].grade == "care"
+
+
+def test_a_walk_that_did_not_converge_says_so_first():
+    page = compose(results.walk(), Request())
+    assert not results.walk().converged
+    assert (page.verdict.grade, points(page)["Is the fit sound?"].grade) == ("bad", "bad")
+    assert "in doubt" in page.headline
+    assert len(table_of(page, "Time budget of each animal")[0]) == 2
+
+
+def test_a_posterior_saved_without_its_fixes_has_a_report():
+    page = compose(ms.load(Path(__file__).parents[1] / "walk/saved/posterior_without_fixes.nc"), Request())
+    assert "Model checks" not in page.sections
+    assert "does not hold its fixes" in page.html()
+
+
+def test_names_like_our_own_labels_are_not_taken_apart():
+    rng, high = np.random.default_rng(0), np.tile(np.repeat([0, 1], 15), 10)
+    habitat = rng.choice(["forest", "habitat: open"], 300)
+    data = {"transition": rng.normal(8 * high + (habitat == "forest")), "habitat": habitat}
+    fit = ms.HMM({"transition": ms.Normal(mean="~ habitat")}).fit(data, starts=4)
+    page = compose(fit, Request())
+    assert "transition: mean" in table_of(page, "Parameters of the states")[0]["Parameter"].tolist()
+    assert (
+        "transition: mean, habitat[habitat: open]"
+        in table_of(page, "Coefficients of covariates")[0]["Parameter"].tolist()
+    )
+    (effect,) = (block.content for block in page.sections["What changes behaviour"])
+    shown = pd.read_csv(BytesIO(b64decode(effect["csv"])))
+    assert shown[["habitat", "parameter"]].drop_duplicates().to_numpy().tolist() == [
+        ["forest", "mean"],
+        ["habitat: open", "mean"],
+    ]
+    assert (ms.plot.transitions(fit, "habitat").table["to_state"] > 0).all()
 
 
 def test_a_state_that_belongs_to_one_animal_is_pointed_out():
     data = pd.DataFrame(
         {"id": np.repeat(["a", "b"], 100), "y": np.random.default_rng(0).normal(np.repeat([0, 9], 100))}
     )
-    (caution,) = findings.unlike_animals(ms.HMM({"y": ms.Normal()}).fit(data).time_budget("id", draws=40))
-    assert re.match(r"State 1 takes >?\d+% of the time of a but", caution)
-    assert findings.unlike_animals(results.movement().time_budget("id", draws=40)) == []
+    (caution,) = verdict.on_unlike_animals(
+        ms.HMM({"y": ms.Normal()}).fit(data).time_budget("id", draws=40), ["low", "high"]
+    )
+    assert re.match(r"No. “low” takes >?\d+% of the time of a but", caution.answer)
+    assert verdict.on_unlike_animals(results.movement().time_budget("id", draws=40), ["", ""]) == []
 
 
 def test_a_line_across_a_missed_fix_has_no_state():
     table = pd.DataFrame({"x": [0, 1, np.nan, 3, 4], "y": 0.0, "state": 2, "p1": 0.0, "p2": 1.0})
-    _, packed = explorer(table, np.ones(5), "step", 2)["rows"]["step"]
-    assert list(b64decode(packed)) == [2, 0, 2, 255]
+    assert unpacked(explorer(Rows(table, np.ones(5), "step"), ["a", "b"]), "step").tolist() == [2, 0, 2, 255]
 
 
-def test_a_million_rows_stay_under_15_mb(browser, tmp_path):
-    rng, path = np.random.default_rng(0), tmp_path / "report.html"
-    table = pd.DataFrame(rng.normal(size=(1_000_000, 2)).cumsum(axis=0), columns=["x", "y"])
-    table = table.assign(state=1, p1=rng.random(len(table)), p1_lower=0.0, p1_upper=1.0)
-    path.write_text(Page(None, "", "", [], [], explorer(table, rng.random(len(table)), "step", 1)).html(), "utf-8")
-    assert path.stat().st_size < 10e6
-    with opened(browser, path) as page:
-        assert "one row in 5" in page.locator("figcaption").inner_text()
-        assert "State 1" in zoom_on(page, 1000)
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.floats(0.1, 10), st.floats(0.1, 10), st.floats(-0.95, 0.95))
+def test_an_ellipse_holds_95_percent_of_its_distribution(x_sd, y_sd, correlation):
+    row = {"x": 0.0, "y": 0.0, "state": 1, "x_sd": x_sd, "y_sd": y_sd, "xy_correlation": correlation}
+    track = pd.DataFrame([row | {"speed_lower": 0, "speed_upper": 1}])
+    view = explorer(Rows(track, np.ones(1), "", layers={"fixes": track}), ["a"])
+    major, minor, turn = (unpacked(view, name)[0] for name in ("major", "minor", "turn"))
+    both = correlation * x_sd * y_sd
+    points = np.random.default_rng(0).multivariate_normal([0, 0], [[x_sd**2, both], [both, y_sd**2]], 20_000)
+    turned = points @ [1, 1j] * np.exp(-1j * turn)
+    assert np.mean(np.hypot(turned.real / major, turned.imag / minor) < 1) == pytest.approx(0.95, abs=0.006)
 
 
 def test_geojson_has_each_fix_with_its_state_and_is_cut_at_the_dateline(tmp_path):
@@ -157,4 +155,4 @@ def test_geojson_has_each_fix_with_its_state_and_is_cut_at_the_dateline(tmp_path
 def test_numbers_are_written_for_readers():
     assert [number(v) for v in (0.020481, 2433.2, -0.99996, 0, np.inf)] == ["0.0205", "2,433", "−1.00", "0", "∞"]
     assert [percent(v) for v in (0, 0.001, 0.5, 0.999, 1)] == ["0%", "<1%", "50%", ">99%", "100%"]
-    assert [duration(v) for v in (45, 19800, 86400, 864000)] == ["45 s", "5.5 h", "24 h", "10 days"]
+    assert [duration(v) for v in (45, 19800, 86400, 864000)] == ["45\xa0s", "5.5\xa0h", "24\xa0h", "10\xa0days"]

@@ -9,9 +9,10 @@ from movestate.common.arrays import Floats
 from movestate.families import Categorical, Family
 from movestate.hmm import Fit
 from movestate.hmm.spec.model import stream_columns, stream_name
-from movestate.plot.labels import Units, label, shorten
-from movestate.plot.sources import as_fit, is_skewed, modelled_columns
-from movestate.plot.style import GREY, INK, PALE, WIDTH, Plot, add_legend, colour, panels, plain_ticks, styled
+from movestate.plot.labels import Units, label, numbered, shorten
+from movestate.plot.sheets import Axes, panels
+from movestate.plot.sources import as_fit, is_skewed, modelled_columns, state_labels
+from movestate.plot.style import GREY, INK, PALE, WIDTH, Plot, colour, plain_ticks, styled
 
 _POINTS_PER_BAR = 6
 _ROWS_AVERAGED = 400
@@ -30,26 +31,33 @@ class Bars(NamedTuple):
 
 
 @styled
-def densities(*fits: Any, log: bool | None = None, units: Units = None) -> Plot:
+def densities(*fits: Any, log: bool | None = None, units: Units = None, ax: Axes = None) -> Plot:
     """Each state's distribution, weighted by its share of the rows, over a histogram of each stream.
 
     Several fits of the same data are drawn side by side. Exact zeros have a bar of their own. Where parameters
     depend on covariates, a curve is the average over that state's rows.
 
     log: whether positive streams get a logarithmic axis. By default, those too skewed to read without one.
+    units: the units for the axes, as in `{"step": "m"}`.
+    ax: Matplotlib axes to draw on.
+
+    >>> fit = ms.HMM({"count": ms.Poisson()}).fit({"count": [0, 1, 0, 9, 8, 11] * 20}, seed=1)
+    >>> ms.plot.densities(fit).savefig("densities.pdf")
     """
     each = [as_fit(fit) for fit in fits]
     tables = [_table(fit, log) for fit in each]
     columns = modelled_columns(each[0])
     several = len(each) > 1
-    figure, axes = panels(
+    sheet = panels(
         pd.concat(tables),
+        ax,
         len(columns) * len(each),
         len(each) if several else 2,
         2.1,
         width=WIDTH if len(columns) * len(each) > 1 else 0.75 * WIDTH,
         sharey="row" if several else False,
     )
+    figure, axes = sheet.figure, sheet.axes
     cells = [(column, fit, table) for column in columns for fit, table in zip(each, tables, strict=True)]
     tallest = figure.table[figure.table["series"] == "data"].groupby("column")["percent"].max()
     for ax, (column, fit, table) in zip(axes, cells, strict=True):
@@ -62,8 +70,7 @@ def densities(*fits: Any, log: bool | None = None, units: Units = None) -> Plot:
         if several:
             ax.set_title(f"{fit.n_states} state{'s' * (fit.n_states > 1)}")
     others = {"All states": {"color": INK, "linestyle": "--", "linewidth": 1}, "Data": {"color": PALE, "linewidth": 6}}
-    add_legend(figure, range(1, max(fit.n_states for fit in each) + 1), others)
-    return figure
+    return sheet.finished(numbered(max(fit.n_states for fit in each)) if several else state_labels(each[0]), others)
 
 
 def _table(fit: Fit, log: bool | None) -> pd.DataFrame:
@@ -80,11 +87,13 @@ def _table(fit: Fit, log: bool | None) -> pd.DataFrame:
 def _column_table(fit: Fit, stream: Any, place: int, y: Floats, smoothed: Floats, log: bool | None) -> pd.DataFrame:
     """Percentages of the rows in a bar's width. A point mass is a bar whose `left` and `right` are equal."""
     own, *masses = (emission for emission in fit.solution.structure.emissions if emission.stream == stream_name(stream))
-    points = [emission.point for emission in masses]
+    points = [
+        fit.solution.structure.learnt.families[own.stream].point_masses[str(emission.mass)] for emission in masses
+    ]
     seen = np.flatnonzero(~np.isnan(y))
     spread = y[seen][~np.isin(y[seen], points)]
     bars = _bars(spread, own.family, log)
-    fitted, fitted_points = np.empty((fit.n_states, len(bars.fine_edges) - 1)), np.empty((fit.n_states, len(points)))
+    fitted, fitted_points = np.empty((len(smoothed), len(bars.fine_edges) - 1)), np.empty((len(smoothed), len(points)))
     covariates = fit.solution.scored(None)[1].series.covariates
     at = np.floor(bars.fine_edges) if own.family.discrete else bars.fine_edges
     n_columns = len(stream_columns(stream))
@@ -104,6 +113,9 @@ def _column_table(fit: Fit, stream: Any, place: int, y: Floats, smoothed: Floats
                 below = own.family.cdf(at, *parameters)
         fitted[state] = np.mean(rest[:, None] * np.diff(below), axis=0)
     fitted *= (len(bars.fine_edges) - 1) / (len(bars.edges) - 1)
+    # A behaviour's curve is the sum of those of its inner states.
+    members = np.equal.outer(np.arange(fit.n_states) + 1, fit.behaviour_of_state)
+    fitted, fitted_points = members @ fitted, members @ fitted_points
 
     def series(name: str, edges: Floats, percent: Floats, at_points: Floats) -> pd.DataFrame:
         sides = {"value": bars.centres(edges), "left": edges[:-1], "right": edges[1:]}
@@ -167,8 +179,9 @@ def _draw(ax: Any, table: pd.DataFrame, family: Family, n_states: int) -> None:
 
 
 def _draw_point_mass(ax: Any, point: float, percent: pd.Series, styles: Any, edges: Floats, log: bool) -> None:
-    """A bar apart from the others: before them for zeros, and after them for ones."""
-    outer, inner = edges[:2] if point == 0 else edges[:-3:-1]
+    """A bar apart from the others: before them for a floor, and after them for a ceiling."""
+    is_low = point < np.median(edges)
+    outer, inner = edges[:2] if is_low else edges[:-3:-1]
     bar = np.array([1.2, 1.7, 2.2, 3.0])
     near, centre, far, limit = outer * (outer / inner) ** bar if log else outer + (outer - inner) * bar
     ax.fill_between([near, far], percent["data"], color=PALE, linewidth=0)
@@ -186,4 +199,4 @@ def _draw_point_mass(ax: Any, point: float, percent: pd.Series, styles: Any, edg
         color=GREY,
     ).set_in_layout(False)
     ax.set_xticks([tick for tick in ax.get_xticks() if edges[0] <= tick <= edges[-1]])
-    ax.set_xlim(**{"left" if point == 0 else "right": limit})
+    ax.set_xlim(**{"left" if is_low else "right": limit})

@@ -1,185 +1,197 @@
-"""How behaviour changes with a covariate, and between animals."""
+"""How behaviour changes with a covariate."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from textwrap import fill
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from movestate.common.errors import MovestateError
+from movestate.formula import Formula
 from movestate.formula.bases import period_of
-from movestate.hmm import Fit
+from movestate.plot.groups import draw_intervals, height_for, key_to_limits
 from movestate.plot.labels import Units, label, name_of, shorten, unit_of
-from movestate.plot.sources import as_fit
-from movestate.plot.style import GREY, WIDTH, Plot, add_legend, colour, panels, styled
+from movestate.plot.sheets import Axes, Sheet, panels
+from movestate.plot.sources import best_of, is_walk, state_labels
+from movestate.plot.style import WIDTH, Plot, colour, styled
 
 _POINTS = 61
-_MOST_NAMES = 60
-_IN_THE_STREAMS_UNIT = ("mean", "sd", "scale", "location")
+_BY_LEVEL = ("re", "C")
+IN_THE_STREAMS_UNIT = ("mean", "sd", "scale", "location")
+_OF_THE_CHAIN = ("occupancy", "stationary", "dwell_time")
 
 Held = Mapping[str, Any] | None
 """Values for the other covariates, which are otherwise held at their mean or commonest level."""
 
 
 @styled
-def occupancy(fit: Any, covariate: str, *, at: Held = None, level: float = 0.95, units: Units = None) -> Plot:
+def occupancy(
+    fit: Any, covariate: str, *, at: Held = None, level: float = 0.95, units: Units = None, ax: Axes = None
+) -> Plot:
     """The long-run share of time in each state along a covariate, or for each animal of a random effect.
 
     Along a cycle such as `solar_hour` it is the periodic distribution, which lags behind the transitions.
-    `at` holds other covariates at the given values, as in `{"temperature": 35}`.
+
+    fit: the result of any model, or a comparison.
+    covariate: the column that varies along the axis.
+    at: values for other covariates, as in `{"temperature": 35}`. The figure states where each is held.
+    level: the probability that a band holds.
+    units: the units for the axes, as in `{"temperature": "°C"}`.
+    ax: Matplotlib axes to draw on.
+
+    >>> data = {"count": [0, 1, 0, 9, 8, 11] * 20, "heat": np.random.default_rng(0).normal(20, 5, 120)}
+    >>> fit = ms.HMM({"count": ms.Poisson()}, transitions="~ heat").fit(data, seed=1)
+    >>> ms.plot.occupancy(fit, "heat", units={"heat": "°C"}).savefig("occupancy.pdf")
     """
-    effect = Effect(fit, covariate, at, level, units)
-    table = effect.table[effect.table["parameter"] == "occupancy"]
-    if table.empty:
-        raise MovestateError("This model has no long-run occupancy: it has one state, or one that is never left.")
-    figure, (ax,) = effect.panels(table, 1, 1, 2.3)
-    effect.draw(ax, table, table["state"], "Share of time", (0, 1))
-    add_legend(figure, range(1, effect.fit.n_states + 1))
-    return figure
+    return Effect(fit, covariate, at, level, units).occupancy(ax)
 
 
 @styled
-def transitions(fit: Any, covariate: str, *, at: Held = None, level: float = 0.95, units: Units = None) -> Plot:
-    """The chance of each next state along a covariate, with a panel for each present state."""
-    effect = Effect(fit, covariate, at, level, units)
-    table = effect.table[effect.table["component"] == "transition"]
-    if table.empty:
-        raise MovestateError("A model with one state has no transitions.")
-    n_states = effect.fit.n_states
-    figure, axes = effect.panels(table, n_states, 2 if n_states == 4 else 3, 2.0)
-    for ax, (state, rows) in zip(axes, table.groupby("state"), strict=True):
-        destination = rows["parameter"].str.split(" -> ").str[1].astype(int)
-        effect.draw(ax, rows, destination, "Probability of next state", (0, 1))
-        ax.set_title(f"From state {state}")
-    add_legend(figure, range(1, n_states + 1))
-    return figure
+def transitions(
+    fit: Any, covariate: str, *, at: Held = None, level: float = 0.95, units: Units = None, ax: Axes = None
+) -> Plot:
+    """The chance of each next state along a covariate, with a panel for each present state.
 
+    In continuous time it shows the rates of switching. The arguments are those of `occupancy`.
 
-@styled
-def emissions(fit: Any, covariate: str, *, at: Held = None, level: float = 0.95, units: Units = None) -> Plot:
-    """Each parameter of a stream that depends on a covariate, such as the mean step, along that covariate."""
-    effect = Effect(fit, covariate, at, level, units)
-    table = effect.table[effect.table["component"].isin(effect.fit.solution.structure.learnt.families)]
-    distinct = table.groupby(["component", "parameter", "state"])["estimate"].transform("nunique")
-    table = table[distinct.groupby([table["component"], table["parameter"]]).transform("max") > 1]
-    if table.empty:
-        raise MovestateError(f"No parameter of a stream depends on {covariate!r}. Try plot.occupancy.")
-    groups = list(table.groupby(["component", "parameter"], sort=False))
-    figure, axes = effect.panels(table, len(groups), 2, 2.3)
-    for ax, ((stream, parameter), rows) in zip(axes, groups, strict=True):
-        unit = unit_of(stream, effect.fit.data, units) if parameter in _IN_THE_STREAMS_UNIT else ""
-        effect.draw(ax, rows, rows["state"], f"{name_of(stream)}: {parameter}" + f" ({unit})" * bool(unit))
-    add_legend(figure, range(1, effect.fit.n_states + 1))
-    return figure
-
-
-@styled
-def random_effects(fit: Any, *, level: float = 0.95) -> Plot:
-    """Each animal's departure from the population, on the link scale, for every parameter with a random effect."""
-    table = as_fit(fit).random_effects(level)
-    groups = list(table.groupby(["component", "parameter", "term"], sort=False))
-    tallest = max(len(rows) for _, rows in groups)
-    only_moves = bool((table["component"] == "transition").all())
-    figure, axes = panels(
-        table, len(groups), 3, _height_for(tallest), sharex=only_moves, sharey=table["term"].nunique() == 1
-    )
-    for ax, ((component, parameter, _), rows) in zip(axes, groups, strict=True):
-        ax.tick_params(labelbottom=True)
-        ax.axvline(0, color=GREY, linewidth=0.6)
-        _draw_intervals(ax, rows["level"], rows["state"], rows[["estimate", "lower", "upper"]])
-        scale = "log-odds" if component == "transition" else "link scale"
-        ax.set(title=f"{name_of(component).capitalize()} {parameter.replace('->', '→')}", xlabel=f"Departure ({scale})")
-    add_legend(figure, np.unique(table["state"]))
-    return figure
-
-
-@styled
-def time_budget(fit: Any, by: str | Sequence[str] = (), *, level: float = 0.95, **options: Any) -> Plot:
-    """The share of time in each state with its interval, overall or `by` columns such as "id".
-
-    Other options go to `Fit.time_budget`.
+    >>> data = {"count": [0, 1, 0, 9, 8, 11] * 20, "heat": np.random.default_rng(0).normal(20, 5, 120)}
+    >>> fit = ms.HMM({"count": ms.Poisson()}, transitions="~ heat").fit(data, seed=1)
+    >>> ms.plot.transitions(fit, "heat").savefig("transitions.pdf")
     """
-    fit = as_fit(fit)
-    table = fit.time_budget(by, level=level, **options)
-    groups = table.loc[:, :"state"].iloc[:, :-1]
-    names = groups.astype(str).agg(", ".join, axis=1) if groups.shape[1] else pd.Series("All rows", table.index)
-    figure, (ax,) = panels(table, 1, 1, _height_for(len(table) * 0.6))
-    _draw_intervals(ax, names, table["state"], 100 * table[["share", "share_lower", "share_upper"]])
-    ax.set(xlabel=f"Share of time (%), with {100 * level:g}% interval", xlim=(0, 100))
-    add_legend(figure, range(1, fit.n_states + 1))
-    return figure
+    return Effect(fit, covariate, at, level, units).transitions(ax)
+
+
+@styled
+def emissions(
+    fit: Any, covariate: str, *, at: Held = None, level: float = 0.95, units: Units = None, ax: Axes = None
+) -> Plot:
+    """Each parameter of a stream that depends on a covariate, such as the mean step, along that covariate.
+
+    The arguments are those of `occupancy`.
+
+    >>> data = {"count": [0, 1, 0, 9, 8, 11] * 20, "heat": np.random.default_rng(0).normal(20, 5, 120)}
+    >>> fit = ms.HMM({"count": ms.Poisson("~ heat")}).fit(data, seed=1)
+    >>> ms.plot.emissions(fit, "heat").savefig("counts.pdf")
+    """
+    return Effect(fit, covariate, at, level, units).emissions(ax)
 
 
 class Effect:
-    """A fit's predictions over the range, or the levels, that one covariate has in its data."""
+    """A result's predictions over the range, or the levels, that one covariate has in its data."""
 
     def __init__(self, source: Any, covariate: str, at: Held, level: float, units: Units) -> None:
-        self.fit, self.covariate = as_fit(source), covariate
-        values = _values_of(self.fit, covariate)
-        self.is_numeric = values.dtype.kind == "f"
-        self.n_levels = len(values)
-        self.label = label(covariate, self.fit.data, units)
+        self.result, self.covariate, self.units = best_of(source), covariate, units
+        self.labels, self.data = state_labels(self.result), pd.DataFrame() if is_walk(self.result) else self.result.data
+        self.values = _values_of(self.result, covariate)
+        self.is_numeric = self.values.dtype.kind == "f"
         if any(np.size(value) != 1 for value in (at or {}).values()):
             raise MovestateError(f"`at` takes one value for each covariate, not {at}.")
-        self.table = self.fit.predict({**(at or {}), covariate: values}, level)
+        self.held = {**self.result.typical, **(at or {})}
+        table = self.result.predict({**(at or {}), covariate: self.values}, level)
+        is_move, of_chain = table["to_state"] > 0, table["parameter"].isin(_OF_THE_CHAIN)
+        self.shares, self.moves = table[table["parameter"] == "occupancy"], table[is_move]
+        streams = table[~is_move & ~of_chain]
+        self.parameters = streams[
+            varies(streams).groupby([streams["component"], streams["parameter"]]).transform("any")
+        ]
 
-    def panels(self, table: pd.DataFrame, count: int, columns: int, height: float) -> tuple[Plot, list[Any]]:
+    @styled
+    def occupancy(self, ax: Axes = None) -> Plot:
+        if self.shares.empty:
+            raise MovestateError(
+                "This model gives no long-run occupancy, as when a state is never left. Try plot.transitions."
+            )
+        sheet = self._panels(self.shares, ax, 1, 1, 2.3)
+        self._draw(sheet.axes[0], self.shares, "state", "Share of time", (0, 1))
+        return self._finished(sheet)
+
+    @styled
+    def transitions(self, ax: Axes = None) -> Plot:
+        if self.moves.empty:
+            raise MovestateError("A model with one state has no transitions.")
+        groups = list(self.moves.groupby("state"))
+        sheet = self._panels(self.moves, ax, len(groups), 2 if len(groups) == 4 else 3, 2.0)
+        scale = ("Probability of next state", (0, 1)) if has_chances(self.moves) else ("Switches per hour", None)
+        for panel, (state, rows) in zip(sheet.axes, groups, strict=True):
+            self._draw(panel, rows, "to_state", *scale)
+            panel.set_title(shorten(f"From {self.labels[state - 1]}", 44))
+        return self._finished(sheet)
+
+    @styled
+    def emissions(self, ax: Axes = None) -> Plot:
+        if self.parameters.empty:
+            raise MovestateError(f"No parameter of a stream depends on {self.covariate!r}. Try plot.occupancy.")
+        groups = list(self.parameters.groupby(["component", "parameter"], sort=False))
+        sheet = self._panels(self.parameters, ax, len(groups), 2, 2.3)
+        for panel, ((stream, parameter), rows) in zip(sheet.axes, groups, strict=True):
+            unit = unit_of(stream, self.data, self.units) if parameter in IN_THE_STREAMS_UNIT else ""
+            self._draw(panel, rows, "state", f"{name_of(stream)}: {parameter}" + f" ({unit})" * bool(unit))
+        return self._finished(sheet)
+
+    def _panels(self, table: pd.DataFrame, ax: Axes, count: int, columns: int, height: float) -> Sheet:
         if self.is_numeric:
-            return panels(table, count, columns, height, width=WIDTH if count > 1 else 0.7 * WIDTH)
-        return panels(table, count, columns, _height_for(self.n_levels * self.fit.n_states * 0.6), sharey=True)
+            return panels(table, ax, count, columns, height, width=WIDTH if count > 1 else 0.7 * WIDTH)
+        return panels(table, ax, count, columns, height_for(len(self.values) * len(self.labels) * 0.6), sharey=True)
 
-    def draw(self, ax: Any, table: pd.DataFrame, states: pd.Series, quantity: str, limits: Any = None) -> None:
+    def _draw(self, ax: Any, table: pd.DataFrame, by: str, quantity: str, limits: Any = None) -> None:
+        # Each run of rows follows the values asked for, whatever `predict` had to call their column.
+        along = pd.Series(np.resize(self.values, len(table)), table.index)
         if not self.is_numeric:
-            _draw_intervals(ax, table[self.covariate], states, table[["estimate", "lower", "upper"]])
-            ax.set(xlabel=quantity, xlim=limits)
+            draw_intervals(ax, along, table[by], table[["estimate", "lower", "upper"]], limits)
+            ax.set_xlabel(quantity)
             return
-        for state, rows in table.groupby(states):
-            along = rows[self.covariate]
-            ax.fill_between(along, rows["lower"], rows["upper"], color=colour(state), alpha=0.2, linewidth=0)
-            ax.plot(along, rows["estimate"], color=colour(state))
-        ax.set(xlabel=self.label, ylabel=quantity, ylim=limits, xlim=(along.min(), along.max()))
+        for state, rows in table.groupby(by):
+            ax.plot(self.values, rows["estimate"], color=colour(state))
+        ax.update_datalim([(self.values[0], end) for end in table[["lower", "upper"]].stack().pipe(_finite_range)])
+        ax.autoscale_view()
+        low, high = ax.set_ylim(limits or ax.get_ylim())
+        for state, rows in table.groupby(by):
+            # A band with no limit fills the panel, where it would otherwise vanish.
+            band = rows["lower"].fillna(low).clip(low, high), rows["upper"].fillna(high).clip(low, high)
+            ax.fill_between(self.values, *band, color=colour(state), alpha=0.2, linewidth=0)
+        ax.set(xlabel=label(self.covariate, self.data, self.units), ylabel=quantity, xlim=self.values[[0, -1]])
         if ax.get_xlim() == (0, 24):
             ax.set_xticks(range(0, 25, 6))
 
+    def _finished(self, sheet: Sheet) -> Plot:
+        held = [
+            f"a typical {name}"
+            if value is None
+            else f"{name} = " + (f"{value:.4g}" if isinstance(value, float) else shorten(value))
+            for name, value in self.held.items()
+            if name != self.covariate
+        ]
+        note = fill(f"Held at {', '.join(held)}", 62) if held else ""
+        return sheet.finished(self.labels, {} if self.is_numeric else key_to_limits(sheet.figure.table), note=note)
 
-def _values_of(fit: Fit, covariate: str) -> Any:
-    if covariate not in fit.model.covariates():
-        known = ", ".join(fit.model.covariates()) or "none"
-        raise MovestateError(f"The model does not use {covariate!r}. Its covariates are: {known}.")
-    seen = fit.solution.scored(None)[1].series.covariates[covariate]
-    uses = [
-        (factor, design.memories[factor.label])
-        for design in fit.solution.structure.learnt.designs.values()
-        for factor in design.formula.factors
-        if factor.columns == [covariate]
-    ]
-    if seen.dtype.kind not in "fiu" or seen.nunique() == 2 or any("levels" in memory for _, memory in uses):
+
+def varies(predictions: pd.DataFrame) -> pd.Series:
+    """Which rows belong to a quantity that changes with the covariate."""
+    return predictions.groupby(["component", "parameter", "state"], dropna=False)["estimate"].transform("nunique") > 1
+
+
+def has_chances(moves: pd.DataFrame) -> bool:
+    """Whether moves are probabilities, which include that of staying, or else rates."""
+    return bool((moves["state"] == moves["to_state"]).any())
+
+
+def _finite_range(values: pd.Series) -> pd.Series:
+    return values[np.isfinite(values)].agg(["min", "max"]).dropna()
+
+
+def _values_of(result: Any, covariate: str) -> Any:
+    if covariate not in (covariates := result.covariates):
+        raise MovestateError(
+            f"The model does not use {covariate!r}. Its covariates are: {', '.join(covariates) or 'none'}."
+        )
+    seen = covariates[covariate].dropna()
+    formulas = [Formula(result.model.transitions)] if is_walk(result) else result.model.formulas()
+    uses = [factor for formula in formulas for factor in formula.factors if factor.own_columns == [covariate]]
+    if seen.dtype.kind not in "fiu" or seen.nunique() == 2 or any(factor.kind in _BY_LEVEL for factor in uses):
         return seen.drop_duplicates().sort_values().to_numpy(object)
     low, high = seen.min(), seen.max()
-    for factor, _ in uses:
+    for factor in uses:
         if (period := period_of(factor)) and 0 <= low < high <= period and high - low > 0.9 * period:
             low, high = 0, period
     return np.linspace(low, high, _POINTS)
-
-
-def _height_for(lines: float) -> float:
-    return float(np.clip(0.5 + 0.16 * lines, 1.0, 8))
-
-
-def _draw_intervals(ax: Any, names: pd.Series, states: pd.Series, numbers: pd.DataFrame) -> None:
-    """A dot and line for each row, with one name's states close together."""
-    places, distinct = pd.factorize(names, use_na_sentinel=False)
-    every = np.unique(states)
-    for rank, state in enumerate(every):
-        own = (states == state).to_numpy()
-        estimate, lower, upper = numbers[own].to_numpy().T
-        heights = places[own] + 0.6 * (rank - (len(every) - 1) / 2) / len(every)
-        ax.hlines(heights, lower, upper, color=colour(state), linewidth=1.4)
-        ax.plot(estimate, heights, "o", color=colour(state), markersize=4, markeredgewidth=0)
-    named = range(0, len(distinct), -(-len(distinct) // _MOST_NAMES))
-    ax.set_yticks(named, [shorten(distinct[place]) for place in named])
-    ax.set_ylim(len(distinct) - 0.5, -0.5)
-    ax.tick_params(axis="y", length=0)
-    if len(distinct) <= _MOST_NAMES:
-        rules = np.arange(len(distinct) - 1) + 0.5
-        ax.hlines(rules, 0, 1, transform=ax.get_yaxis_transform(), color=GREY, linewidth=0.3, alpha=0.5)

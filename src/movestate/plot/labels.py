@@ -14,6 +14,9 @@ _NAMES = {
     "utc_hour": "Time of day",
     "day_of_year": "Day of the year",
     "id": "Animal",
+    "dwell": "Length of stay",
+    "east": "East",
+    "north": "North",
     "lon": "Longitude",
     "lat": "Latitude",
 }
@@ -37,6 +40,10 @@ def name_of(column: str) -> str:
 def label(column: str, data: pd.DataFrame, units: Units = None) -> str:
     unit = unit_of(column, data, units)
     return name_of(column) + f" ({unit})" * bool(unit)
+
+
+def numbered(n_states: int) -> list[str]:
+    return [f"State {state}" for state in range(1, n_states + 1)]
 
 
 def shorten(name: object, length: int = 28) -> str:

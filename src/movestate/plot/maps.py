@@ -4,17 +4,31 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from movestate.common.arrays import Booleans, Floats
 from movestate.common.errors import MovestateError
-from movestate.plot.labels import Units, label, shorten
-from movestate.plot.sources import around, as_fit, central_meridian, coordinates_of, floats, in_order, rows_of
-from movestate.plot.style import DENSE, GREY, INK, WIDTH, Plot, add_legend, colour, panels, styled
-from movestate.walk import Posterior
+from movestate.plot.labels import Units, label, numbered, shorten
+from movestate.plot.land import land_around
+from movestate.plot.sheets import Axes, panels
+from movestate.plot.sources import (
+    around,
+    best_of,
+    central_meridian,
+    coordinates_of,
+    floats,
+    in_order,
+    is_walk,
+    rows_of,
+    state_labels,
+)
+from movestate.plot.style import DENSE, GREY, INK, WIDTH, Plot, colour, styled
 
 KM_PER_DEGREE = 111.2
 _MOST_PANELS = 12
+_LAND, _SEA, _COAST = "#F6F4EE", "#DFEAF2", "#A9B7C2"
 _FIX = {"color": INK, "marker": "o", "markersize": 1.8, "markeredgewidth": 0, "linestyle": "", "alpha": 0.55}
 _OUTLIER = {"color": INK, "marker": "x", "markersize": 3.5, "markeredgewidth": 0.7, "linestyle": ""}
 _RECEIVER = {"color": INK, "marker": "^", "markersize": 5, "markerfacecolor": "white", "linestyle": ""}
@@ -22,38 +36,64 @@ _RECEIVER = {"color": INK, "marker": "^", "markersize": 5, "markerfacecolor": "w
 
 @styled
 def track(
-    source: Any, animals: Any = None, *, draws: int = 50, receivers: pd.DataFrame | None = None, units: Units = None
+    source: Any,
+    animals: Any = None,
+    *,
+    draws: int = 50,
+    receivers: pd.DataFrame | None = None,
+    units: Units = None,
+    coast: bool = True,
+    ax: Axes = None,
 ) -> Plot:
     """The track coloured by state, with a panel for each of up to 12 animals, or one for them all.
 
-    source: a fit, a comparison, a decoded table, or the posterior of a walk.
+    source: a fit, a comparison, a decoded table, or the result of a walk.
     animals: the name of one animal, or a list of names.
     draws, receivers: for a walk, how many drawn paths to show, and a table with the receivers' `lon` and `lat`.
+    units: the unit of planar coordinates, as in `{"x": "m", "y": "m"}`.
+    coast: whether to draw land and water, from Natural Earth, under longitudes and latitudes.
+    ax: Matplotlib axes to draw on. All the animals share a single one.
+
+    >>> decoded = pd.DataFrame({"lon": [4.1, 4.3, 4.4], "lat": [52.1, 52.3, 52.2], "state": [1, 2, 2]})
+    >>> ms.plot.track(decoded).savefig("track.pdf")
     """
-    layers = {}
-    if isinstance(source, Posterior):
-        table, fixes = source.track(), source.fixes()
+    layers, result = {}, None if isinstance(source, pd.DataFrame) else best_of(source)
+    if result is None:
+        table = source
+    elif is_walk(result):
+        table, fixes = result.track(), result.fixes()
         layers = {"fixes": fixes[~fixes["outlier"]], "outliers": fixes[fixes["outlier"]]}
-        layers |= {"draws": source.draws(draws)} if draws else {}
+        layers |= {"draws": result.draws(draws)} if draws else {}
     else:
-        table = source if isinstance(source, pd.DataFrame) else as_fit(source).decode()
+        table = result.decode()
     if coordinates_of(table) is None or "state" not in table:
         raise MovestateError("A map needs `state`, and `lon` and `lat` or `x` and `y`. For a series, use plot.states.")
     table = table if animals is None else table[rows_of(table, animals)]
-    apart = "id" in table and table["id"].nunique() <= _MOST_PANELS
+    apart = "id" in table and table["id"].nunique() <= _MOST_PANELS and (ax is None or np.size(ax) > 1)
     groups = list(table.groupby("id", sort=False, observed=True)) if apart else [(None, table)]
     columns = 2 if len(groups) == 4 else min(len(groups), 3)
     width = WIDTH if columns > 1 else 0.7 * WIDTH
-    figure, axes = panels(table, len(groups), columns, 0.85 * width / columns, width=width)
-    for ax, (name, rows) in zip(axes, groups, strict=True):
+    sheet = panels(table, ax, len(groups), columns, 0.85 * width / columns, width=width)
+    for panel, (name, rows) in zip(sheet.axes, groups, strict=True):
         own = {key: layer[layer["id"].isin(rows["id"].unique())] for key, layer in layers.items()}
-        _draw(ax, rows, own, receivers, units)
-        ax.set_title("" if name is None else shorten(name))
+        _draw(panel, rows, own, receivers, units)
+        if coast and "lon" in rows:
+            _draw_land(panel)
+        panel.set_title("" if name is None else shorten(name))
     marks = {"fixes": ("Fix", _FIX), "outliers": ("Outlier", _OUTLIER), "draws": ("Drawn path", {"color": GREY})}
     others: Any = dict(marks[key] for key, layer in layers.items() if len(layer))
     others |= {} if receivers is None else {"Receiver": _RECEIVER}
-    add_legend(figure, sorted(table["state"].dropna().unique()), others)
-    return figure
+    labels = _labels_in(table) if result is None else state_labels(result)
+    return sheet.finished(labels, others, states=sorted(table["state"].dropna().unique()))
+
+
+def _labels_in(table: pd.DataFrame) -> list[str]:
+    labels, rows = (
+        numbered(int(np.nanmax(floats(table["state"]), initial=0))),
+        table.drop_duplicates("state").dropna(subset="state"),
+    )
+    names = dict(zip(rows["state"], rows["state_name"], strict=True)) if "state_name" in table else {}
+    return [str(names.get(state, number)) for state, number in enumerate(labels, start=1)]
 
 
 def step_states(table: pd.DataFrame, begins: Booleans, *, walk: bool) -> Floats:
@@ -99,6 +139,24 @@ def _draw(ax: Any, table: pd.DataFrame, layers: dict[str, pd.DataFrame], receive
     if across == "lon":
         ax.xaxis.set_major_formatter(FuncFormatter(lambda lon, _: f"{around(0, lon)[0]:.7g}".replace("-", "−")))
         _add_scale_bar(ax, KM_PER_DEGREE * squeeze)
+
+
+def _draw_land(ax: Any) -> None:
+    """Well beyond the track, since equal scales widen the view. It has no say in the limits."""
+    size = max(ax.dataLim.width, ax.dataLim.height, 0.01)
+    (west, south), (east, north) = corners = ax.dataLim.padded(3 * size).get_points()
+    lon, lat, begins = land_around(*ax.dataLim.padded(size / 2).extents)
+    rings = []
+    for ring in np.split(np.c_[lon, lat], np.flatnonzero(begins)[1:]):
+        (left, bottom), (right, top) = ring.min(axis=0), ring.max(axis=0)
+        turns = [turn for turn in (-360, 0, 360) if left + turn < east and right + turn > west]
+        if bottom < north and top > south:
+            rings += [Path(np.clip(np.r_[ring, ring[:1]] + [turn, 0], *corners), closed=True) for turn in turns]
+    outline = Path.make_compound_path(*rings)
+    ax.set_facecolor(_SEA)
+    # The outline comes first, so that the land covers the seams at 180°.
+    ax.add_artist(PathPatch(outline, fill=False, edgecolor=_COAST, linewidth=1, zorder=0, in_layout=False))
+    ax.add_artist(PathPatch(outline, facecolor=_LAND, linewidth=0, zorder=0, in_layout=False))
 
 
 def _add_scale_bar(ax: Any, km_per_degree: float) -> None:

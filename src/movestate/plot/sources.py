@@ -1,24 +1,45 @@
 """The rows that maps, timelines and reports are drawn from."""
 
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Booleans, Floats
+from movestate.common.columns import numbers_in
 from movestate.common.durations import format_interval, round_interval
 from movestate.common.errors import MovestateError
+from movestate.common.rows import row_order
 from movestate.hmm import Fit
 from movestate.hmm.data.table import Table
 from movestate.hmm.spec.model import stream_columns
+from movestate.plot.labels import numbered
+
+
+def best_of(source: Any) -> Any:
+    """A result of any model, or the recommended one of a comparison."""
+    result = source.best if hasattr(source, "recommended") else source
+    if not hasattr(result, "time_budget"):
+        raise MovestateError(f"This needs a fit or a comparison of fits, not {type(source).__name__}.")
+    return result
+
+
+def is_walk(result: Any) -> bool:
+    return hasattr(result, "track")
 
 
 def as_fit(source: Any) -> Fit:
-    """A fit, or the recommended one of a comparison."""
-    fit = source.fits[source.recommended] if hasattr(source, "fits") else source
-    if not isinstance(fit, Fit):
-        raise MovestateError(f"This needs a fit or a comparison of fits, not {type(source).__name__}.")
+    """A fitted HMM, or the recommended one of a comparison."""
+    if not isinstance(fit := best_of(source), Fit):
+        raise MovestateError(f"This needs a fitted hidden Markov model, not {type(fit).__name__}.")
     return fit
+
+
+def state_labels(result: Any) -> list[str]:
+    """What each state is called in a key or a heading."""
+    described = zip_longest(numbered(result.n_states), result.state_descriptions)
+    return list(result.state_names or (": ".join(filter(None, parts)) for parts in described))
 
 
 def modelled_columns(fit: Fit) -> list[str]:
@@ -58,10 +79,22 @@ def decoded_with_data(fit: Fit, data: Any = None, **options: Any) -> pd.DataFram
 
 def in_order(table: pd.DataFrame) -> tuple[pd.DataFrame, Booleans]:
     """The rows by animal, segment and time, and which of them begin a segment."""
-    ordered = Table(table, as_given=True)
-    begins = np.zeros(len(ordered), dtype=bool)
-    begins[ordered.bounds[:-1]] = True
-    return ordered.frame, begins
+    keys = table.filter(["id", "segment"])
+    groups = (
+        keys.groupby(list(keys), observed=True, dropna=False).ngroup().to_numpy()
+        if keys.size
+        else np.zeros(len(table), int)
+    )
+    times = (
+        None if not has_times(table) else table["time"].to_numpy("M8[us]" if table["time"].dtype.kind == "M" else float)
+    )
+    if (order := row_order(groups, times)) is not None:
+        table, groups = table.iloc[order], groups[order]
+    return table, np.diff(groups, prepend=-1) != 0
+
+
+def has_times(table: pd.DataFrame) -> bool:
+    return "time" in table and table["time"].dtype.kind in "Mfiu"
 
 
 def rows_of(table: pd.DataFrame, animals: Any) -> Booleans:
@@ -89,7 +122,7 @@ def around(meridian: float, longitudes: Any) -> Floats:
 
 
 def floats(column: Any) -> Floats:
-    return np.asarray(pd.Series(column).to_numpy(float, na_value=np.nan))
+    return numbers_in(pd.Series(column))
 
 
 def is_skewed(values: Floats) -> bool:

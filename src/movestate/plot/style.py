@@ -1,6 +1,6 @@
 """The look that all figures share."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from functools import wraps
 from io import BytesIO
 from typing import Any, ParamSpec
@@ -9,7 +9,6 @@ import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 Arguments = ParamSpec("Arguments")
@@ -66,7 +65,14 @@ _STYLE: Any = {
 
 
 class Plot(Figure):
-    """A Matplotlib figure that pyplot does not hold on to, with the numbers it shows in `table`."""
+    """A Matplotlib figure that pyplot does not hold on to, with the numbers it shows in `table`.
+
+    >>> fit = ms.HMM({"count": ms.Poisson()}).fit({"count": [0, 1, 0, 9, 8, 11] * 20}, seed=1)
+    >>> figure = ms.plot.time_budget(fit)
+    >>> figure.savefig("budget.pdf")
+    >>> figure.table["share"].round(1).tolist()
+    [0.5, 0.5]
+    """
 
     table: pd.DataFrame
 
@@ -104,29 +110,8 @@ def styled(draw: Callable[Arguments, Plot]) -> Callable[Arguments, Plot]:
     return drawing
 
 
-def panels(
-    table: pd.DataFrame, count: int, columns: int, height: float, *, width: float = WIDTH, **options: Any
-) -> tuple[Plot, list[Any]]:
-    """A figure of `count` panels in reading order, each `height` inches tall."""
-    columns = min(columns, count)
-    rows = -(-count // columns)
-    figure = Plot(figsize=(width, rows * height + 0.6), layout="constrained")
-    figure.table = table.reset_index(drop=True)
-    axes = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
-    for unused in axes[count:]:
-        unused.remove()
-    return figure, axes[:count]
-
-
 def colour(state: int) -> str:
     return STATE_COLOURS[int(state) - 1]
-
-
-def add_legend(figure: Plot, states: Iterable[int] = (), others: Mapping[str, Mapping[str, Any]] | None = None) -> None:
-    """A key above the panels, to the states and to any other marks, each given by the options of its line."""
-    marks = {f"State {state}": {"color": colour(state), "linewidth": 3} for state in states} | dict(others or {})
-    handles = [Line2D([], [], **mark) for mark in marks.values()]
-    figure.legend(handles, marks, loc="outside upper left", ncols=6, handlelength=1.5, columnspacing=1.4, borderpad=0.3)
 
 
 def plain_ticks(axis: Any) -> None:

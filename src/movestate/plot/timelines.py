@@ -10,19 +10,23 @@ from movestate.common.arrays import Booleans, Floats
 from movestate.common.errors import MovestateError
 from movestate.hmm import Fit
 from movestate.plot.labels import Units, label, shorten
+from movestate.plot.sheets import Axes, Sheet, panels
 from movestate.plot.sources import (
     as_fit,
+    best_of,
     decoded_with_data,
     first_levels,
     first_stream,
     floats,
+    has_times,
     in_order,
     is_skewed,
+    is_walk,
     modelled_columns,
     rows_of,
+    state_labels,
 )
-from movestate.plot.style import DENSE, GREY, INK, PALE, Plot, add_legend, colour, panels, plain_ticks, styled
-from movestate.walk import Posterior
+from movestate.plot.style import DENSE, GREY, INK, PALE, Plot, colour, plain_ticks, styled
 
 Window = tuple[Any, Any]
 """The first and last time to show, or row numbers from 1 where the data have no times. `None` leaves an end open."""
@@ -30,71 +34,95 @@ Window = tuple[Any, Any]
 
 @styled
 def probabilities(
-    fit: Any, animal: Any = None, window: Window = (None, None), *, level: float = 0.95, units: Units = None
+    fit: Any,
+    animal: Any = None,
+    window: Window = (None, None),
+    *,
+    level: float = 0.95,
+    units: Units = None,
+    ax: Axes = None,
 ) -> Plot:
     """Each state's probability with its band, under the first stream coloured by the most probable path.
 
     animal: whose rows to show. By default, the first animal's.
     window: the first and last time, as in `("2008-04-01", "2008-04-08")`, or row numbers where there are no times.
+    level: the probability that a band holds.
+    units: the units for the axes, as in `{"step": "m"}`.
+    ax: Matplotlib axes to draw on.
+
+    >>> fit = ms.HMM({"count": ms.Poisson()}).fit({"count": [0, 1, 0, 9, 8, 11] * 20}, seed=1)
+    >>> len(ms.plot.probabilities(fit, window=(1, 30)).table)
+    30
     """
     fit = as_fit(fit)
     line = Timeline(_decoded(fit, animal, window, level))
-    figure, (top, *axes) = line.panels([1.9] + [1] * fit.n_states)
-    _draw_stream(top, line, fit, "state", units)
-    for state, ax in enumerate(axes, start=1):
-        line.band(ax, f"p{state}", colour(state))
-        ax.set(ylabel=f"P(state {state})", ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
-    add_legend(figure, range(1, fit.n_states + 1), {f"{100 * level:g}% interval": {"color": PALE, "linewidth": 6}})
-    return figure
+    sheet = line.panels(ax, [1.9] + [1] * fit.n_states)
+    _draw_stream(sheet.axes[0], line, fit, "state", units)
+    for state, panel in enumerate(sheet.axes[1:], start=1):
+        line.band(panel, f"p{state}", colour(state))
+        panel.set(ylabel=f"P(state {state})", ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
+    return sheet.finished(state_labels(fit), _band(level))
 
 
 @styled
 def states(
-    fit: Any, animal: Any = None, window: Window = (None, None), *, level: float = 0.95, units: Units = None
+    fit: Any,
+    animal: Any = None,
+    window: Window = (None, None),
+    *,
+    level: float = 0.95,
+    units: Units = None,
+    ax: Axes = None,
 ) -> Plot:
     """The first stream coloured by each row's most probable state, over that state's probability and interval.
 
-    `animal` and `window` are as for `probabilities`.
+    The arguments are those of `probabilities`.
+
+    >>> fit = ms.HMM({"count": ms.Poisson()}).fit({"count": [0, 1, 0, 9, 8, 11] * 20}, seed=1)
+    >>> ms.plot.states(fit).savefig("states.pdf")
     """
     fit = as_fit(fit)
     line = Timeline(_decoded(fit, animal, window, level))
-    figure, (top, bottom) = line.panels([1.9, 1.6])
+    sheet = line.panels(ax, [1.9, 1.6])
+    top, bottom = sheet.axes
     _draw_stream(top, line, fit, "most_probable", units)
     limits = line.table["p_max_lower"], line.table["p_max_upper"]
     colours = [colour(state) for state in line.table["most_probable"]]
     bottom.vlines(line.times, *limits, colors=colours, linewidth=0.9, alpha=0.45, rasterized=line.dense)
     line.dots(bottom, floats(line.table["p_max"]), "most_probable")
     bottom.set(ylabel=f"P(that state),\n{100 * level:g}% interval", ylim=(0, 1.04))
-    add_legend(figure, range(1, fit.n_states + 1))
-    return figure
+    return sheet.finished(state_labels(fit))
 
 
 @styled
-def speed(posterior: Posterior, animal: Any = None, window: Window = (None, None), *, level: float = 0.95) -> Plot:
+def speed(
+    posterior: Any, animal: Any = None, window: Window = (None, None), *, level: float = 0.95, ax: Axes = None
+) -> Plot:
     """A walk's speed with its band, over the probability of each state.
 
-    `animal` and `window` are as for `probabilities`.
+    posterior: the result of either walk. The other arguments are those of `probabilities`.
+
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 40)).cumsum(axis=1).cumsum(axis=1)
+    >>> fixes = pd.DataFrame({"id": "a", "time": pd.date_range("2024-05-01", periods=40, freq="h"), "x": x, "y": y})
+    >>> ms.plot.speed(ms.ContinuousWalk(1).fit(fixes, seed=1)).savefig("speed.pdf")
     """
-    if not isinstance(posterior, Posterior):
-        raise MovestateError("plot.speed shows the posterior of a walk. For an HMM, use plot.states.")
-    table = posterior.track(level)
-    return speed_of(table[_rows_shown(table, animal, window)], posterior, level)
+    if not is_walk(walk := best_of(posterior)):
+        raise MovestateError("plot.speed shows the result of a walk. For an HMM, use plot.states.")
+    table = walk.track(level)
+    line, every = Timeline(table[_rows_shown(table, animal, window)]), range(1, walk.n_states + 1)
+    sheet = line.panels(ax, [1.9, 1.1][: len(every)])
+    line.band(sheet.axes[0], "speed", INK)
+    sheet.axes[0].set(ylabel=f"Speed ({walk.speed_unit})", ylim=(0, None))
+    if len(every) == 1:
+        return sheet.finished((), _band(level))
+    shares, colours = [line.broken(line.table[f"p{state}"]) for state in every], [colour(state) for state in every]
+    sheet.axes[1].stackplot(line.broken(line.times), *shares, colors=colours, linewidth=0, rasterized=line.dense)
+    sheet.axes[1].set(ylabel="P(state)", ylim=(0, 1), yticks=[0, 0.5, 1])
+    return sheet.finished(state_labels(walk), _band(level))
 
 
-@styled
-def speed_of(track: pd.DataFrame, posterior: Posterior, level: float) -> Plot:
-    """`speed`, from one animal's rows of a track that is already at hand."""
-    line, every = Timeline(track), range(1, posterior.model.n_states + 1)
-    figure, axes = line.panels([1.9, 1.1][: len(every)])
-    line.band(axes[0], "speed", INK)
-    axes[0].set(ylabel=f"Speed ({posterior.speed_unit})", ylim=(0, None))
-    if len(every) > 1:
-        shares = [line.broken(line.table[f"p{state}"]) for state in every]
-        colours = [colour(state) for state in every]
-        axes[1].stackplot(line.broken(line.times), *shares, colors=colours, linewidth=0, rasterized=line.dense)
-        axes[1].set(ylabel="P(state)", ylim=(0, 1), yticks=[0, 0.5, 1])
-    add_legend(figure, every if len(every) > 1 else (), {f"{100 * level:g}% interval": {"color": PALE, "linewidth": 6}})
-    return figure
+def _band(level: float) -> dict[str, Any]:
+    return {f"{100 * level:g}% interval": {"color": PALE, "linewidth": 6}}
 
 
 class Timeline:
@@ -109,18 +137,19 @@ class Timeline:
         self.times = date2num(clock.to_numpy("datetime64[us]")) if self.dated else floats(clock)
         self.time_label = time_label(clock)
 
-    def panels(self, heights: list[float]) -> tuple[Plot, list[Any]]:
+    def panels(self, ax: Axes, heights: list[float]) -> Sheet:
         height = 0.7 * float(np.mean(heights))
-        figure, axes = panels(self.table, len(heights), 1, height + 0.1, sharex=True, height_ratios=heights)
+        sheet = panels(self.table, ax, len(heights), 1, height + 0.1, sharex=True, height_ratios=heights)
+        axes = sheet.axes
         axes[0].set_title(shorten(self.table["id"].iloc[0], 60) if "id" in self.table else "")
         axes[-1].set_xlabel(self.time_label)
-        for ax in axes:
-            ax.margins(x=0.005)
-        if self.dated:
-            locator = AutoDateLocator(maxticks=9)
-            axes[-1].xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
-        figure.align_ylabels()
-        return figure, axes
+        for panel in axes:
+            panel.margins(x=0.005)
+            if self.dated:
+                locator = AutoDateLocator(minticks=3, maxticks=int(1.3 * sheet.figure.get_figwidth()) + 2)
+                panel.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+        sheet.figure.align_ylabels(axes)
+        return sheet
 
     def broken(self, values: Any) -> Floats:
         return np.insert(floats(values), self.breaks, np.nan)
@@ -148,10 +177,6 @@ def clock_of(table: pd.DataFrame) -> pd.Series:
 
 def time_label(clock: pd.Series) -> str:
     return "Time (UTC)" if clock.dtype.kind == "M" else str(clock.name).capitalize()
-
-
-def has_times(table: pd.DataFrame) -> bool:
-    return "time" in table and table["time"].dtype.kind in "Mfiu"
 
 
 def _decoded(fit: Fit, animal: Any, window: Window, level: float) -> pd.DataFrame:

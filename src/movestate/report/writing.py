@@ -1,23 +1,20 @@
 """The two files that can be written."""
 
-import json
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 
 from movestate.common.errors import DataError
+from movestate.common.files import whole_file
 from movestate.geo.geojson import geojson
 from movestate.plot.labels import Units
-from movestate.plot.sources import as_fit, in_order
-from movestate.report.hmm_page import hmm_page
-from movestate.report.page import Origin
-from movestate.report.walk_page import walk_page
+from movestate.plot.sources import best_of, in_order, is_walk
+from movestate.report.composing import compose
+from movestate.report.portrait import Request
 from movestate.tracks import Inspection
-from movestate.walk import Posterior
 
 
 def write_report(
@@ -29,42 +26,47 @@ def write_report(
     notes: Sequence[str] = (),
     units: Units = None,
     command: str | None = None,
+    preparation: str | None = None,
     receivers: pd.DataFrame | None = None,
+    labels: Any = None,
     table: pd.DataFrame | None = None,
+    budget: pd.DataFrame | None = None,
+    bouts: pd.DataFrame | None = None,
 ) -> None:
-    """Write a fit, a comparison or the posterior of a walk as one HTML file that makes no network request.
+    """Write the result of any model, or a comparison, as one HTML file that opens with no network.
 
+    title: a line above the result, such as the name of the study.
     inspection: the result of `inspect`, from which the report says what was done to the data.
-    notes: further sentences about the data.
+    notes: further sentences on what was done to the data.
     units: the unit of any column, as in `{"step": "m", "temperature": "°C"}`.
-    command: how to repeat the analysis. By default, the Python call.
+    command: the shell command that repeats the analysis.
+    preparation: the lines of Python that make `data`, to go before those that fit the model.
     receivers: for a walk, a table with the `lon` and `lat` of receivers to map.
-    table: `fit.decode(level=0.95)` or `posterior.track()`, to save computing it again.
+    labels: observed behaviour to compare the states with, as `validate` takes it.
+    table, budget, bouts: `decode(level=0.95)` or a walk's `track()`, `time_budget("id")` and `bouts()`, if you
+        already have them.
+
+    >>> fit = ms.HMM({"count": ms.Poisson()}).fit({"count": [0, 1, 0, 9, 8, 11] * 20}, seed=1)
+    >>> ms.write_report(fit, "report.html", title="Visits to the feeder")
     """
-    origin = Origin(title, inspection, list(notes), command)
-    if isinstance(result, Posterior):
-        page = walk_page(result, origin, table, receivers)
-    else:
-        page = hmm_page(result, origin, table, units)
-    _replace(Path(path), page.html())
+    request = Request(
+        title, inspection, list(notes), units, command, preparation, receivers, labels, table, budget, bouts
+    )
+    with whole_file(path) as draft:
+        draft.write_text(compose(result, request).html(), encoding="utf-8", errors="replace")
 
 
 def write_geojson(source: Any, path: str | PathLike[str]) -> None:
     """Write a line for each segment and a point for each position, with its state and probabilities, for QGIS.
 
-    source: a decoded table, a fit, a comparison, or the posterior of a walk.
+    source: a decoded table, the result of any model, or a comparison.
+
+    >>> decoded = pd.DataFrame({"lon": [4.1, 4.3, 4.4], "lat": [52.1, 52.3, 52.2], "state": [1, 2, 2]})
+    >>> ms.write_geojson(decoded, "states.geojson")
     """
     if not isinstance(source, pd.DataFrame):
-        source = source.track() if isinstance(source, Posterior) else as_fit(source).decode(level=0.95)
+        source = result.track() if is_walk(result := best_of(source)) else result.decode(level=0.95)
     if "lon" not in source or "lat" not in source:
         raise DataError("GeoJSON needs longitude and latitude. Read projected coordinates with `crs=` (--crs).")
     table = in_order(source)[0].dropna(subset=["lon", "lat"])
-    table = table.assign(**{key: 1 for key in ("id", "segment") if key not in table})
-    _replace(Path(path), json.dumps(geojson(table, None)))
-
-
-def _replace(path: Path, text: str) -> None:
-    with TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, "draft")
-        draft.write_text(text, encoding="utf-8", errors="replace")
-        draft.replace(path)
+    geojson(table.assign(**{key: 1 for key in ("id", "segment") if key not in table}), Path(path))

@@ -1,0 +1,189 @@
+"""What the report says of a hidden Markov model."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from movestate import plot
+from movestate.common.arrays import Floats
+from movestate.common.wording import counted
+from movestate.hmm import Fit
+from movestate.hmm.spec.model import stream_columns, stream_name
+from movestate.plot.effects import IN_THE_STREAMS_UNIT
+from movestate.plot.labels import Units, label, name_of, unit_of
+from movestate.plot.sources import first_levels, first_stream, interval_of, modelled_columns, state_labels
+from movestate.plot.timelines import clock_of
+from movestate.report.blocks import Block, figure, table
+from movestate.report.explorer import Rows
+from movestate.report.portrait import DATA_QUESTION, Portrait, Request
+from movestate.report.verdict import ENOUGH, Point, search_agreement
+from movestate.report.wording import length, number, percent, period
+
+_MOST_FACTS = 4
+_WINDOW = 100
+
+
+def hmm_portrait(fit: Fit, request: Request) -> Portrait:
+    data, units, sampling = fit.data, request.units, fit.solution.sampling
+    decoded = fit.decode(level=0.95) if request.table is None else request.table
+    observed = data[modelled_columns(fit)].notna().any(axis=1).to_numpy()
+    whose, labels = "animal" if sampling.coordinates or "step" in fit.model.streams else "individual", state_labels(fit)
+    checks = fit.check(seed=fit.seed or 0)
+    first = label(modelled_columns(fit)[0], data, units)
+    densities = (
+        "The bars are the data. Each curve is one state's fitted distribution, weighted by its share of the rows, and "
+        "their sum should follow the bars. Where curves overlap, only the neighbouring rows can tell the states apart."
+    )
+    simulated = "The dots are the data, and the bands hold 95% of the series that were simulated from the fitted model."
+    return Portrait(
+        Rows(decoded, first_stream(fit, data), first, first_levels(fit), {}, unit_of("x", data, units), whose),
+        _extent(fit, whose),
+        _facts(fit, units),
+        _use(fit, request, observed, whose),
+        search_agreement(fit.optima),
+        decoded["p_max"][observed],
+        checks,
+        lambda row: unit_of(row.component, data, units) if row.parameter in IN_THE_STREAMS_UNIT else "",
+        (1 if "time" in data and data["time"].dtype.kind == "M" else None)
+        if fit.model.time == "continuous"
+        else sampling.seconds and sampling.seconds / 3600,
+        fit.methods(),
+        ["Zucchini et al. 2016"] + ["Langrock et al. 2012"] * ("step" in fit.model.streams),
+        notes=_segments(fit)
+        + [each.sentence for each in fit.findings() if each.kind in ("wild_values", "covariate_gaps")],
+        states=[
+            figure(plot.densities(fit, units=units), "Distributions in each state", densities),
+            *_certainty(fit, decoded, observed, units),
+        ],
+        effects=_penalised(fit, labels),
+        more_checks=[
+            figure(plot.simulation_checks(checks, labels=labels), "Data against simulations", simulated),
+            *_stays(fit),
+        ],
+    )
+
+
+def _extent(fit: Fit, whose: str) -> str:
+    data = fit.data
+    what = counted(int(data["step"].count()), "step") if "step" in fit.model.streams else None
+    interval = f" at intervals of {interval_of(fit)}" if interval_of(fit) else ""
+    animals = f" of {counted(data['id'].nunique(), whose)}" if "id" in data else ""
+    return f"{what or counted(fit.n_observations, 'observation')}{animals}{interval}{period(data)}"
+
+
+def _use(fit: Fit, request: Request, observed: Any, whose: str) -> Point:
+    data, tracks = fit.data, request.inspection.tracks if request.inspection else None
+    answer, share, advice = f"All {len(data):,} rows have data.", observed.mean(), ""
+    if share < 1:
+        answer = (
+            f"{percent(share)} of the {len(data):,} rows have data, and the rest get their state from their neighbours."
+        )
+        advice = "If gaps come with one behaviour, its share is too low."
+    if tracks is not None and "step" in data:
+        n_used = int(data.filter(["lon", "x"]).iloc[:, 0].count())
+        answer = f"The steps use {n_used:,} of {len(tracks):,} fixes. " + answer * bool(share < ENOUGH)
+        lost = tracks["id"].nunique() - data["id"].nunique()
+        answer += f" Nothing is used of {counted(lost, whose)}." * (lost > 0)
+        if lost or n_used < ENOUGH * len(tracks):
+            return Point(
+                DATA_QUESTION, "care", answer.strip(), "The continuous walk (--model continuous) uses every fix."
+            )
+    return (
+        Point(DATA_QUESTION, "good", answer.strip())
+        if share >= ENOUGH
+        else Point(DATA_QUESTION, "care", answer.strip(), advice)
+    )
+
+
+def _segments(fit: Fit) -> list[str]:
+    segments = len(fit.solution.scored(None)[0].bounds) - 1
+    return [f"The {len(fit.data):,} rows formed {segments:,} independent segments."] * (segments > 1)
+
+
+def _facts(fit: Fit, units: Units) -> list[list[str]]:
+    """The averages of each state's rows, weighted by their probabilities."""
+    likelihood, found = fit.solution.scored(None)[1], []
+    for weights in likelihood.terms(fit.solution.theta).smoothed():
+        facts = []
+        for stream in fit.model.streams:
+            family = fit.solution.structure.learnt.families[stream_name(stream)]
+            values = np.atleast_2d(likelihood.series.values[stream_name(stream)])
+            for column, y in zip(stream_columns(stream), values, strict=True):
+                if weights[seen := ~np.isnan(y)].sum() > 0:
+                    facts.append(_average(column, family, y[seen], weights[seen], unit_of(column, fit.data, units)))
+        found.append(facts[:_MOST_FACTS])
+    return found
+
+
+def _average(column: str, family: Any, y: Floats, weights: Floats, unit: str) -> str:
+    name = name_of(column)
+    if levels := family.learnt.get("levels"):
+        shares = np.bincount(y.astype(int), weights) / weights.sum()
+        return f"{name} is most often “{levels[shares.argmax()]}” ({percent(shares.max())})"
+    if column == "angle":
+        turn = np.average(np.abs(np.angle(np.exp(1j * y), deg=True)), weights=weights)
+        return f"Mean turn, left or right: {turn:.0f}°"
+    if family.circular:
+        return f"Mean {name}: {number(float(np.angle(np.average(np.exp(1j * y), weights=weights))))} radians"
+    mean = float(np.average(y, weights=weights))
+    return f"Mean step: {length(mean, unit, 3)}" if column == "step" else f"Mean {name}: {number(mean)} {unit}".strip()
+
+
+def _certainty(fit: Fit, decoded: pd.DataFrame, observed: Any, units: Units) -> list[Block]:
+    if fit.n_states == 1:
+        return []
+    caption = "A short, varied stretch of the data. " * (len(decoded) > _WINDOW) + (
+        "The bands show how far the probabilities could move, since the parameters are estimated. On "
+        f"{percent((decoded['p_max_lower'][observed] < 0.5).mean())} of all the rows with data, the band of the most "
+        "probable state reaches below one half."
+    )
+    return [
+        figure(
+            plot.probabilities(fit, *_telling_window(decoded, observed), units=units), "State probabilities", caption
+        )
+    ]
+
+
+def _telling_window(decoded: pd.DataFrame, observed: Any) -> tuple[Any, tuple[Any, Any]]:
+    """The run of one segment that has the most observed rows in the most even mix of states."""
+    rows = decoded.filter(["id", "segment", "state"]).assign(clock=clock_of(decoded), seen=observed)
+    rows = rows.assign(all=0).sort_values("clock", kind="stable")
+    keys = [key for key in ("all", "id", "segment") if key in rows]
+    rows["run"] = rows.groupby(keys, observed=True).cumcount() // _WINDOW
+    run = rows.groupby([*keys, "run"], observed=True).ngroup()
+    best = np.sqrt(rows["seen"].groupby([run, rows["state"]]).sum()).groupby(level=0).sum().idxmax()
+    chosen = rows[(run == best).to_numpy()]
+    return chosen["id"].iloc[0] if "id" in chosen else None, (chosen["clock"].min(), chosen["clock"].max())
+
+
+def _stays(fit: Fit) -> list[Block]:
+    if fit.model.dwell is None or fit.n_states == 1:
+        return []
+    caption = "Decoding overlooks some very short stays, so the first bar may fall short even if the model is right."
+    return [figure(plot.stays(fit), "Fitted and decoded stays", caption)]
+
+
+def _penalised(fit: Fit, labels: list[str]) -> list[Block]:
+    terms, blocks = fit.solution.structure.penalised, []
+    if any(term.penalty.levels for term in terms):
+        caption = "How far each lies from the population, with its 95% interval."
+        blocks.append(figure(plot.random_effects(fit), "Random effects", caption))
+    if terms:
+        found = fit.penalised_terms()
+        cells = {
+            "Parameter": [
+                f"Move to “{labels[row.to_state - 1]}”"
+                if row.to_state
+                else f"{name_of(row.component)}: {row.parameter}"
+                for row in found.itertuples()
+            ],
+            "State": [labels[state - 1] for state in found["state"]],
+            "Term": found["term"],
+            "Effective degrees of freedom": found["edf"].round(1),
+        }
+        caption = "A smooth with 1 is a straight line."
+        blocks.append(
+            table(pd.DataFrame(cells), "Flexibility of smooths and random effects", caption, numbers=found, folded=True)
+        )
+    return blocks
