@@ -160,6 +160,7 @@ def clean_series(rng):
         "count": rng.poisson(1 + 4 * state),
         "frequency": rng.poisson(3, n),
         "state": state,
+        "coded": np.where(rng.random(n) < 0.3, -999, 5 * state),
         "hour": hours % 24,
         "day": hours // 24 + 1,
         "doy": (360 + hours) % 365,

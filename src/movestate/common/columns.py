@@ -16,3 +16,9 @@ def numbers_in(column: pd.Series) -> Floats:
             value, row = column.iloc[wrong[0]], column.index[wrong[0]]
             raise DataError(f"Column {column.name!r} holds {value!r} at row {row}: it needs numbers.")
     return np.asarray(numbers.to_numpy(float, copy=True, na_value=np.nan))
+
+
+def side_by_side(theirs: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
+    """The user's columns and then ours. One of theirs whose name we need gets the suffix `_original`."""
+    renamed = theirs.rename(columns={name: f"{name}_original" for name in ours}).set_axis(ours.index)
+    return pd.concat([renamed, ours], axis=1)

@@ -1,118 +1,188 @@
-"""From a file to a grid of text cells, or to a typed frame where the format has types."""
+"""From a file, an archive or a folder to its tables. A file's first bytes show its format, whatever its name."""
 
 import bz2
 import csv
 import gzip
 import lzma
+import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 
 from movestate.common.errors import DataError
-from movestate.common.limits import MAX_BYTES, MAX_ROWS, check_limit
-from movestate.io.cells import cell_text
-from movestate.io.formats.delimited import Grid
-from movestate.io.formats.headers import HEADER_LINES, find_header
+from movestate.common.limits import (
+    ALWAYS_UNPACKED,
+    MAX_BYTES,
+    MAX_FILES,
+    MAX_NESTING,
+    MAX_PACKING,
+    check_limit,
+)
+from movestate.io.formats import cefas, nmea
+from movestate.io.formats.delimited import read_delimited
+from movestate.io.formats.geojson import read_geojson
+from movestate.io.formats.layers import read_layers, read_parquet
+from movestate.io.formats.markup import read_markup
 from movestate.io.formats.motus import read_motus
+from movestate.io.formats.parts import Part, Request, text_of
+from movestate.io.formats.rdata import read_rdata
+from movestate.io.formats.workbook import read_workbook
 
-_UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
-_PARQUET = {".parquet", ".pq"}
-_TABLES = {".csv", ".tsv", ".txt", *_WORKBOOKS, *_PARQUET}
+_Reader = Callable[[Path, Request], list[Part]]
+_TEXT_START = rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*"
+_READERS: dict[bytes, _Reader] = {
+    rb"PAR1[\x10-\x1f]|PAR1$": read_parquet,
+    rb"\xd0\xcf\x11\xe0": read_workbook,
+    rb"SQLite format 3\0.{52}GP|\0\0\x27\x0a": read_layers,
+    rb"SQLite format 3\0": lambda path, _: [Part(read_motus(path.resolve()))],
+    rb"RD[XAB][23]\r?\n|[XB]\n[\0-\3]|A\r?\n[23]\r?\n\d{6}\r?\n": read_rdata,
+    _TEXT_START + rb"<\0?(\?|!|g\0?p\0?x|k\0?m\0?l|h\0?t\0?m)": read_markup,
+    _TEXT_START + rb'\{[\s\0]*"': read_geojson,
+}
+_UNPACKERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY&SY": bz2.open, rb"\xfd7zXZ\0": lzma.open}
+_PACKED = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
+# What an archive or a folder is searched for, and what lies beside a shapefile.
+_TABLES = re.compile(
+    r"\.(csv|tsv|txt|xls[xmb]?|ods|(geo)?parquet|pq|gpx|km[lz]|shp|gpkg|geojson|nmea|rds|rda(ta)?|motus|zip)$",
+    re.IGNORECASE,
+)
+_SIDECARS = (".shx", ".dbf", ".prj", ".cpg")
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, csv.Error, pa.ArrowException)
-_BLOCK_BYTES = 1 << 29
 
 
-def open_tables(path: Path, read_text: Callable[[bytes], Grid]) -> list[tuple[str, Grid | pd.DataFrame]]:
-    """The tables in a file, each with its file's name."""
-    try:
-        if path.suffix.lower() == ".motus":
-            return [(path.stem, read_motus(path.resolve()))]
-        with path.open("rb") as stream:
-            return list(_unpack(path.name, stream, read_text))
-    except _DAMAGE as error:
-        cause = getattr(error, "strerror", None) or str(error)[:200]
-        raise DataError(f"Cannot read {path}: {cause}.") from error
-    except DataError as error:
-        raise DataError(f"{path}: {error}") from error
+def open_tables(path: Path, request: Request) -> list[Part]:
+    """The tables under a path, each named by its sheet or layer where a file has several, and else by its file."""
+    return _Opener(request).open(path, str(path))
 
 
-def _unpack(
-    name: str, stream: IO[bytes], read_text: Callable[[bytes], Grid]
-) -> Iterator[tuple[str, Grid | pd.DataFrame]]:
-    path = PurePosixPath(name)
-    suffix = path.suffix.lower()
-    if suffix in _UNPACKERS:
-        yield from _unpack(path.stem, _UNPACKERS[suffix](stream), read_text)
-    elif suffix == ".zip":
-        yield from _unzip(zipfile.ZipFile(stream), read_text)
-    elif suffix in _PARQUET:
-        yield path.stem, _read_parquet(stream)
-    elif suffix in _WORKBOOKS:
-        yield path.stem, _read_workbook(stream)
-    else:
-        yield path.stem, read_text(_read_bytes(stream))
+@dataclass
+class _Opener:
+    request: Request
+    depth: int = 0
+    room: list[int] | None = None
+    """The bytes that the outermost archive may still unpack to."""
 
-
-def _unzip(archive: zipfile.ZipFile, read_text: Callable[[bytes], Grid]) -> Iterator[tuple[str, Grid | pd.DataFrame]]:
-    paths = {name: PurePosixPath(name.lower()) for name in sorted(archive.namelist())}
-    names = [n for n, p in paths.items() if p.suffix in _TABLES and not p.name.startswith((".", "readme"))]
-    # A Wildlife Computers archive has the track among many other tables.
-    names = [name for name in names if paths[name].name.endswith("locations.csv")] or names
-    if not names:
-        raise DataError("The archive holds no CSV, Parquet or Excel file.")
-    size = sum(archive.getinfo(name).file_size for name in names)
-    check_limit(size, MAX_BYTES, "Bytes in the archive", "Split it.")
-    for name in names:
+    def open(self, path: Path, shown: str) -> list[Part]:
+        if path.is_dir():
+            files = (file.relative_to(path) for file in path.rglob("*") if file.is_file())
+            return self._members(path, _tables_among(files, shown), shown)
         try:
-            member = archive.open(name)
-        except RuntimeError as error:
-            raise DataError(f"Unzip the archive first: {error}.") from error
-        yield from _unpack(name, member, read_text)
+            with path.open("rb") as stream:
+                head = stream.read(512)
+            if unpack := _by_signature(_UNPACKERS, head):
+                return self._decompressed(path, unpack, shown)
+            if head.startswith(b"PK\3\4"):
+                return self._unzipped(path, shown)
+            by_suffix = read_layers if path.suffix.lower() == ".dbf" else _read_text
+            return self._read(_by_signature(_READERS, head) or by_suffix, path, shown)
+        except _DAMAGE as error:
+            cause = getattr(error, "strerror", None) or str(error)[:200]
+            as_what = " as a Motus database" * (path.suffix.lower() == ".motus")
+            raise DataError(f"Cannot read {shown}{as_what}: {cause}.") from error
+
+    def _read(self, read: _Reader, path: Path, shown: str) -> list[Part]:
+        try:
+            parts = (_READERS[rb"SQLite format 3\0"] if path.suffix.lower() == ".motus" else read)(path, self.request)
+        except DataError as error:
+            raise DataError(f"{shown}: {error}") from error
+        return [replace(part, name=part.name if len(parts) > 1 else path.stem) for part in parts]
+
+    def _members(self, folder: Path, names: list[PurePath], shown: str) -> list[Part]:
+        stems = Counter(name.stem for name in names)
+        parts = []
+        for name in names:
+            for part in self.open(folder / name, f"{shown}/{name.as_posix()}"):
+                # Files that are all called `gps.csv` are told apart by their folders.
+                is_named_by_folder = stems[name.stem] > 1 and part.name == name.stem and name.parent.name
+                parts.append(replace(part, name=name.parent.name) if is_named_by_folder else part)
+        return parts
+
+    def _inner(self, path: Path, shown: str) -> "_Opener":
+        check_limit(self.depth + 1, MAX_NESTING, f"{shown}: Archives within archives", "Unpack it first.")
+        return _Opener(self.request, self.depth + 1, self.room or [_allowance(path.stat().st_size)])
+
+    def _spend(self, size: int, shown: str) -> None:
+        assert self.room is not None
+        self.room[0] -= size
+        if self.room[0] < 0:
+            raise _too_packed(shown)
+
+    def _decompressed(self, path: Path, unpack: Any, shown: str) -> list[Part]:
+        inner = self._inner(path, shown)
+        with TemporaryDirectory() as folder:
+            plain = Path(folder, _PACKED.sub("", path.name) or "data")
+            with path.open("rb") as packed, unpack(packed) as stream, plain.open("wb") as out:
+                while block := stream.read(1 << 22):
+                    inner._spend(out.write(block), shown)
+                    if out.tell() > _allowance(packed.tell()):
+                        raise _too_packed(shown)
+            return inner.open(plain, shown)
+
+    def _unzipped(self, path: Path, shown: str) -> list[Part]:
+        inner = self._inner(path, shown)
+        with zipfile.ZipFile(path) as archive, TemporaryDirectory() as folder:
+            members = {PurePosixPath(member.filename): member for member in archive.infolist() if not member.is_dir()}
+            if any(str(name) == "content.xml" or name.match("xl/workbook.*") for name in members):
+                inner._spend(sum(member.file_size for member in members.values()), shown)
+                return self._read(read_workbook, path, shown)
+            tables = _tables_among(members, shown)
+            wanted = [*tables, *(name for name in members if name.suffix.lower() in _SIDECARS)]
+            inner._spend(sum(members[PurePosixPath(name)].file_size for name in wanted), shown)
+            try:
+                # `extract` keeps every member inside the folder, whatever its name.
+                places = [Path(archive.extract(members[PurePosixPath(name)], folder)) for name in wanted]
+            except (RuntimeError, NotImplementedError) as error:
+                raise DataError(f"{shown}: Unzip the archive first: {error}.") from error
+            if path.suffix.lower() == ".kmz" and len(tables) == 1:
+                places[0] = places[0].rename(places[0].with_stem(path.stem))
+            return inner._members(Path(folder), [place.relative_to(folder) for place in places[: len(tables)]], shown)
 
 
-def _read_bytes(stream: IO[bytes]) -> bytes:
-    blocks: list[bytes] = []
-    while block := stream.read(_BLOCK_BYTES):
-        blocks.append(block)
-        check_limit(sum(map(len, blocks)), MAX_BYTES, "Bytes of text", "Split the file, or drop unused columns.")
-    if len(blocks) > 1:
-        # Less text than this is as quickly parsed, and its rows counted then.
-        check_limit(sum(block.count(b"\n") for block in blocks) - 1, MAX_ROWS, "Rows", "Split or thin the file.")
-    if not blocks:
-        raise DataError("The file is empty.")
-    return b"".join(blocks)
+def _by_signature(choices: dict[bytes, Any], head: bytes) -> Any:
+    return next((choice for signature, choice in choices.items() if re.match(signature, head, re.DOTALL)), None)
 
 
-def _read_parquet(stream: IO[bytes]) -> pd.DataFrame:
-    from pyarrow.parquet import ParquetFile
+def _read_text(path: Path, request: Request) -> list[Part]:
+    text = text_of(path, request.encoding)
+    head = text[:4096]
+    if len(nmea.SENTENCE.findall(head)) > 1 or nmea.SENTENCE.match(head):
+        return nmea.read_nmea(text)
+    return cefas.read_cefas(text, request) if cefas.SIGN.search(head) else [Part(read_delimited(text, request))]
 
-    file = ParquetFile(stream)
-    check_limit(file.metadata.num_rows, MAX_ROWS, "Rows", "Split or thin the file.")
-    return file.read().to_pandas()
+
+def _tables_among(files: Iterable[PurePath], shown: str) -> list[PurePath]:
+    def is_table(name: PurePath) -> bool:
+        is_aside = any(part.startswith((".", "__MACOSX", "~$")) and part != ".." for part in name.parts)
+        is_about = name.name.lower().startswith(("readme", "licen", "citation"))
+        return bool(_TABLES.search(_PACKED.sub("", name.name))) and not (is_aside or is_about)
+
+    def taken() -> Iterator[PurePath]:
+        for count, name in enumerate(filter(is_table, files), 1):
+            check_limit(count, MAX_FILES, f"{shown}: Files", "Join them, or read some at a time.")
+            yield name
+
+    names = sorted(taken())
+    if not names:
+        raise DataError(f"{shown}: It holds no file of a format that can be read.")
+    # A download from Wildlife Computers has each track among many other tables.
+    tracks = {name for name in names if re.fullmatch(r"(.*-)?Locations\.csv", name.name)}
+    folders = {name.parent for name in tracks}
+    return [name for name in names if name in tracks or name.parent not in folders]
 
 
-def _read_workbook(stream: IO[bytes]) -> Grid:
-    """The one sheet that holds a table of data. Others may hold notes."""
-    from python_calamine import CalamineError, CalamineWorkbook
+def _allowance(packed: int) -> int:
+    return min(MAX_BYTES, max(ALWAYS_UNPACKED, MAX_PACKING * packed))
 
-    try:
-        book = CalamineWorkbook.from_filelike(stream)
-        sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
-    except CalamineError as error:
-        raise DataError(f"This is not a readable workbook: {error}.") from error
-    sizes = {name: sum(not isinstance(c, str) for row in rows for c in row) for name, rows in sheets.items()}
-    largest = max(sizes, key=lambda name: sizes[name])
-    if rivals := [name for name in sizes if name != largest and sizes[name] > max(10, sizes[largest] / 100)]:
-        raise DataError(
-            f"Sheets {largest!r} and {rivals[0]!r} both hold data. Save each sheet you need as its own file."
-        )
-    rows = [[cell_text(cell) for cell in row] for row in sheets[largest]]
-    at = find_header(rows[:HEADER_LINES])
-    columns = [pa.chunked_array([[row[c] for row in rows[at + 1 :]]], pa.string()) for c in range(len(rows[at]))]
-    return Grid(rows[at], columns, [" ".join(row) for row in rows[:at]])
+
+def _too_packed(shown: str) -> DataError:
+    return DataError(
+        f"{shown}: It unpacks past the limit of {MAX_PACKING} times its size, or of {MAX_BYTES:,} bytes. "
+        "If it is sound, unpack it first, and split what is still too large."
+    )

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,8 @@ from movestate.common.limits import MAX_ROWS, check_limit
 from movestate.common.wording import counted, listed
 from movestate.io.cells import NO_NUMBER, as_numbers, as_text, is_text, looks_plain, tidy, type_columns
 from movestate.io.files import open_tables
-from movestate.io.formats.delimited import Grid, decoded, read_delimited
+from movestate.io.formats.layers import NO_POINTS, axes_of_points
+from movestate.io.formats.parts import Grid, Request
 from movestate.io.names import NAMES, column_for, columns_for, columns_named, name_key
 
 
@@ -42,10 +43,16 @@ def read_table(source: Any, *, decimal: str | None = None, encoding: str | None 
 
     Column names and row order are kept, and columns that name an animal stay text. Several files with no such
     column get an `id` from their names. In a table with no animal or time column a blank row is a missing
-    observation, since dropping it would shift the series.
+    observation, since dropping it would shift the series. `decimal` and `encoding` are as for `read_tracks`.
+
+    >>> pd.DataFrame({"id": ["007"], "n": [1.5]}).to_csv("counts.csv", sep=";", decimal=",", index=False)
+    >>> ms.read_table("counts.csv")
+        id    n
+    0  007  1.5
     """
     account = Account()
     sheets = read_sheets(source, account, {"decimal": decimal, "encoding": encoding})
+    check_alike(sheets)
     tables = [
         sheet.table.assign(id=sheet.animal) if len(sheets) > 1 and not column_for(sheet.table, "id") else sheet.table
         for sheet in sheets
@@ -56,9 +63,6 @@ def read_table(source: Any, *, decimal: str | None = None, encoding: str | None 
 
 def read_sheets(source: Any, account: Account, options: Mapping[str, Any] = {}) -> list[Sheet]:
     decimal, id = options.get("decimal"), options.get("id")
-
-    def read_text(content: bytes) -> Grid:
-        return read_delimited(decoded(content, options.get("encoding")), list if decimal == "," else labels)
 
     def labels(header: Collection[str]) -> list[str]:
         return [
@@ -72,12 +76,17 @@ def read_sheets(source: Any, account: Account, options: Mapping[str, Any] = {}) 
         if not isinstance(item, str | os.PathLike):
             sheets.append(_from_frame(item, str(number)))
             continue
-        for name, content in open_tables(Path(item).expanduser(), read_text):
-            if isinstance(content, Grid):
-                table = _from_grid(content, labels(_distinct(content.header)), decimal, account)
-                sheets.append(Sheet(_with_points(table), name, _titled_animal(content.titles) or name))
+        parts = open_tables(
+            Path(item).expanduser(), Request(list if decimal == "," else labels, options.get("encoding"))
+        )
+        for part in parts:
+            if isinstance(grid := part.content, Grid):
+                table = _with_points(_from_grid(grid, labels(_distinct(grid.header)), decimal, account))
+                sheet = Sheet(table, part.name, _titled_animal(grid.titles) or part.name)
             else:
-                sheets.append(_from_frame(content, name))
+                sheet = _from_frame(part.content, part.name)
+            sheets.append(replace(sheet, crs=part.crs, is_one_of_many=len(parts) > 1))
+            account.cautions += [part.caution] if part.caution else []
     account.rows_read = sum(len(sheet.table) for sheet in sheets)
     check_limit(account.rows_read, MAX_ROWS, "Rows", "Split or thin the data.")
     if not account.rows_read:
@@ -87,9 +96,19 @@ def read_sheets(source: Any, account: Account, options: Mapping[str, Any] = {}) 
     return [sheet for sheet in sheets if len(sheet.table)]
 
 
+def check_alike(sheets: list[Sheet]) -> None:
+    """The tables of a workbook, archive or folder are stacked only if they are of one kind."""
+    first, *others = [sheet for sheet in sheets if sheet.is_one_of_many] or sheets[:1]
+    for other in others:
+        if 2 * len(set(first.table) & set(other.table)) <= len({*first.table, *other.table}):
+            raise DataError(f"{first.name!r} and {other.name!r} are different tables. Save the one you need alone.")
+
+
 def _from_frame(frame: Any, name: str) -> Sheet:
     if isinstance(frame, pd.Series | Mapping):
         frame = pd.DataFrame(frame)
+    elif hasattr(frame, "to_point_gdf"):
+        frame = _from_trajectories(frame)
     elif hasattr(frame, "to_pandas"):
         frame = frame.to_pandas()
     if not isinstance(frame, pd.DataFrame):
@@ -97,14 +116,20 @@ def _from_frame(frame: Any, name: str) -> Sheet:
     crs = None
     if hasattr(frame, "to_crs") and frame.active_geometry_name:
         points, crs = frame.geometry, frame.crs
-        if not (points.geom_type.dropna() == "Point").all():
-            raise DataError("The geometry must be points, one for each fix.")
-        frame = pd.DataFrame(frame.drop(columns=points.name)).assign(geometry_x=points.x, geometry_y=points.y)
+        if (axes := axes_of_points(points.to_numpy())) is None:
+            raise DataError(NO_POINTS)
+        frame = pd.DataFrame(frame.drop(columns=points.name)).assign(**axes)
     if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name is None and not column_for(frame, "time"):
         frame = frame.rename_axis("time")
     keys = [key for key in frame.index.names if key is not None and key not in frame.columns]
     frame = (frame.reset_index(keys) if keys else frame).reset_index(drop=True)
     return Sheet(frame.set_axis(_distinct([str(column) for column in frame.columns]), axis=1), name, name, crs)
+
+
+def _from_trajectories(trajectories: Any) -> Any:
+    """The points of a MovingPandas trajectory or collection, whose index is the time in the zone that it came in."""
+    points, animal = trajectories.to_point_gdf(return_orig_tz=True), trajectories.get_traj_id_col()
+    return points.rename(columns={animal: "animal_id"} if "animal_id" not in points else {}).rename_axis("timestamp")
 
 
 def _from_grid(grid: Grid, labels: Collection[str], decimal: str | None, account: Account) -> pd.DataFrame:
@@ -123,9 +148,11 @@ def _with_points(table: pd.DataFrame) -> pd.DataFrame:
     column = column_for(table, "point")
     if column is None or any(column_for(table, role) for role in ("lon", "x", "easting")):
         return table
-    points = as_text(table[column]).str.extract(r"^(?:POINT|c)[ ZM]*\(\s*([-+\d.eE]+)[ ,]+([-+\d.eE]+)")
+    points = as_text(table[column]).str.extract(r"^(?:SRID=\d+;)?(?:POINT|c)[ ZM]*\(\s*([-+\d.eE]+)[ ,]+([-+\d.eE]+)")
     if points[0].isna().all():
         return table
+    if (codes := as_text(table[column]).str.extract(r"^SRID=(\d+);")[0]).notna().any():
+        table = table.assign(srid=codes)
     return table.drop(columns=column).assign(geometry_x=as_numbers(points[0]), geometry_y=as_numbers(points[1]))
 
 

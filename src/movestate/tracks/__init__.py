@@ -1,5 +1,5 @@
 from movestate.io.tables import read_table
-from movestate.io.writing import write_csv
+from movestate.io.writing import write_csv, write_table
 from movestate.tracks.inspection import Inspection, inspect
 from movestate.tracks.motus import locate, read_detections, receivers
 from movestate.tracks.reading import read_tracks
@@ -16,4 +16,5 @@ __all__ = [
     "receivers",
     "steps_suit",
     "write_csv",
+    "write_table",
 ]

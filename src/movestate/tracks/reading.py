@@ -7,17 +7,18 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.account import Account
+from movestate.common.arrays import Floats
 from movestate.common.errors import DataError
 from movestate.common.rows import in_order
 from movestate.common.wording import listed, option
 from movestate.io.cells import as_numbers, as_text
 from movestate.io.names import column_for, columns_named
-from movestate.io.tables import Sheet, read_sheets
+from movestate.io.tables import Sheet, check_alike, read_sheets
 from movestate.tracks.argos import CLASS_ERRORS
 from movestate.tracks.coordinates import PLANAR, axes_of
 from movestate.tracks.failures import without_failures
 from movestate.tracks.options import NONE, ReadOptions, check_options
-from movestate.tracks.roles.animals import apart_by_study
+from movestate.tracks.roles.animals import apart_by_study, refuse_shared_names
 from movestate.tracks.roles.errors import ERROR_COLUMNS, dilutions, fix_errors
 from movestate.tracks.roles.instants import read_times
 from movestate.tracks.roles.keys import find_keys
@@ -114,6 +115,7 @@ def tracks_from(sheets: list[Sheet], options: ReadOptions, account: Account) -> 
 
 def series_from(sheets: list[Sheet], options: ReadOptions, account: Account) -> pd.DataFrame:
     """A table with no coordinates, under the names `id` and `time` where it has them, and in their order."""
+    check_alike(sheets)
     parts = []
     for sheet in sheets:
         keys, used = _keys(sheet, options, account, needs_animal=len(sheets) > 1)
@@ -193,6 +195,9 @@ def _one_track_table(sheet: Sheet, options: ReadOptions, account: Account) -> pd
     keys, used = _keys(sheet, options, account, True, pd.DataFrame(positions.axes, copy=False), columns)
     account.recognised |= dict(zip(("x", "y") if positions.is_projected else positions.axes, columns, strict=True))
     errors, replaced = fix_errors(table, positions, account)
+    if columns[0] == "geometry_x":
+        # A layer often repeats its coordinates as attributes.
+        used += [axis for axis, values in positions.axes.items() if axis in table and _repeats(table[axis], values)]
     used += replaced + ([] if positions.is_projected else list(columns))
     leading = keys | positions.axes | errors
     tracks = _led_by(leading, table.drop(columns=used), _RESERVED).assign(**dilutions(table, account))
@@ -202,6 +207,10 @@ def _one_track_table(sheet: Sheet, options: ReadOptions, account: Account) -> pd
     if "time" in tracks and pd.api.types.is_numeric_dtype(tracks["time"]):
         tracks = _ordered_by_index(tracks, account.recognised["time"], options, account)
     return without_failures(tracks, bool(options.get("keep_failed")), account)
+
+
+def _repeats(column: pd.Series, values: Floats) -> bool:
+    return bool(np.allclose(as_numbers(column), values, rtol=0, atol=1e-9, equal_nan=True))
 
 
 def _ordered_by_index(tracks: pd.DataFrame, name: str, options: ReadOptions, account: Account) -> pd.DataFrame:
@@ -233,5 +242,6 @@ def _stacked(parts: list[pd.DataFrame], sheets: list[Sheet], options: ReadOption
         files = pd.Series(np.repeat(np.arange(len(parts)), list(map(len, parts))))
         fixes = table.groupby(["id", "time", *axes], dropna=False, sort=False).ngroup().to_numpy()
         is_copy = (files > files.groupby(fixes).transform("min")).to_numpy()
+        refuse_shared_names(table.loc[~is_copy, ["id", "time", *axes]].assign(file=files[~is_copy].array))
         table = account.without(table, is_copy, "the same fix is in an earlier file")
     return in_order(table)

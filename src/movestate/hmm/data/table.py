@@ -12,6 +12,7 @@ import pandas as pd
 from movestate.common.account import Account
 from movestate.common.arrays import Floats, Integers
 from movestate.common.columns import numbers_in
+from movestate.common.columns import side_by_side as side_by_side
 from movestate.common.errors import DataError, MovestateWarning
 from movestate.common.rows import row_order
 from movestate.hmm.spec.model import stream_columns
@@ -40,6 +41,7 @@ class Table:
         if frame.columns.has_duplicates:
             raise DataError(f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}.")
         self.given = _with_keys(frame)
+        self.given.attrs = dict(getattr(data, "attrs", {}))
         times = _times(self.given)
         self.order, self.bounds = _chain_order(self.given, times)
         """Row k of `frame` is row order[k] of `given`. It is None where the two are the same."""
@@ -113,12 +115,6 @@ def as_frame(data: Any) -> pd.DataFrame:
     if not isinstance(data, pd.DataFrame | Mapping) and not hasattr(data, "to_pandas"):
         raise DataError(f"The data must be a data frame, not {type(data).__name__}.")
     return pd.DataFrame(data.to_pandas() if hasattr(data, "to_pandas") else data)
-
-
-def side_by_side(theirs: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
-    """The user's columns and then ours. One of theirs whose name we need gets the suffix `_original`."""
-    renamed = theirs.rename(columns={name: f"{name}_original" for name in ours}).set_axis(ours.index)
-    return pd.concat([renamed, ours], axis=1)
 
 
 def _with_keys(frame: pd.DataFrame) -> pd.DataFrame:

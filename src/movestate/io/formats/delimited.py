@@ -2,11 +2,9 @@
 
 import csv
 import io
-import json
 import re
 from collections import Counter
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection
 from itertools import islice
 from typing import Any
 
@@ -15,47 +13,23 @@ import pyarrow as pa
 import pyarrow.csv
 
 from movestate.common.errors import DataError
-from movestate.common.limits import MAX_COLUMNS, check_limit
-from movestate.common.wording import option
+from movestate.common.limits import MAX_COLUMNS, MAX_ROWS, check_limit
 from movestate.io.cells import NO_TEXT, as_plain
 from movestate.io.formats.headers import HEADER_LINES, find_header
+from movestate.io.formats.parts import Grid, Request
 from movestate.io.names import column_for
 
 _NO_SEPARATOR = "\x1f"
 _TEXT = pa.large_string()
 _STAMP = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?")
-# From a header, the columns whose numbers must keep their spelling, such as the animal "007".
-AsWritten = Callable[[list[str]], Collection[str]]
 
 
-@dataclass
-class Grid:
-    """Cells under their header, whose names may be blank or repeated. They are text, unless typed when parsed."""
-
-    header: list[str]
-    columns: list[pa.ChunkedArray]
-    titles: list[str] = field(default_factory=list)
-    separator: str = ""
-
-
-def decoded(content: bytes, encoding: str | None) -> str:
-    """Text in the encoding asked for, or else in UTF-8 or what a byte-order mark declares."""
-    try:
-        text = content.decode(encoding or json.detect_encoding(content))
-    except (UnicodeError, LookupError) as error:
-        raise DataError(
-            f"The file is not text in {encoding or 'UTF-8'} ({error}). Save it as CSV UTF-8, or name its encoding: "
-            f"{option('encoding', 'cp1252')} for Windows in western Europe and the Americas."
-        ) from error
-    if "\0" in text:
-        raise DataError("This is not plain text, or it is damaged. Save it as CSV in UTF-8.")
-    return text.removeprefix("\ufeff")
-
-
-def read_delimited(text: str, as_written: AsWritten) -> Grid:
+def read_delimited(text: str, request: Request) -> Grid:
     from clevercsv import Detector
 
     lines = list(islice(io.StringIO(text[: 1 << 20], newline=""), HEADER_LINES))
+    if len(text) > MAX_ROWS * sum(map(len, lines)) / (2 * len(lines) or 1):
+        check_limit(text.count("\n") - 1, MAX_ROWS, "Rows", "Split or thin the file.")
     sample = "\n".join([line.strip() for line in lines if line.strip() and line[0] != "#"][:40])
     dialect = Detector().detect(sample[:20_000], delimiters=[",", ";", "\t", "|", " "]) if sample else None
     separator = dialect.delimiter if dialect and dialect.delimiter else _NO_SEPARATOR
@@ -74,7 +48,7 @@ def read_delimited(text: str, as_written: AsWritten) -> Grid:
     if at + 1 < len(rows):
         is_long = len(lines) == HEADER_LINES and separator != ";"
         # The first row may hold units, which must then fail the typing.
-        types = _evident_types(header, rows[at + 2 :], as_written(header)) if is_long else {}
+        types = _evident_types(header, rows[at + 2 :], request.as_written(header)) if is_long else {}
         columns = _parse(text.encode(), ends[at], separator, len(header), types)
     else:
         columns = [pa.chunked_array([], _TEXT)] * len(header)

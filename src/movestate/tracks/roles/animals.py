@@ -8,6 +8,7 @@ from movestate.common.errors import DataError
 from movestate.common.wording import listed, option
 from movestate.io.cells import as_text
 from movestate.io.names import chosen_column, column_for, columns_for
+from movestate.tracks.coordinates import axes_of
 from movestate.tracks.options import NONE
 from movestate.tracks.roles.evidence import Sample, Split
 
@@ -76,6 +77,17 @@ def apart_by_study(names: pd.Series, table: pd.DataFrame) -> pd.Series:
     studies = as_text(table[study])
     is_shared = studies.groupby(names.to_numpy()).transform("nunique").gt(1) & studies.notna()
     return as_text(names).mask(is_shared, as_text(names) + " (" + studies + ")") if is_shared.any() else names
+
+
+def refuse_shared_names(fixes: pd.DataFrame) -> None:
+    """Loggers may all call their track "1". Fixes of one name from each `file` must make one track together."""
+    sample = Sample(fixes, fixes["time"], fixes[axes_of(fixes)])
+    by_name, by_file = sample.split_by("id"), sample.split_by("id", "file")
+    if by_file.n_labels > by_name.n_labels and by_file.leaps_between(by_name):
+        raise DataError(
+            "Several files have an animal of the same name in different places at once. Give the animals names of "
+            f"their own, or make each file one animal with {option('id', NONE)}."
+        )
 
 
 def _note_second(names: list[str], account: Account) -> None:

@@ -171,6 +171,9 @@ class Split:
             return False
         first, second = self.pairs()
         for stream in self.sample.streams(self.names):
+            if np.abs(stream[second] - stream[first]).mean() > 0.9 * np.abs(stream[after] - stream[before]).mean():
+                continue
+            # A covariate, such as the hour, also makes its groups alike, but only in their means.
             rest = stream - (np.bincount(self.groups, stream) / np.bincount(self.groups))[self.groups]
             if (spread := np.mean(rest**2)) > 1e-3:
                 own, mixed = np.mean(rest[first] * rest[second]), np.mean(rest[before] * rest[after])
