@@ -111,9 +111,7 @@ class LatentEffectLikelihood:
             (matrices, initial), (slopes[None], start_slopes), gradients[:1], informations[:1], thetas[:1]
         )
         for terms, own in zip(self.emissions, parameters, strict=True):
-            scores, weights = terms.derivatives(own, smoothed, True)
-            terms.emission.predictors.add_gradient(scores, terms.basis, gradients)
-            terms.emission.predictors.add_information(weights, terms.basis, informations)
+            terms.add_derivatives(thetas, own, smoothed, gradients, informations)
         gradient = np.einsum("kp,kpq->q", gradients, self.by_level) - self.precision * point
         information = (self.by_level.mT @ informations @ self.by_level).sum(axis=0) + np.diag(self.precision)
         change = (level_matrix(expit(point[-1] + 1e-6)) - moves) / 1e-6
