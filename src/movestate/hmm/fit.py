@@ -266,14 +266,20 @@ class Fit:
         """The log-likelihood of other data."""
         return require_possible(float(self.solution.scored(data)[1](self.solution.theta[None]).value[0]))
 
-    def simulate(self, rows: Any = None, *, seed: int | None = None) -> pd.DataFrame:
-        """New states and streams, for a number of rows or on the keys and covariates of a table."""
+    def simulate(
+        self, rows: Any = None, *, seed: int | None = None, places: Mapping[str, Any] | None = None
+    ) -> pd.DataFrame:
+        """New states and streams, for a number of rows or on the keys and covariates of a table.
+
+        A model of `step` and `angle` gives whole tracks, whose landmarks and rasters follow the simulated animal.
+        `places` gives, by name, any landmark or raster that is to differ from the table's.
+        """
         at = self.solution
         if isinstance(rows, int | np.integer):
-            table = simulation.rows_to_simulate(int(rows), at.structure, at.table)
+            on: Any = simulation.rows_to_simulate(int(rows), at.structure, at.table)
         else:
-            table = at.scored()[0] if rows is None else at.table_of(rows)
-        return self._named(simulation.simulate_table(at.structure, at.theta, table, np.random.default_rng(seed)))
+            on = at.scored()[0] if rows is None else at.table_of(rows)
+        return self._named(simulation.simulate_table(at.structure, at.theta, on, np.random.default_rng(seed), places))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model, its uncertainty and its search as JSON. No rows of the data are included."""
@@ -309,8 +315,3 @@ class Fit:
 
     def _named(self, table: pd.DataFrame) -> pd.DataFrame:
         return with_names(table, self.state_names)
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "solution" or name.startswith("__"):
-            raise AttributeError(name)
-        return getattr(self.solution, name)

@@ -83,6 +83,3 @@ def heading(solution: Solution, aic: float, bic: float) -> list[str]:
         f"{'Converged' if outcome.converged else 'NOT converged'}; "
         f"{starts[outcome.optima['kind'] == 'best'].sum()} of {starts.sum()} starts reached this optimum",
     ]
-
-
-from movestate.results.display import overview as overview  # noqa

@@ -32,9 +32,11 @@ class Curvature:
     """Moves that the data cannot tell from staying put."""
 
     @classmethod
-    def at(cls, objective: Objective, theta: Floats, together: Sequence[Integers] = ()) -> Self:
+    def at(
+        cls, objective: Objective, theta: Floats, together: Sequence[Integers] = (), apart: Integers | None = None
+    ) -> Self:
         """`together` lists sets of places in theta that may run off to a boundary as one."""
-        information, complete = observed_information(objective, theta)
+        information, complete = observed_information(objective, theta, apart)
         # Known ways to reach a boundary come first, since eigenvectors would mix them.
         single = np.eye(len(theta))
         candidates = np.vstack([single, *(single[row].sum(axis=0) for row in together if len(row) > 1)])
@@ -70,14 +72,26 @@ class Curvature:
         return np.asarray(error)
 
 
-def observed_information(objective: Objective, theta: Floats) -> tuple[Floats, Floats]:
-    """Minus the Hessian, by differences of the exact gradient; and the information's diagonal given the states."""
+def observed_information(objective: Objective, theta: Floats, apart: Integers | None = None) -> tuple[Floats, Floats]:
+    """Minus the Hessian, by differences of the exact gradient; and the information's diagonal given the states.
+
+    The columns of `apart` are sets of places in theta that touch no data in common, so a whole row can move at once.
+    """
     centre = objective(theta[None], information=True)
     complete = np.diag(centre.information[0])
     if len(theta) == 0:
         return np.empty((0, 0)), complete
     steps = (theta + np.maximum(_STEP / np.sqrt(complete + 1e-2), 1e4 * np.spacing(np.abs(theta)))) - theta
-    differences = (centre.gradient - objective(theta + np.diag(steps)).gradient) / steps[:, None]
+    apart = np.empty((0, 0), dtype=int) if apart is None else apart
+    alone = np.setdiff1d(np.arange(len(theta)), apart)
+    moves = np.zeros((len(alone) + len(apart), len(theta)))
+    for move, places in zip(moves, [*alone, *apart], strict=True):
+        move[places] = steps[places]
+    falls, differences = centre.gradient - objective(theta + moves).gradient, np.zeros((len(theta), len(theta)))
+    differences[alone] = falls[: len(alone)] / steps[alone, None]
+    for places, fall in zip(apart, falls[len(alone) :], strict=True):
+        differences[places, apart] = fall[apart] / steps[places]
+        differences[np.ix_(places, alone)] = differences[np.ix_(alone, places)].T
     return (differences + differences.T) / 2, complete
 
 

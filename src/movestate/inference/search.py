@@ -31,7 +31,7 @@ class Fault(NamedTuple):
         return f"{self.kind}: {self.reason}"
 
 
-OUTRUN = Fault("outrun", "others did better on a sample of the rows")
+OUTRUN = Fault("outrun", "others did better at an earlier stage of the search")
 
 
 @dataclass

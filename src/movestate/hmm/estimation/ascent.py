@@ -18,6 +18,7 @@ _RADIUS = 6.0
 _FLOOR = 1e-12
 # A root of exactly 0 has no gradient, so a start never has a probability below this.
 _LEAST_START = 1e-4
+_CERTAIN = 20.0
 
 
 class Penalised(NamedTuple):
@@ -65,6 +66,9 @@ class Roots:
         self.members = np.r_[self.places, self.references]
         self.set_of_member = np.r_[self.own_reference, self.references] - self.size
         self.firsts = np.cumsum(sizes) - sizes
+        masses = [place for e in structure.emissions if e.mass for place in e.predictors.index[..., 0].flat]
+        self.masses = self.places[np.isin(self.places, masses)]
+        self.mass_references = self.own_reference[np.isin(self.places, masses)]
 
     def of(self, theta: Floats) -> Floats:
         points = np.c_[theta, np.ones((len(theta), len(self.references)))]
@@ -72,6 +76,8 @@ class Roots:
         totals = self._sum(points[:, self.places]) + 1
         shares = points[:, self.members] / totals[:, self.set_of_member]
         points[:, self.members] = _RADIUS * np.sqrt(np.maximum(shares, _LEAST_START))
+        # A state that is all on a point mass stays there. Let off, its unused width collapses on a stray row.
+        points[:, self.mass_references] *= theta[:, self.masses] < _CERTAIN
         return np.asarray(points)
 
     def theta(self, points: Floats) -> Floats:

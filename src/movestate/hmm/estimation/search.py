@@ -1,19 +1,23 @@
 """The search for the best sound optimum of an HMM."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from movestate.common.arrays import Floats
 from movestate.hmm.core.likelihood import Likelihood
+from movestate.hmm.core.structure import Structure
 from movestate.hmm.estimation.ascent import Penalised, maximise
+from movestate.hmm.estimation.penalties import first_precision
 from movestate.hmm.estimation.settling import settled_starts
 from movestate.hmm.estimation.soundness import fault_in
 from movestate.inference.climbing import Ends
-from movestate.inference.search import Fault, Optimum, search
+from movestate.inference.search import OUTRUN, Fault, Optimum, search
 
 _MAX_ROUNDS = 3
+_CARRIED = 4
+_FAR_LOGIT = 8.0
 
 
 def find_optima(
@@ -23,6 +27,8 @@ def find_optima(
     structure, landscape = objective.likelihood.structure, _Landscape(objective)
     if starts or structure.n_states == 1:
         return search(landscape, draw_starts, rng, starts or 1, 1)
+    if structure.chain.transitions.penalties():
+        return _through_plain_chain(objective, draw_starts, rng)
     # Short series have the most local optima, and also the cheapest starts.
     count = min(structure.n_states - 1, 4) * (24 if landscape.n_rows <= 2000 else 12)
 
@@ -30,6 +36,33 @@ def find_optima(
         return settled_starts(objective.likelihood, draw_starts(count), rng)
 
     return search(landscape, settled, rng, count, _MAX_ROUNDS - bool(structure.learnt.designs))
+
+
+def _through_plain_chain(
+    objective: Penalised, draw_starts: Callable[[int], Floats], rng: np.random.Generator
+) -> list[Optimum]:
+    """Smooths and random effects on the moves are costly and start at 0, so the starts first climb without them."""
+    full, series = objective.likelihood.structure, objective.likelihood.series
+    plain = Structure(replace(full.model, transitions="~ 1"), full.learnt)
+
+    def carried(theta: Floats, origin: Structure, target: Structure) -> Floats:
+        moved = np.zeros((len(theta), target.size))
+        moved[:, : origin.chain.transitions.span.start] = theta[:, : origin.chain.transitions.span.start]
+        moved[:, target.chain.initial.span] = theta[:, origin.chain.initial.span]
+        # A move that never happens without covariates must be able to come back with them.
+        intercepts = origin.chain.transitions.coefficients(theta)[..., 0]
+        target.chain.transitions.store_intercepts(intercepts.clip(-_FAR_LOGIT, _FAR_LOGIT), moved)
+        return moved
+
+    simpler = Penalised(Likelihood(plain, series), first_precision(plain))
+    found = find_optima(simpler, lambda count: carried(draw_starts(count), full, plain), rng, None)
+    leading = sorted((each for each in found if each.fault is not OUTRUN), key=lambda each: bool(each.fault))[:_CARRIED]
+    starts = np.repeat(
+        carried(np.array([each.theta for each in leading]), plain, full), [each.starts for each in leading], 0
+    )
+    optima = search(_Landscape(objective), lambda _: starts, rng, 1, 1)
+    others = sum(each.starts for each in found) - len(starts)
+    return optima + [Optimum(starts[0], np.nan, others, False, OUTRUN)] * bool(others)
 
 
 @dataclass

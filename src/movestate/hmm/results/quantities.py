@@ -135,7 +135,9 @@ def _grouped_coefficients(typical: Predictions, theta: Floats) -> Coefficients:
                 bases = [np.repeat(basis, probes.shape[1], axis=1) for basis in typical.bases]
                 bases[place] = probes
                 linked = link.forward(typical.parameters(theta, bases)[place][k])
-                if link == ANGLE:
+                if design.formula.steers:
+                    linked = np.tan(linked)
+                elif link == ANGLE:
                     linked = linked[..., :1] + wrap(linked - linked[..., :1])
                 for state in range(structure.n_behaviours):
                     yield Label(emission.stream, emission.names[k], state + 1), design, _slopes(linked[:, state])
@@ -154,6 +156,8 @@ def _probes(predictors: Predictors, k: int, typical: Floats) -> Floats:
     own = predictors.columns[0][k][1:]
     probes = np.repeat(typical, 1 + 2 * len(own), axis=1)
     probes[own] = np.c_[np.zeros(len(own)), np.eye(len(own)), -np.eye(len(own))]
+    # A pull on the mean direction shows only across the heading.
+    probes[own] *= 1j if predictors.designs[0][k].formula.steers else 1
     return probes
 
 

@@ -148,9 +148,6 @@ class Specification:
             raise ModelError(f"{what} must be {self.n_states} probabilities that sum to 1.")
 
 
-HMM = Specification
-
-
 def stream_columns(stream: Any) -> list[str]:
     return list(stream) if isinstance(stream, tuple) else [stream]
 

@@ -1,1 +1,0 @@
-from movestate.hmm.fitting import fit_likelihood as fit_likelihood
