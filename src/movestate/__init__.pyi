@@ -26,6 +26,8 @@ from .hmm import HMM as HMM
 from .hmm import Bootstrap as Bootstrap
 from .hmm import Choice as Choice
 from .hmm import Fit as Fit
+from .imputation import PooledFit as PooledFit
+from .imputation import impute as impute
 from .report import write_geojson as write_geojson
 from .report import write_report as write_report
 from .results.validation import Validation as Validation
@@ -36,6 +38,7 @@ from .tracks import make_steps as make_steps
 from .tracks import read_detections as read_detections
 from .tracks import read_table as read_table
 from .tracks import read_tracks as read_tracks
+from .tracks import write_table as write_table
 from .tracks.places.landmarks import add_bearing as add_bearing
 from .tracks.places.landmarks import add_landmark as add_landmark
 from .tracks.places.rasters import add_raster as add_raster

@@ -18,7 +18,7 @@ def test_one_seed_gives_one_result_whatever_the_workers():
         alone = model.fit(table, seed=3, starts=20)
     with ms.workers(4):
         together = model.fit(table, seed=3, starts=20)
-    assert np.array_equal(alone.theta, together.theta)
+    assert np.array_equal(alone.solution.theta, together.solution.theta)
     pd.testing.assert_frame_equal(alone.optima, together.optima)
     assert alone.optima["starts"].sum() == 20
 

@@ -90,7 +90,7 @@ def test_log_odds_hold_far_beyond_the_range_of_probabilities(chain, past_only):
     if not past_only:
         weigh_by_future(density, chain.matrices, chain.matrix_of_row, chain.bounds, prior)
     odds = np.empty(prior.shape)
-    fill_log_odds(prior, density, chain.log_density, np.arange(len(prior)), odds)
+    fill_log_odds(prior, density, chain.log_density, np.arange(len(prior)), np.arange(chain.n_states), odds)
     for row, state in np.ndindex(odds.shape):
         segment = np.searchsorted(chain.bounds, row, "right") - 1
         rows, paths, joint = chain.paths(segment, row + 1 if past_only else None)
