@@ -8,10 +8,10 @@ import pandas as pd
 
 from movestate.common.arrays import Floats
 from movestate.common.errors import DataError
+from movestate.common.ties import come_in_runs
 from movestate.families import Categorical, Family
 from movestate.families.base import POINT_MASSES
 from movestate.hmm.data.table import Table
-from movestate.hmm.data.ties import come_in_runs
 from movestate.hmm.data.wild import Extent, extents_of, wild_in
 from movestate.hmm.spec.model import Specification, stream_name
 

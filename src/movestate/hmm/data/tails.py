@@ -17,10 +17,10 @@ _MOST_WILD = 0.06
 _NEARER = (4, 12)
 # The log-likelihood that scattered values must gain: in all, and for each, since no tail is exactly Pareto.
 _EVIDENCE, _EVIDENCE_EACH = 11.0, 0.15
-# A heavy tail often throws one or two values far out, but seldom a group, which therefore needs less.
+# A heavy tail often throws one or two values far out, but seldom a group or very far, which needs less.
 _GROUP, _GROUP_EVIDENCE, _CONFIRMATION = 5, 6.5, 4.5
 # The middle one of them lies at least so many times as far from the median as the last ordinary value.
-_FAR = 1.4
+_FAR, _VERY_FAR = 1.4, 100
 # Shape over scale, in units of the median excess: from an exponential tail to one far heavier than Cauchy's.
 _HEAVINESS = np.r_[1e-9, np.geomspace(0.02, 20, 11)][:, None]
 
@@ -68,10 +68,11 @@ class _Tail:
         by_order = -np.cumsum(np.log(first)) - count * np.log(1 + np.log(last / edge))
         together = -count * np.log((last - first) * (count + 1) / np.maximum(count - 1, 1) + last / 5) - 1
         apart = np.max([evenly, by_order, np.where(count >= _GROUP, together, -np.inf)], axis=0)
-        needed = np.where(count >= _GROUP, group_evidence, _EVIDENCE) + _EVIDENCE_EACH * count
-        surplus = kept + apart - _pareto(self.totals[:, -1:], size) - needed
-        middle, ordinary = self.values[size - (count + 1) // 2], self.values[size - count - 1]
-        surplus[middle - self.centre < _FAR * (ordinary - self.centre)] = 0
+        distances = self.values - self.centre
+        times_as_far = distances[size - (count + 1) // 2] / distances[size - count - 1]
+        needed = np.where((count >= _GROUP) | (times_as_far > _VERY_FAR), group_evidence, _EVIDENCE)
+        surplus = kept + apart - _pareto(self.totals[:, -1:], size) - needed - _EVIDENCE_EACH * count
+        surplus[times_as_far < _FAR] = 0
         return int(count[surplus.argmax()]) if surplus.max() > 0 else 0
 
     def reach(self) -> float:

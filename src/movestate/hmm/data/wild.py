@@ -9,9 +9,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from movestate.common.arrays import Booleans, Floats
+from movestate.common.ties import Ties, come_in_runs, looks_like_code
 from movestate.families import Family
 from movestate.hmm.data.tails import LEAST_ROWS, upper_fence
-from movestate.hmm.data.ties import Ties, come_in_runs, looks_like_code
 
 _LEAST_GROUP = 5
 _LARGEST = float(np.finfo(float).max)

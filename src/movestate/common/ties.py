@@ -6,24 +6,31 @@ from functools import cached_property
 import numpy as np
 
 from movestate.common.arrays import Booleans, Floats, Integers
-from movestate.families.base import POINT_MASSES
 
 _NINES = [10.0**digits - last for digits in range(3, 11) for last in (1, 0.1, 0.01)]
-_INTEGER_LIMITS = [2.0**15 - 1, 2.0**15, 2.0**16 - 1, 2.0**31 - 1, 2.0**31, 2.0**32 - 1]
-_CODES = np.array(_NINES + _INTEGER_LIMITS)
-_NEGATIVE_CODES = np.array([-9.0, -99.0, -99.9, -99.99])
-_FLOAT_LIMIT = 1e30
+_INTEGER_LIMITS = [2.0**bits - less for bits in (15, 16, 31, 32) for less in (0, 1)]
+_CODES = np.array([*_NINES, *_INTEGER_LIMITS, 7777, 8888])
+# These are also plausible readings or ceilings, so they are codes only where they cannot be readings.
+_SMALL_CODES = np.array([9, 99, 99.9, 99.99, 127, 128, 255, 777, 888])
+_FLOAT_LIMIT = 1e19
 # With fewer distinct values than this, a column is a few levels, none of which stands out.
 _LEVELS = 10
 _NEIGHBOURS = 4
 
 
+def missing_codes(values: Floats) -> Floats:
+    """The values that stand for no reading, such as -999 among temperatures, from a column in time order."""
+    return np.array(Ties(values[np.isfinite(values)]).codes())
+
+
 def looks_like_code(values: Floats) -> Booleans:
     """999, -9999.9 and their like, and the largest numbers that a logger can store."""
-    size = np.abs(values)
+    return _is_among(values, _CODES) | (np.isfinite(values) & (np.abs(values) >= _FLOAT_LIMIT))
+
+
+def _is_among(values: Floats, sizes: Floats) -> Booleans:
     # Single precision turns 9999.9 into 9999.9004.
-    nearest = _CODES[np.abs(size[:, None] - _CODES).argmin(axis=1)]
-    return np.asarray((np.abs(size - nearest) <= 1e-7 * nearest) | ((size >= _FLOAT_LIMIT) & (size < np.inf)))
+    return np.asarray((np.abs(np.abs(values)[:, None] - sizes) <= 1e-7 * sizes).any(axis=1))
 
 
 def come_in_runs(marked: Booleans, company: Booleans | None = None) -> bool:
@@ -54,13 +61,14 @@ class Ties:
         near = np.unique(np.clip(np.r_[places - 1, places, 0, len(values) - 1], 0, len(values) - 1))
         usual[near] = looks_like_code(values[near])
         usual |= np.abs(values) >= _FLOAT_LIMIT
-        if usual.all():
-            return []
         others = values[~usual]
+        if len(others) < 2:
+            return []
         centre = others[len(others) // 2]
         found = [k for k in np.flatnonzero(usual).tolist() if self._is_usual_code(k, others, centre)]
-        if len(negative := others[others < 0]) <= 2 and len(others) > len(negative) + 1:
-            found += np.searchsorted(values, np.intersect1d(negative, _NEGATIVE_CODES)).tolist()
+        for end in others[[0, -1]][_is_among(others[[0, -1]], _SMALL_CODES)]:
+            if self._is_small_code(end, others[others != end]):
+                found.append(int(np.searchsorted(values, end)))
         if len(others) >= _LEVELS:
             gaps = np.diff(values, prepend=-np.inf, append=np.inf)
             apart = np.minimum(gaps[1:], gaps[:-1]) > np.abs(values - centre) / 2
@@ -76,16 +84,17 @@ class Ties:
         values, counts = self.tally
         if len(values) < _LEVELS:
             return {}
-        names = {value: name for name, value in POINT_MASSES.items()}
         tame = np.flatnonzero(inside) if inside is not None and inside.any() else [0, len(values) - 1]
         places = dict.fromkeys([0, tame[0]], "floor_mass") | dict.fromkeys([tame[-1], len(values) - 1], "ceiling_mass")
         places |= dict.fromkeys(np.flatnonzero(values == 0), "zero_mass")
         piles = [k for k in sorted(places) if counts[k] >= len(self.y) / 200 and self._is_pile(k)]
-        return {names.get(values[k], places[k]): float(values[k]) for k in piles}
+        return {"one_mass" if values[k] == 1 else places[k]: float(values[k]) for k in piles}
 
     def _is_usual_code(self, k: int, others: Floats, centre: float) -> bool:
         value = self.tally[0][k]
-        if abs(value) >= _FLOAT_LIMIT > 1e10 * abs(centre) or value < 0 <= others[0]:
+        if abs(value) >= _FLOAT_LIMIT:
+            return bool(abs(value) > 1e6 * np.abs(others).max())
+        if value < 0 <= others[0]:
             return True
         beyond = max(value - others[-1], others[0] - value)
         if beyond > abs(value - centre) / 3 and beyond > (others[-1] - others[0]) / 10:
@@ -93,13 +102,24 @@ class Ties:
         # A pile that the other values run up to, and on which the series stays, is a ceiling.
         return self._is_pile(k) and (beyond < 0 or not come_in_runs(self.y == value))
 
+    def _is_small_code(self, value: float, others: Floats) -> bool:
+        if len(others) < 2:
+            return False
+        beyond, rows = max(value - others[-1], others[0] - value) / (others[-1] - others[0]), self.y == value
+        if value < 0:
+            return bool(beyond > 3 or (others[0] >= 0 and (beyond > 0.25 or value < -9)))
+        is_ceiling = rows.mean() > 0.2 and come_in_runs(rows) and np.count_nonzero(rows[1:] != rows[:-1]) > 4
+        return bool(value > 9 and beyond > 3 and not is_ceiling)
+
     def _is_other_code(self, k: int, others: Floats) -> bool:
         value, count = (part[k] for part in self.tally)
         low, high = np.quantile(others[others != value], [0.1, 0.9])
         beyond = max(value - high, low - value) / (high - low)
         if count > len(self.y) / 5 or beyond < 1:
             return False
-        return bool(beyond > 30 or not come_in_runs(self.y == value))
+        # Where every reading is repeated, as by a slow sensor, the far end of a tail is too.
+        is_common = count > 2 * np.median(self.tally[1])
+        return bool((beyond > 30 and is_common) or not come_in_runs(self.y == value))
 
     def _is_pile(self, k: int) -> bool:
         """Rounding ties values too, but then their neighbours are tied about as often."""
