@@ -35,18 +35,18 @@ def upper_fence(ordered: Floats, is_real: Callable[[float], bool]) -> float:
     while size >= LEAST_ROWS // 2:
         tail = _Tail(ordered[-size - 1 :], centre)
         count = tail.scattered(max(2, min(int(_MOST_WILD * len(ordered)), size // 2)), _GROUP_EVIDENCE)
-        # A heavy tail can begin late, behind the bulk of another state, so the very largest values must agree.
-        nearer = (max(times * count, _LEAST_TAIL) for times in _NEARER)
-        if not count or not all(
-            _Tail(ordered[-n - 1 :], centre).scattered(count, _CONFIRMATION) for n in nearer if n < size
-        ):
+        if not count:
             return min(fence, tail.reach())
         between = centre + float(np.sqrt(ordered[-count] - centre) * np.sqrt(ordered[-count - 1] - centre))
+        # A heavy tail can begin late, behind the bulk of another state, so the very largest values must agree.
+        nearer = [n for times in _NEARER if (n := max(times * count, _LEAST_TAIL)) < size]
         if is_real(between):
             size = count - 1
-        else:
+        elif all(_Tail(ordered[-n - 1 :], centre).scattered(count, _CONFIRMATION) for n in nearer):
             # The wildest values can hide others.
             ordered, fence = ordered[:-count], between
+        else:
+            size = nearer[0]
     return min(fence, centre + 10 * (float(ordered[-1]) - centre))
 
 

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from movestate.common.arrays import Floats
+from movestate.common.arrays import Booleans, Floats
 from movestate.common.errors import ModelError
 from movestate.hmm.core.structure import Structure
 from movestate.hmm.data.series import Series, is_observed
 
 _ROWS = 2000
 _WINDOWS = (1, 1, 3, 9, 31)
+_NEARLY_ALWAYS = 25.0
 
 
 def diverse_starts(structure: Structure, series: Series, count: int, rng: np.random.Generator) -> Floats:
@@ -33,6 +34,7 @@ def diverse_starts(structure: Structure, series: Series, count: int, rng: np.ran
     theta = _estimate(structure, series, sample, guesses)
     structure.chain.store_matrices(_matrices(guesses, rng), theta)
     theta[1:2] = theta[0]
+    _rest_on_points(structure, sample, theta[2::3][: max(3, count // 8)])
     _cross(structure, theta[1::3], rng)
     return theta
 
@@ -194,6 +196,34 @@ def _cross(structure: Structure, theta: Floats, rng: np.random.Generator) -> Non
         free = emission.predictors.free[pair].all(axis=0)
         coefficients[:, pair] = np.where(free, coefficients[:, pair[::-1]], coefficients[:, pair])
         emission.predictors.store(coefficients, start)
+
+
+def _rest_on_points(structure: Structure, sample: Series, theta: Floats) -> None:
+    """Where the series stays on an exact value, give that value a state to itself in each start.
+
+    From any other start, the unused width of such a state tends to collapse on a stray row.
+    """
+    resting = [(e, y) for e in structure.emissions if e.mass and _stays(y := e.observations(sample) == 1)]
+    n_states = structure.n_states
+    for k, start in enumerate(theta[:, None] if resting and n_states > 1 and sample.known is None else ()):
+        # With too few states for all such values, the starts take them in turn.
+        chosen = (resting * 2)[k % len(resting) :][: min(len(resting), n_states - 1)]
+        guess = np.zeros((n_states, len(sample)))
+        feature = _moving_mean(_features(structure, sample)[0], _WINDOWS[k % len(_WINDOWS)])
+        free = ~np.any([rows for _, rows in chosen], axis=0)
+        guess[len(chosen) :, free] = _cut(feature[free], n_states - len(chosen), np.random.default_rng(k), even=k == 0)
+        guess[: len(chosen)] = [rows for _, rows in chosen]
+        # Values fixed state by state may call for the resting state under another number.
+        start[:] = guessed_start(structure, sample, np.roll(guess, k, axis=0))
+        for state, (emission, _) in enumerate(chosen):
+            coefficients = emission.predictors.coefficients(start)
+            coefficients[0, (state + k) % n_states, 0, 0] = _NEARLY_ALWAYS
+            emission.predictors.store(coefficients, start)
+
+
+def _stays(marked: Booleans) -> bool:
+    count = np.count_nonzero(marked)
+    return bool(10 <= count < len(marked) and np.count_nonzero(marked[1:] & marked[:-1]) > count / 2)
 
 
 def _moves(guesses: Floats) -> Floats:

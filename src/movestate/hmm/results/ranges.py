@@ -103,7 +103,7 @@ def _likely_factor(y: Floats, extent: Extent, states: _States, *, is_outside: bo
         factor
         for ratio in _UNITS
         for factor in (ratio, 1 / ratio)
-        if is_outside or ratio == 1000 or (ratio >= 10 and np.abs(np.log(ratios / factor)).max() < 0.3)
+        if ratio == 1000 or ((is_outside or ratio >= 10) and np.abs(np.log(ratios / factor)).max() < 0.3)
     ]
     gains = np.array([states.log_likelihood(factor * y) for factor in factors]) - states.log_likelihood(y)
     if not is_outside and gains.max() < max(_GAIN, _GAIN_EACH * len(y)):
