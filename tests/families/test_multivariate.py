@@ -14,9 +14,8 @@ def columns(n_columns, rows, seed=0):
     rng = np.random.default_rng(seed)
     state = states(rng, rows)
     mixing = np.eye(n_columns) + rng.normal(0, 0.5 / np.sqrt(n_columns), (2, n_columns, n_columns))
-    y = rng.normal(0, 0.6, (2, n_columns))[state] + np.einsum(
-        "tij,tj->ti", mixing[state], rng.normal(size=(rows, n_columns))
-    )
+    means = rng.normal(0, 0.6, (2, n_columns))
+    y = means[state] + np.einsum("tij,tj->ti", mixing[state], rng.normal(size=(rows, n_columns)))
     return pd.DataFrame(y).add_prefix("c"), state
 
 

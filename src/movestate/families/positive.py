@@ -11,6 +11,7 @@ from movestate.families.base import ExponentialFamily, Family, mixed, mixed_mome
 from movestate.families.links import IDENTITY, LOG, LOGIT
 from movestate.families.real import normal_coefficients, normal_score
 
+_NARROWEST = 1e-6
 _GUMBEL_SD = np.pi / np.sqrt(6)
 
 
@@ -31,7 +32,8 @@ class Gamma(Positive, ExponentialFamily):
         return y, np.log(y)
 
     def coefficients(self, mean: Any, sd: Any) -> Sequence[Any]:
-        shape = (mean / sd) ** 2
+        # Beyond the limit the terms cancel to noise. NaN turns the optimiser back.
+        shape = np.where(sd > _NARROWEST * mean, (mean / sd) ** 2, np.nan)
         return shape * np.log(shape / mean) - special.gammaln(shape), -shape / mean, shape - 1
 
     def total_score(self, totals: Sequence[Any], mean: Any, sd: Any) -> Sequence[Floats]:

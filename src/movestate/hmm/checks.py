@@ -11,8 +11,10 @@ from movestate.common.errors import MovestateError
 from movestate.common.jobs import run_jobs
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.data.series import Series
+from movestate.hmm.results.feedback import simulate_replicates
 from movestate.hmm.results.residuals import pseudo_residuals
-from movestate.hmm.results.simulation import MAX_REPLICATES, simulate_series
+from movestate.hmm.results.simulation import MAX_REPLICATES
+from movestate.hmm.results.straying import straying, straying_findings
 from movestate.hmm.solution import Solution
 from movestate.hmm.spec.model import stream_columns, stream_name
 from movestate.inference.intervals import z_for
@@ -31,6 +33,8 @@ from movestate.results.residuals import (
 
 _SIMULATED_ROWS = 20_000
 _RUN = 2000
+# A model with lags is simulated row by row, which costs little more for many series at once than for one.
+_REPLICATES, _AT_ONCE = 99, 25
 _BOUT_LENGTHS = 30
 
 
@@ -45,7 +49,7 @@ class SimulationChecks(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Checks(ResidualChecks):
-    """The result of `Fit.check`: the tables `qq`, `autocorrelation` and `simulated`, and `findings` on them.
+    """The result of `Fit.check`: the tables `qq`, `autocorrelation`, `simulated` and `tracks`, and `findings`.
 
     >>> depth = np.random.default_rng(0).normal(np.repeat([10, 40] * 4, 25), 3)
     >>> checks = ms.HMM({"depth": ms.Normal()}, 2).fit({"depth": depth}).check()
@@ -54,6 +58,8 @@ class Checks(ResidualChecks):
     """
 
     simulated: SimulationChecks
+    tracks: pd.DataFrame
+    """By `statistic` and `lag`: displacement and range against simulated tracks. It is empty without a track."""
 
 
 class _Fitted(Protocol):
@@ -65,9 +71,12 @@ class _Fitted(Protocol):
 
 
 def check(fit: _Fitted, level: float = 0.95, seed: int | None = 0) -> Checks:
-    found = check_residuals(_residuals(fit, seed), fit.solution.scored(None)[1].series.segment_of_row, level)
+    at, (table, likelihood) = fit.solution, fit.solution.scored(None)
+    found = check_residuals(_residuals(fit, seed), likelihood.series.segment_of_row, level)
     simulated = simulation_checks(fit, level=level, seed=seed)
-    return Checks(found.qq, found.autocorrelation, found.findings + _on_simulations(simulated), simulated)
+    tracks = _banded(*straying(at.structure, at.theta, table, _REPLICATES, np.random.default_rng(seed)), level)
+    findings = found.findings + _on_simulations(simulated) + straying_findings(tracks)
+    return Checks(found.qq, found.autocorrelation, findings, simulated, tracks)
 
 
 def qq_table(fit: _Fitted, *, level: float = 0.95, seed: int | None = 0) -> pd.DataFrame:
@@ -87,7 +96,7 @@ def autocorrelation_table(fit: _Fitted, *, lags: int = LAGS, level: float = 0.95
 
 
 def simulation_checks(
-    fit: _Fitted, *, lags: int = LAGS, replicates: int = 99, level: float = 0.95, seed: int | None = 0
+    fit: _Fitted, *, lags: int = LAGS, replicates: int = _REPLICATES, level: float = 0.95, seed: int | None = 0
 ) -> SimulationChecks:
     """The data against series simulated from the fit, with the same segments, covariates and missing values.
 
@@ -97,13 +106,15 @@ def simulation_checks(
     z_for(level)
     if not 19 <= replicates <= MAX_REPLICATES:
         raise MovestateError(f"replicates must be from 19 to {MAX_REPLICATES:,}, not {replicates}.")
-    sampling, *seeds = np.random.SeedSequence(seed).spawn(replicates + 1)
+    counts = np.diff(np.r_[0:replicates:_AT_ONCE, replicates]).tolist()
+    sampling, *seeds = np.random.SeedSequence(seed).spawn(len(counts) + 1)
     series = fit.solution.scored(None)[1].series.sample(_SIMULATED_ROWS, np.random.default_rng(sampling), _RUN)
     likelihood = Likelihood(fit.solution.structure, series)
     longest = np.diff(_bout_edges(likelihood.terms(fit.solution.theta).most_probable_path(), series)).max()
     lengths = np.unique(np.geomspace(1, longest, _BOUT_LENGTHS).round().astype(int))
     statistics = _Statistics(likelihood, fit.solution.theta, lags, lengths, fit.n_states)
-    observed, simulated = statistics.of(series), run_jobs(_Statistics.simulated, statistics, seeds, "Simulating")
+    batches = run_jobs(_Statistics.simulated, statistics, list(zip(counts, seeds, strict=True)), "Simulating")
+    observed, simulated = statistics.of(series), [each for batch in batches for each in batch]
     keys = (
         {"stream": stream_columns(next(iter(fit.solution.structure.model.streams)))[0], "lag": np.arange(lags) + 1},
         {"state": np.repeat(np.arange(fit.n_states) + 1, len(lengths)), "length": np.tile(lengths, fit.n_states)},
@@ -130,9 +141,10 @@ class _Statistics:
     lengths: Integers
     n_states: int
 
-    def simulated(self, seed: np.random.SeedSequence) -> tuple[Floats, Floats]:
+    def simulated(self, batch: tuple[int, np.random.SeedSequence]) -> list[tuple[Floats, Floats]]:
         structure, like = self.likelihood.structure, self.likelihood.series
-        return self.of(simulate_series(structure, self.theta, like, np.random.default_rng(seed))[0])
+        count, rng = batch[0], np.random.default_rng(batch[1])
+        return [self.of(series) for series in simulate_replicates(structure, self.theta, like, count, rng)]
 
     def of(self, series: Series) -> tuple[Floats, Floats]:
         structure = self.likelihood.structure

@@ -37,7 +37,7 @@ class Series:
     def of(cls, table: Table, model: Specification, families: Mapping[str, Family]) -> Self:
         """The model's streams, without wild values, and checked against the families that were adapted to them."""
         values = {stream_name(stream): _read(table, stream, families[stream_name(stream)]) for stream in model.streams}
-        elapsed = table.elapsed if getattr(model, "time", None) == "continuous" else None
+        elapsed = table.elapsed if model.time == "continuous" else None
         covariates = covariate_table(table.frame, model.formulas(), table.bounds, table.missed)
         return cls(values, covariates, _known(table, model), table.bounds, elapsed)
 
