@@ -109,7 +109,7 @@ def _likely_factor(y: Floats, extent: Extent, states: _States, *, is_outside: bo
     if not is_outside and gains.max() < max(_GAIN, _GAIN_EACH * len(y)):
         return None
     best = factors[gains.argmax()]
-    suits = len(y) >= _LEAST_OUTSIDE and gains.max() > 0 and np.mean(extent.beyond(best * y) > 0.05) < 0.1
+    suits = len(y) >= _LEAST_OUTSIDE and gains.max() > 0 and np.mean(extent.beyond(best * y) > 0) < 0.25
     return best if suits else None
 
 
