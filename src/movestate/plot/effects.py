@@ -13,7 +13,7 @@ from movestate.formula.bases import period_of
 from movestate.plot.groups import draw_intervals, height_for, key_to_limits
 from movestate.plot.labels import Units, label, name_of, shorten, unit_of
 from movestate.plot.sheets import Axes, Sheet, panels
-from movestate.plot.sources import best_of, is_walk, state_labels
+from movestate.plot.sources import best_of, is_dated, is_walk, state_labels
 from movestate.plot.style import WIDTH, Plot, colour, styled
 
 _POINTS = 61
@@ -71,7 +71,7 @@ def emissions(
     The arguments are those of `occupancy`.
 
     >>> data = {"count": [0, 1, 0, 9, 8, 11] * 20, "heat": np.random.default_rng(0).normal(20, 5, 120)}
-    >>> fit = ms.HMM({"count": ms.Poisson("~ heat")}).fit(data, seed=1)
+    >>> fit = ms.HMM({"count": ms.Poisson(rate="~ heat")}).fit(data, seed=1)
     >>> ms.plot.emissions(fit, "heat").savefig("counts.pdf")
     """
     return Effect(fit, covariate, at, level, units).emissions(ax)
@@ -112,7 +112,11 @@ class Effect:
             raise MovestateError("A model with one state has no transitions.")
         groups = list(self.moves.groupby("state"))
         sheet = self._panels(self.moves, ax, len(groups), 2 if len(groups) == 4 else 3, 2.0)
-        scale = ("Probability of next state", (0, 1)) if has_chances(self.moves) else ("Switches per hour", None)
+        scale = (
+            ("Probability of next state", (0, 1))
+            if has_chances(self.moves)
+            else ("Rate of switching" + " (per hour)" * (is_walk(self.result) or is_dated(self.data)), None)
+        )
         for panel, (state, rows) in zip(sheet.axes, groups, strict=True):
             self._draw(panel, rows, "to_state", *scale)
             panel.set_title(shorten(f"From {self.labels[state - 1]}", 44))

@@ -93,6 +93,10 @@ def in_order(table: pd.DataFrame) -> tuple[pd.DataFrame, Booleans]:
     return table, np.diff(groups, prepend=-1) != 0
 
 
+def is_dated(table: pd.DataFrame) -> bool:
+    return "time" in table and table["time"].dtype.kind == "M"
+
+
 def has_times(table: pd.DataFrame) -> bool:
     return "time" in table and table["time"].dtype.kind in "Mfiu"
 

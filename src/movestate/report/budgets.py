@@ -17,9 +17,11 @@ _BOUTS_SHOWN = 5
 
 
 def mean_bout(row: Any) -> str:
-    """With its interval, in real time where there are dates."""
+    """With its interval, in real time where there are dates. Continuous time without dates has none."""
     if hasattr(row, "bout_duration"):
         return duration(3600 * row.bout_duration, 3600 * row.bout_duration_lower, 3600 * row.bout_duration_upper)
+    if not hasattr(row, "bout_length"):
+        return ""
     return f"{number(row.bout_length, 2)} rows ({number(row.bout_length_lower, 2)}–{number(row.bout_length_upper, 2)})"
 
 
@@ -60,7 +62,7 @@ def _by_animal(budget: pd.DataFrame, labels: list[str], whose: str, ids: list[st
         marked = np.flatnonzero(first["coverage"] < ENOUGH).tolist()
         caption = f"Coverage is the time used, as a share of that from the {whose}'s first record to its last. "
         caption += f"Shaded rows rest on less than {percent(ENOUGH)} of it. " * bool(marked)
-    else:
+    elif "rows" in budget:
         cells.append(first["rows"].map("{:,}".format).rename("Rows"))
     for state, rows in budget.groupby("state"):
         shares = map(share_with_interval, rows["share"], rows["share_lower"], rows["share_upper"])
@@ -107,12 +109,14 @@ def bout_blocks(bouts: pd.DataFrame, labels: list[str], whose: str, ids: list[st
     return [table(pd.DataFrame(cells), "The longest bouts of each state", caption, numbers=saved, animals=animals)]
 
 
-def dwell_blocks(parameters: pd.DataFrame, hours: float | None) -> list[Block]:
+def dwell_blocks(parameters: pd.DataFrame, unit: float | str) -> list[Block]:
     """Readers who know dwell times from other programs will look for them, and find that they differ from bouts."""
     rows = parameters[(parameters["parameter"] == "dwell_time") & (parameters["term"] == "")]
     if rows.empty:
         return []
-    times = [duration(3600 * hours * each) if hours else f"{number(each, 2)} rows" for each in rows["estimate"]]
+    times = [
+        f"{number(each, 2)} {unit}" if isinstance(unit, str) else duration(unit * each) for each in rows["estimate"]
+    ]
     return [
         text(
             "Report the mean bout, which is what these data show. The model's dwell time, the stay that it expects in",

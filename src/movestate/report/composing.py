@@ -43,7 +43,7 @@ def compose(source: Any, request: Request) -> Page:
     spent = budgets.budget_blocks(overall, each, labels, whose, view["ids"]) if has_states else []
     if has_states:
         bouts = result.bouts(draws=min(draws, 199)) if request.bouts is None else request.bouts
-        spent[1:1] = budgets.dwell_blocks(parameters, portrait.dwell_hours)
+        spent[1:1] = budgets.dwell_blocks(parameters, portrait.dwell_unit)
         spent += budgets.bout_blocks(bouts, labels, whose, view["ids"])
     streams = [] if is_walk(result) else [*map(stream_name, result.model.streams), "dwell"]
     remarks = [each for each in findings if not each.is_doubt and each.sentence not in portrait.notes]
@@ -101,7 +101,7 @@ def _cards(overall: pd.DataFrame, labels: list[str], portrait: Portrait) -> list
         Card(
             label,
             share_with_interval(row.share, row.share_lower, row.share_upper, " of the time"),
-            [*facts, f"Mean bout: {budgets.mean_bout(row)}"],
+            facts + [f"Mean bout: {budgets.mean_bout(row)}"] * bool(budgets.mean_bout(row)),
         )
         for label, row, facts in zip(labels, overall.itertuples(), portrait.facts, strict=True)
     ]

@@ -48,7 +48,7 @@ def estimate_blocks(
 ) -> list[Block]:
     """The parameters of the states side by side, and then coefficients, shared parameters and each animal's own."""
     moves = parameters[parameters["to_state"] > 0]
-    move = "Chance of next being in" if (moves["state"] == moves["to_state"]).any() else "Switches per hour to"
+    move = "Chance of next being in" if (moves["state"] == moves["to_state"]).any() else "Rate of switching to"
 
     def heading(row: Any) -> str:
         if row.to_state:
@@ -58,9 +58,7 @@ def estimate_blocks(
             own = row.parameter.removesuffix(f": {row.term}")
             name = _WORDS.get(own, own.replace("_", " "))
             name = f"{name_of(row.component)}: {name}" if row.component in streams else name[:1].upper() + name[1:]
-        return (
-            f"{name}, {row.term}" if row.term else name + f" ({unit_of(row)})" * bool(unit_of(row) and not row.to_state)
-        )
+        return f"{name}, {row.term}" if row.term else name + f" ({unit_of(row)})" * bool(unit_of(row))
 
     rows = list(parameters.itertuples())
     cells = parameters.assign(heading=list(map(heading, rows)), cell=list(map(with_interval, rows)))

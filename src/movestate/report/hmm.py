@@ -1,5 +1,6 @@
 """What the report says of a hidden Markov model."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from movestate.hmm import Fit
 from movestate.hmm.spec.model import stream_columns, stream_name
 from movestate.plot.effects import IN_THE_STREAMS_UNIT
 from movestate.plot.labels import Units, label, name_of, unit_of
-from movestate.plot.sources import first_levels, first_stream, interval_of, modelled_columns, state_labels
+from movestate.plot.sources import first_levels, first_stream, interval_of, is_dated, modelled_columns, state_labels
 from movestate.plot.timelines import clock_of
 from movestate.report.blocks import Block, figure, table
 from movestate.report.explorer import Rows
@@ -44,10 +45,8 @@ def hmm_portrait(fit: Fit, request: Request) -> Portrait:
         search_agreement(fit.optima),
         decoded["p_max"][observed],
         checks,
-        lambda row: unit_of(row.component, data, units) if row.parameter in IN_THE_STREAMS_UNIT else "",
-        (1 if "time" in data and data["time"].dtype.kind == "M" else None)
-        if fit.model.time == "continuous"
-        else sampling.seconds and sampling.seconds / 3600,
+        partial(_unit, fit, units),
+        (3600 if is_dated(data) else "units of time") if fit.model.time == "continuous" else sampling.seconds or "rows",
         fit.methods(),
         ["Zucchini et al. 2016"] + ["Langrock et al. 2012"] * ("step" in fit.model.streams),
         notes=_segments(fit)
@@ -64,10 +63,16 @@ def hmm_portrait(fit: Fit, request: Request) -> Portrait:
     )
 
 
+def _unit(fit: Fit, units: Units, row: Any) -> str:
+    if row.to_state:
+        return "per h" * (fit.model.time == "continuous" and is_dated(fit.data))
+    return unit_of(row.component, fit.data, units) if row.parameter in IN_THE_STREAMS_UNIT else ""
+
+
 def _extent(fit: Fit, whose: str) -> str:
     data = fit.data
     what = counted(int(data["step"].count()), "step") if "step" in fit.model.streams else None
-    interval = f" at intervals of {interval_of(fit)}" if interval_of(fit) else ""
+    interval = f" at intervals of {interval_of(fit)}" if interval_of(fit) and fit.model.time != "continuous" else ""
     animals = f" of {counted(data['id'].nunique(), whose)}" if "id" in data else ""
     return f"{what or counted(fit.n_observations, 'observation')}{animals}{interval}{period(data)}"
 

@@ -54,8 +54,8 @@ class Portrait:
     """The result of `check`, or None if the result holds no data to check."""
     unit_of: Callable[[Any], str]
     """The unit of a row of `parameters`."""
-    dwell_hours: float | None
-    """The hours in one unit of `dwell_time`, if there are dates."""
+    dwell_unit: float | str
+    """The unit of `dwell_time`: in seconds, or else by name."""
     methods: str
     sources: list[str]
     """The works that the model comes from."""

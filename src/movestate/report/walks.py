@@ -53,7 +53,7 @@ def walk_portrait(walk: Any, request: Request) -> Portrait:
         chances.dropna().max(axis=1),
         walk.check() if has_fixes else None,
         lambda row: getattr(row, "unit", units.get(row.parameter, "")),
-        walk.interval / pd.Timedelta(hours=1) if is_bayesian else 1,
+        walk.interval.total_seconds() if is_bayesian else 3600,
         walk.methods() if has_fixes else "The model was a Bayesian switching random walk (Jonsen et al. 2005).",
         ["Jonsen et al. 2005"] if is_bayesian else ["Johnson et al. 2008"],
         points=[_precision(track, unit)],
