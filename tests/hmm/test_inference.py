@@ -209,7 +209,7 @@ def test_damaged_models_get_a_clear_error(fit, tmp_path, monkeypatch, change, me
     monkeypatch.chdir(tmp_path)
     path = tmp_path / "model.json"
     fit.save(path)
-    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 1} | change))
     with pytest.raises(ms.ModelError, match=message):
         ms.load(path)
     assert list(tmp_path.iterdir()) == [path]

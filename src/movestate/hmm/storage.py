@@ -1,5 +1,6 @@
 """Saved models: versioned JSON that holds only numbers and names, so loading one cannot run code."""
 
+import hashlib
 import json
 from collections.abc import Mapping
 from os import PathLike
@@ -19,6 +20,7 @@ from movestate.hmm.core.structure import Learnt, Structure
 from movestate.hmm.data.covariates import Clock
 from movestate.hmm.estimation.penalties import Quadratic
 from movestate.hmm.results.provenance import Sampling
+from movestate.hmm.results.quantities import Predictions
 from movestate.hmm.solution import Outcome, Solution
 from movestate.hmm.spec.model import Specification, stream_columns, stream_name
 from movestate.hmm.uncertainty.twins import Twins
@@ -63,9 +65,13 @@ def save(solution: Solution, path: str | PathLike[str]) -> None:
         "twins": solution.inner_twins and solution.inner_twins._asdict(),
         "quadratic": solution.quadratic and vars(solution.quadratic),
     }
-    text = json.dumps(saved, default=lambda array: array.tolist(), indent=1)
+    saved = json.loads(json.dumps(saved, default=lambda array: array.tolist()))
     with whole_file(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_text(json.dumps(saved | {"checksum": _checksum(saved)}, indent=1), encoding="utf-8")
+
+
+def _checksum(saved: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(saved, sort_keys=True).encode()).hexdigest()
 
 
 def _described(model: Specification) -> dict[str, Any]:
@@ -93,7 +99,13 @@ def read_solution(path: str | PathLike[str], kind: type[Specification]) -> Solut
             raise KeyError("format")
         if saved["format_version"] > FORMAT_VERSION:
             raise ModelError(f"{path} was saved by a newer release ({saved['written_by']}): upgrade to read it.")
-        return _rebuild(saved, kind)
+        if saved["format_version"] > 1 and saved.pop("checksum") != _checksum(saved):
+            raise ModelError(f"{path} is damaged, or was edited after it was saved.")
+        solution = _rebuild(saved, kind)
+        # Format 1 has no checksum, so a trial shows whether it is whole.
+        with np.errstate(all="ignore"):
+            Predictions(solution.structure, solution.structure.typical_row, periodic=True)(solution.theta[None])
+        return solution
     except MovestateError:
         raise
     except OSError as error:
@@ -111,6 +123,8 @@ def _rebuild(saved: dict[str, Any], kind: type[Specification]) -> Solution:
         streams[stream] = Family.named(entry["family"])(**entry["settings"])
         families[stream_name(stream)] = streams[stream].having(entry["learnt"])
     designs = {design["formula"]: Design.from_json(design) for design in saved["designs"]}
+    if any(None in design.names for design in designs.values()):
+        raise ValueError("a term has no name")
     clocks = {column: Clock(**clock) for column, clock in saved["clocks"].items()}
     learnt = Learnt(families, designs, saved["typical"], clocks, saved["pinned"], Scales(**saved.get("scales", {})))
     structure = Structure(kind(streams, **_options(saved["model"])), learnt, saved.get("behaviour_of_state"))
@@ -125,7 +139,8 @@ def _rebuild(saved: dict[str, Any], kind: type[Specification]) -> Solution:
     optima = pd.DataFrame(saved["outcome"]["optima"]).astype({"log_likelihood": float, "starts": int})
     if "kind" not in optima:
         optima["kind"] = optima["status"].str.extract("(did not converge|[a-z]+)")[0]
-    optima["kind"].tolist().index("best")
+    if "best" not in set(optima["kind"]):
+        raise ValueError("no optimum is marked as the best")
     types: dict[str, Any] = {
         "log_likelihood": float,
         "n_parameters": np.positive,
