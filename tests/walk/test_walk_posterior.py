@@ -144,6 +144,11 @@ def test_halfway_between_nodes_a_path_is_halfway_on_average(posterior):
     np.testing.assert_allclose(lat[1::2], (lat[:-1:2] + lat[2::2]) / 2, atol=0.1 / 111)
 
 
+def test_the_time_budget_is_the_mean_chance_of_each_state(posterior):
+    budget = posterior.time_budget("id").query("state == 2")
+    np.testing.assert_allclose(budget["share"], posterior.track().groupby("id")["p2"].mean(), atol=0.04)
+
+
 def test_stored_draws_are_bounded(fixes, monkeypatch):
     monkeypatch.setattr(chains, "_STORED_POSITIONS", 50 * 1200)
     assert ms.SwitchingWalk(1, "1h").fit(fixes, seed=1).to_arviz()["posterior"].sizes["draw"] == 300

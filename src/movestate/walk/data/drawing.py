@@ -38,3 +38,6 @@ class PathSource(Protocol):
 
         `at` has `id`, `segment` and `time`, lies within the segments of `nodes`, in their order, and may repeat.
         """
+
+    def draw_states(self, at: pd.DataFrame, n: int, rng: np.random.Generator) -> Integers:
+        """As `draw`, for when only the states are needed."""

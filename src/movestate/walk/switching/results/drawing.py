@@ -35,14 +35,21 @@ class StoredPaths:
         return setting.table.loc[setting.grid.rows].reset_index(drop=True)
 
     def draw(self, at: pd.DataFrame, n: int, rng: np.random.Generator) -> DrawnPaths:
-        sample, grid = self.sample, self.sample.grid
-        paths = np.sort(rng.choice(len(sample.offsets), n, replace=False))[:, None]
-        node, share = grid.find(at)
+        sample, paths, (node, share) = self.sample, self._chosen(n, rng), self.sample.grid.find(at)
         offsets = self._on_line(paths, node, share)
         if (between := share < 1).any():
             offsets[:, between] += self._strays(paths, node[between], share[between], rng)
         x, y = sample.guide.surface.coordinates(sample.guide.place(offsets, node, share)).values()
-        return DrawnPaths(x, y, np.where(grid.place_in_segment[node] < 2, -1, sample.states[paths, node]))
+        return DrawnPaths(x, y, self._states(paths, node))
+
+    def draw_states(self, at: pd.DataFrame, n: int, rng: np.random.Generator) -> Integers:
+        return self._states(self._chosen(n, rng), self.sample.grid.find(at)[0])
+
+    def _chosen(self, n: int, rng: np.random.Generator) -> Integers:
+        return np.sort(rng.choice(len(self.sample.offsets), n, replace=False))[:, None]
+
+    def _states(self, paths: Integers, node: Integers) -> Integers:
+        return np.where(self.sample.grid.place_in_segment[node] < 2, -1, self.sample.states[paths, node])
 
     def _on_line(self, paths: Integers, node: Integers, share: Floats) -> Complexes:
         """Offsets from the guide on the plane."""
