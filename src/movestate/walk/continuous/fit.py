@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from html import escape
 from os import PathLike
-from textwrap import fill
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +10,7 @@ import pandas as pd
 
 from movestate.inference.intervals import z_for
 from movestate.results.descriptions import describe_states
+from movestate.results.display import as_html, as_text
 from movestate.results.findings import Finding
 from movestate.results.names import with_names
 from movestate.results.residuals import ResidualChecks, check_residuals
@@ -97,16 +96,17 @@ class ContinuousFit(PathResults):
         """
         return with_names(parameters.prediction_table(self.solution, covariates, level), self.state_names)
 
-    def decode(self, tracks: Any = None, *, level: float | None = 0.95) -> pd.DataFrame:
+    def decode(self, tracks: Any = None, *, level: float | None = 0.95, seed: int | None = 0) -> pd.DataFrame:
         """A row for each fix that was used, by animal and time: the likeliest `state`, and each state's probability.
 
         level: that of the intervals, which show the uncertainty of the parameters. None leaves them out.
+        seed: for the drawn paths that the probabilities come from.
 
         Fixes are not spread evenly over time, so take shares from `time_budget`, and not by counting these rows.
         """
         if level is not None:
             z_for(level)
-        return with_names(decode_table(self._applied(tracks), level), self.state_names)
+        return with_names(decode_table(self._applied(tracks), level, seed), self.state_names)
 
     def fixes(self, *, seed: int | None = 0) -> pd.DataFrame:
         """Every row, with whether it was `used`, its `weight` (1 on average), and whether it is an `outlier`."""
@@ -161,14 +161,21 @@ class ContinuousFit(PathResults):
         return summary.methods(self.solution)
 
     def __repr__(self) -> str:
-        table = self.parameters()[["parameter", "state", "term", "estimate", "lower", "upper", "unit", "note"]]
-        shown = table.drop(columns="term").astype({"state": "string"}).fillna({"state": ""})
-        notes = [fill(note, 110, initial_indent="- ", subsequent_indent="  ") for note in self.notes()]
-        body = shown.to_string(index=False, float_format="{:.4g}".format)
-        return "\n".join([*summary.heading(self.solution, self.aic, self.bic), "", body, "", *notes]).rstrip()
+        return as_text(summary.heading(self.solution, self.aic, self.bic), self._shown(), self.notes())
 
     def _repr_html_(self) -> str:
-        return f"<pre>{escape(repr(self))}</pre>"
+        return as_html(summary.heading(self.solution, self.aic, self.bic), self._shown(), self.notes())
+
+    def _shown(self) -> pd.DataFrame:
+        """With the units in the names, and what all states share under the first."""
+        table = self.parameters()
+        named = table["parameter"] + (" (" + table["unit"] + ")").where(table["unit"] != "", "")
+        table = table.assign(parameter=named, state=table["state"].fillna(1)).drop(
+            columns="state_name", errors="ignore"
+        )
+        return with_names(
+            table.assign(term=table["term"].mask(table["unit"] == "per h", "rate per h")), self.state_names
+        )
 
     def _applied(self, tracks: Any) -> Applied:
         return (self if tracks is None else self.apply(tracks)).applied

@@ -50,26 +50,26 @@ class ContinuousWalk(Specification):
     [0.5, 0.5]
     """
 
-    def fit(self, tracks: Any, *, seed: int | None = 0, n_starts: int | None = None) -> ContinuousFit:
+    def fit(self, tracks: Any, *, seed: int | None = 0, starts: int | None = None) -> ContinuousFit:
         """Maximise the likelihood, with no starting values, and warn if the result is in doubt.
 
         tracks: from `read_tracks` or `locate`, or any table with `id`, `time`, and `lon` and `lat` or `x` and `y`.
             Rows with no position count as failed fixes.
-        n_starts: by default 3 for each state, and as many again if fewer than 3 agree.
+        starts: by default 3 for each state, and as many again if fewer than 3 agree.
         """
-        if not (n_starts is None or (isinstance(n_starts, Integral) and 1 <= n_starts <= _MOST_STARTS)):
-            raise ModelError(f"`n_starts` must be a whole number from 1 to {_MOST_STARTS:,}, not {n_starts!r}.")
-        fit = fit_record(self, record_for(self, tracks), seed, n_starts)
+        if not (starts is None or (isinstance(starts, Integral) and 1 <= starts <= _MOST_STARTS)):
+            raise ModelError(f"`starts` must be a whole number from 1 to {_MOST_STARTS:,}, not {starts!r}.")
+        fit = fit_record(self, record_for(self, tracks), seed, starts)
         for doubt in (finding for finding in doubts(fit.solution) if finding.is_doubt):
             warnings.warn(str(doubt), MovestateWarning, stacklevel=2)
         return fit
 
 
-def fit_record(model: Specification, record: Record, seed: int | None, n_starts: int | None = None) -> ContinuousFit:
+def fit_record(model: Specification, record: Record, seed: int | None, starts: int | None = None) -> ContinuousFit:
     if model.avoid is not None:
         avoided_area(model.avoid, record.fixes)
     structure, nodes = learn(model, record)
-    solution = Solution.search(structure, record, nodes, n_starts, seed)
+    solution = Solution.search(structure, record, nodes, starts, seed)
     return ContinuousFit(model, solution, Applied(solution, record, nodes))
 
 

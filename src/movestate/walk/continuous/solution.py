@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Floats
-from movestate.inference.curvature import Curvature
 from movestate.inference.search import Fault, optima_table
 from movestate.walk.continuous.data.nodes import Nodes
 from movestate.walk.continuous.data.record import Record
@@ -16,7 +15,7 @@ from movestate.walk.continuous.estimation.fitting import find_optima, likelihood
 from movestate.walk.continuous.estimation.landscape import WalkLandscape
 from movestate.walk.continuous.estimation.likelihood import Likelihood
 from movestate.walk.continuous.estimation.structure import Structure
-from movestate.walk.continuous.kernels.filtering import N_SEEN, see
+from movestate.walk.continuous.estimation.uncertainty import Uncertainty
 
 
 class Outcome(NamedTuple):
@@ -34,8 +33,8 @@ class Solution:
     structure: Structure
     theta: Floats
     outcome: Outcome
-    shape: WalkLandscape | Curvature
-    """The curvature, or what it follows from when it is first needed."""
+    shape: WalkLandscape | Uncertainty
+    """The uncertainty, or what it follows from when it is first needed."""
 
     @classmethod
     def search(cls, structure: Structure, record: Record, nodes: Nodes, n_starts: int | None, seed: int | None) -> Self:
@@ -48,17 +47,14 @@ class Solution:
         return cls(structure, best.theta, outcome, WalkLandscape(likelihood))
 
     @cached_property
-    def curvature(self) -> Curvature:
-        return self.shape if isinstance(self.shape, Curvature) else self.shape.curvature(self.theta)
-
-    def within_reach(self, theta: Floats) -> Floats:
-        """Parameter vectors cut back to the walls, or to the estimate where that leans on them."""
-        lower, upper = self.structure.walls
-        return np.clip(theta, np.minimum(lower, self.theta), np.maximum(upper, self.theta))
+    def uncertainty(self) -> Uncertainty:
+        return self.shape if isinstance(self.shape, Uncertainty) else Uncertainty.at(self.shape, self.theta)
 
     def plausible(self, n: int, rng: np.random.Generator) -> Floats:
-        """[n, P] draws of the parameters."""
-        return self.within_reach(self.theta + np.array([self.curvature.draw(rng) for _ in range(n)]))
+        """[n, P] draws of the parameters, no further beyond the walls than the estimate is."""
+        lower, upper = self.structure.walls
+        drawn = self.theta + np.array([self.uncertainty.draw(rng) for _ in range(n)])
+        return np.asarray(np.clip(drawn, np.minimum(lower, self.theta), np.maximum(upper, self.theta)))
 
 
 @dataclass(frozen=True)
@@ -84,10 +80,3 @@ class Applied:
         """[N_ERROR_COLUMNS, fixes] at the estimate."""
         errors = self.record.errors
         return self.solution.structure.values(self.solution.theta[None], errors).errors[errors.kind, :, 0].T
-
-    @cached_property
-    def seen(self) -> Floats:
-        """[N_SEEN, fixes] each fix and its error, as the filter sees them at the estimate."""
-        seen = np.empty((N_SEEN, len(self.record.rows)))
-        see(self.record.errors.columns, slice(None), self.error_table, seen)
-        return seen

@@ -18,6 +18,7 @@ from movestate.formula import Design
 from movestate.inference.curvature import Curvature
 from movestate.inference.search import Fault
 from movestate.walk.continuous.estimation.structure import Structure
+from movestate.walk.continuous.estimation.uncertainty import Uncertainty
 from movestate.walk.continuous.solution import Outcome, Solution
 from movestate.walk.continuous.specification import Specification
 from movestate.walk.paths.avoided import avoid_from_json, avoid_to_json
@@ -41,7 +42,8 @@ def save(model: Specification, solution: Solution, path: str | PathLike[str]) ->
         "outcome": solution.outcome._asdict()
         | {"optima": optima.astype(object).where(optima.notna(), None).to_dict("list")},
         "theta": solution.theta,
-        "curvature": vars(solution.curvature),
+        "curvature": vars(solution.uncertainty.curvature),
+        "sides": solution.uncertainty.sides,
     }
     text = json.dumps(saved, default=lambda array: array.tolist(), indent=1)
     with whole_file(path) as draft:
@@ -83,4 +85,9 @@ def _rebuild(saved: dict[str, Any]) -> Solution:
         float(told.log_likelihood), int(told.n_observations), bool(told.converged), told.seed, optima, fault
     )
     curvature = Curvature(**{name: rows(values) for name, values in saved["curvature"].items()})
-    return Solution(structure, rows([saved["theta"]])[0], outcome, curvature)
+    return Solution(
+        structure,
+        rows([saved["theta"]])[0],
+        outcome,
+        Uncertainty(curvature, np.array([rows(side) for side in saved["sides"]])),
+    )

@@ -18,6 +18,7 @@ from movestate.walk.continuous.estimation.structure import Structure
 
 _PILOT_NODES = 10_000
 _ROUNDS = 2
+_SAME = 0.25
 
 
 def likelihood_of(structure: Structure, record: Record, nodes: Nodes) -> Likelihood:
@@ -35,10 +36,12 @@ def find_optima(
     if structure.n_states == 1:
         centre = _first_guess(structure, record)
         starts = partial(_scattered, structure, centre, rng)
-        optima = search(landscape, starts, rng, n_starts or 2, 1)
+        optima = search(landscape, starts, rng, n_starts or 2, 1, same=_SAME)
     else:
         starts = partial(_spread_out, structure, *_pilot(structure, record, rng), rng)
-        optima = search(landscape, starts, rng, n_starts or 3 * structure.n_states, 1 if n_starts else _ROUNDS)
+        optima = search(
+            landscape, starts, rng, n_starts or 3 * structure.n_states, 1 if n_starts else _ROUNDS, same=_SAME
+        )
     finite = [each for each in optima if np.isfinite(each.value)]
     if not finite:
         raise ModelError("The walk's likelihood is not finite at any start. Look for wild positions or stated errors.")

@@ -17,6 +17,8 @@ _STIFFNESS = 25.0
 # Rounding spoils a gradient from a smaller nudge, and spoils the differences of gradients from the first.
 _NUDGE, _WIDE_NUDGE = 1e-6, 2e-4
 _STRETCH = 400
+# A gain so small moves no estimate by a twentieth of its standard error.
+_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class WalkLandscape:
         return np.asarray(self.likelihood.values(theta) - _STIFFNESS / 2 * np.sum(self._beyond(theta) ** 2, axis=1))
 
     def maximise(self, starts: Floats) -> Ends:
-        return climb(self._objective, starts)
+        return climb(self._objective, starts, tolerance=_TOLERANCE)
 
     def judge(self, optimum: Optimum) -> tuple[Floats, Fault | None]:
         theta = self.likelihood.structure.ordered(optimum.theta)

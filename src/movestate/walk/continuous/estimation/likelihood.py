@@ -38,7 +38,7 @@ class Likelihood:
         return np.asarray(np.concatenate([each.sum(axis=0) for each in terms])[: len(theta)] + self._constant)
 
     def evaluate(self, theta: Floats, nudge: float) -> Evaluation:
-        """The information is the outer product of the scores of short runs of fixes."""
+        """The information is from the spread of the scores of short runs of fixes."""
         size = theta.shape[1]
         nudges = [np.eye(size)[first : first + WIDTH - 1] * nudge for first in range(0, size, WIDTH - 1)]
         value, gradient = np.empty(len(theta)), np.empty(theta.shape)
@@ -47,7 +47,7 @@ class Likelihood:
             terms = self._terms([np.vstack([centre, centre + each]) for each in nudges])
             scores = np.hstack([each[:, 1:] - each[:, :1] for each in terms])[:, :size] / nudge
             value[b], gradient[b] = terms[0][:, 0].sum() + self._constant, scores.sum(axis=0)
-            information[b] = scores.T @ scores
+            information[b] = scores.T @ scores - np.outer(gradient[b], gradient[b]) / (len(scores) + 1)
         return Evaluation(value, gradient, information)
 
     @property

@@ -1,7 +1,5 @@
 """The forward pass: a Kalman filter for each hypothesis, merged by their moments wherever they meet."""
 
-from typing import Any
-
 import numpy as np
 
 from movestate.common.arrays import Floats
@@ -20,6 +18,7 @@ from movestate.walk.continuous.kernels.motion import (
     add_share,
     centred,
     fill,
+    gather,
     set_moves,
     successor,
 )
@@ -69,13 +68,13 @@ def run_filter(
         for h in range(n_hypotheses):
             fill(now[h], 0.0, side)
         if opens:
-            _open(states, drift, moves, seen, now, side)
+            for h in range(n_hypotheses):
+                weight = moves[0, h % n_states, CHANCE] * (n_states / n_hypotheses)
+                set_opening(states[h % n_states, arrays.VARIANCE], drift[0], seen, weight, now[h], side)
         else:
             after_fix = course.fix[t - 1] >= 0
             for h in range(n_states if after_fix else n_hypotheses):
-                fill(merged, 0.0, side)
-                for each in range(h, n_hypotheses, n_states if after_fix else n_hypotheses):
-                    add_share(before[each], spread(1.0), merged, side)
+                gather(before, h, n_states if after_fix else n_hypotheses, merged, side)
                 for j in range(n_states):
                     move = moves[h % n_states, j]
                     add_moved(merged, move, move[CHANCE], now[successor(h, j, n_states, after_fix)], side)
@@ -109,11 +108,8 @@ def run_filter(
 
 
 @part
-def see(fixes: Floats, fix: Any, error: Lanes, seen: Lanes) -> None:
-    """Where the fix would lie without its carry-over, that point's covariance, and how much areas were stretched.
-
-    Outside kernels, it serves for many fixes at once.
-    """
+def see(fixes: Floats, fix: int, error: Lanes, seen: Lanes) -> None:
+    """Where the fix would lie without its carry-over, that point's covariance, and how much areas were stretched."""
     cos, sin = fixes[fix, arrays.AXIS], fixes[fix, arrays.AXIS + 1]
     along = 1 / (1 - error[arrays.CARRY_OVER])
     across = 1 / (1 - error[arrays.CARRY_OVER] * fixes[fix, arrays.ROUNDNESS])
@@ -129,15 +125,15 @@ def see(fixes: Floats, fix: Any, error: Lanes, seen: Lanes) -> None:
 
 
 @part
-def _open(states: Lanes, drift: Lanes, moves: Lanes, seen: Lanes, now: Lanes, side: Side) -> None:
-    for h in range(len(now)):
-        state = h % len(states)
-        weight = now[h, 0, 0] = moves[0, state, CHANCE] * (len(states) / len(now))
-        for p in range(2):
-            now[h, Z + p, Z + p] = weight * _VAGUE * (seen[XX] + seen[YY] + drift[0])
-            now[h, V + p, V + p] = weight * states[state, arrays.VARIANCE]
-        for p in range(len(side) - E):
-            now[h, E + p, E + p] = weight * drift[0]
+def set_opening(variance: Lanes, drift: Lanes, seen: Lanes, weight: Lanes, target: Lanes, side: Side) -> None:
+    """What is known at the start of a segment, but for its fix."""
+    fill(target, 0.0, side)
+    target[0, 0] = weight
+    for p in range(2):
+        target[Z + p, Z + p] = weight * _VAGUE * (seen[XX] + seen[YY] + drift)
+        target[V + p, V + p] = weight * variance
+    for p in range(len(side) - E):
+        target[E + p, E + p] = weight * drift
 
 
 @part
@@ -177,22 +173,8 @@ def _update(
     total = pull_x = pull_y = cut_xx = cut_xy = cut_yy = misfit = chances = spread(0.0)
     tail = error[arrays.TAIL]
     for k in range(len(SPREADS) - 1, -1, -1):
-        size, chance = SPREADS[k] ** 2, spread(1.0)
-        for _ in range(k):
-            chance *= tail
-        # With normal errors, the widest part must not be the one that sets the misfit.
-        multiple = if_below(0.0, tail, spread(size), 1.0)
-        a, b, c = xx + multiple * seen[XX], xy + multiple * seen[XY], yy + multiple * seen[YY]
-        inverse = 1 / larger(a * c - b * b, 1e-15 * a * c + LEAST_WEIGHT)
-        a, b, c = c * inverse, -b * inverse, a * inverse
-        part_x, part_y = a * x + b * y, b * x + c * y
-        distance = 0.5 * (part_x * x + part_y * y)
-        weight = chance * np.sqrt(inverse)
-        if k == len(SPREADS) - 1:
-            misfit = distance
-        else:
-            weight *= np.exp(misfit - distance)
-        total, chances = total + weight, chances + chance
+        weight, misfit, (part_x, part_y), (a, b, c) = weigh_spread(k, tail, seen, (x, y), (xx, xy, yy), misfit)
+        total, chances = total + weight, chances * tail + 1
         pull_x, pull_y = pull_x + weight * part_x, pull_y + weight * part_y
         cut_xx += weight * (a - part_x * part_x)
         cut_xy += weight * (b - part_x * part_y)
@@ -211,3 +193,25 @@ def _update(
             covariance = known[r, q] - left * with_x[q] - right * with_y[q]
             posterior[r, q] = weight * (covariance + known[r, 0] * known[q, 0])
     return misfit
+
+
+@part
+def weigh_spread(
+    k: int, tail: Lanes, seen: Lanes, surprise: tuple[Lanes, Lanes], doubt: tuple[Lanes, Lanes, Lanes], misfit: Lanes
+) -> tuple[Lanes, Lanes, tuple[Lanes, Lanes], tuple[Lanes, Lanes, Lanes]]:
+    """One part of the error's mixture: its weight, the misfit, and its precision times the surprise and alone.
+
+    The widest comes first and sets the misfit, so that not every weight can vanish.
+    """
+    chance, (x, y) = spread(1.0), surprise
+    for _ in range(k):
+        chance *= tail
+    size = if_below(0.0, tail, spread(SPREADS[k] ** 2), 1.0)
+    xx, xy, yy = doubt[0] + size * seen[XX], doubt[1] + size * seen[XY], doubt[2] + size * seen[YY]
+    inverse = 1 / larger(xx * yy - xy * xy, 1e-15 * xx * yy + LEAST_WEIGHT)
+    a, b, c = yy * inverse, -xy * inverse, xx * inverse
+    pull = a * x + b * y, b * x + c * y
+    distance, weight = 0.5 * (pull[0] * x + pull[1] * y), chance * np.sqrt(inverse)
+    if k == len(SPREADS) - 1:
+        return weight, distance, pull, (a, b, c)
+    return weight * np.exp(misfit - distance), misfit, pull, (a, b, c)

@@ -182,3 +182,28 @@ def add_share(source: Lanes, share: Lanes, target: Lanes, side: Side) -> None:
     for r in range(len(side)):
         for c in range(r + 1):
             target[r, c] += share * source[r, c]
+
+
+@part
+def factorise(moments: Lanes, side: Side) -> None:
+    """Replace the covariance by its Cholesky factor. What rounding has left without variance gets next to none."""
+    for c in range(1, len(side)):
+        variance = moments[c, c]
+        least = 1e-12 * larger(variance, -variance) + 1e-60
+        for k in range(1, c):
+            variance -= moments[c, k] * moments[c, k]
+        moments[c, c] = np.sqrt(larger(variance, least))
+        scale = if_below(variance, least, 0.0, 1 / moments[c, c])
+        for r in range(c + 1, len(side)):
+            left = moments[r, c]
+            for k in range(1, c):
+                left -= moments[r, k] * moments[c, k]
+            moments[r, c] = left * scale
+
+
+@part
+def gather(hypotheses: Lanes, h: int, stride: int, target: Lanes, side: Side) -> None:
+    """Merge hypothesis h with every stride-th after it. After a fix, those of one state become one."""
+    fill(target, 0.0, side)
+    for each in range(h, len(hypotheses), stride):
+        add_share(hypotheses[each], spread(1.0), target, side)

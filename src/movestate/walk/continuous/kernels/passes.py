@@ -1,6 +1,7 @@
 """Whole passes over a course, a stretch at a time, so that memory does not grow with its length."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,15 +9,29 @@ from movestate.common.arrays import Complexes, Floats, Integers
 from movestate.common.jobs import check_interrupt
 from movestate.kernels.machine import unrolled
 from movestate.walk.continuous.kernels.arrays import DRIFTS, Course, Values
-from movestate.walk.continuous.kernels.backward import N_LINK_PARTS, draw_back, smooth_back
+from movestate.walk.continuous.kernels.drawing import N_ODDS, N_STEP_PARTS, SPREAD, STATE, choose_back, trace_forward
 from movestate.walk.continuous.kernels.filtering import N_FORECAST_COLUMNS, run_filter
 from movestate.walk.continuous.kernels.lanes import WIDTH, lane_array
 from movestate.walk.continuous.kernels.motion import N_MOVE_COLUMNS, E
+from movestate.walk.continuous.kernels.smoothing import smooth_back
 
-_STRETCH = 512
+_STRETCH = 256
 # Even, so that a history of two ends where it began.
 _LONG_STRETCH = 2**16
 _NO_FORECASTS = np.empty((0, 0, 0))
+
+
+class Choices(NamedTuple):
+    """The discrete part of drawn paths."""
+
+    states: Integers
+    """[nodes, n_each, lanes]"""
+    spreads: Integers
+    """The same, of the place in `SPREADS` of each fix's error."""
+    chances: Floats
+    """[nodes, states] the mean over all draws of the chances from which they were drawn."""
+    messages: list[Floats]
+    """What the later fixes say at the end of each stretch, last to first."""
 
 
 class Passes:
@@ -46,33 +61,53 @@ class Passes:
         self.terms(0, len(self.course.fix), _STRETCH, forecasts)
         return forecasts
 
-    def chances(self, nodes: Integers) -> Floats:
-        """Of each state given all fixes, [lanes, nodes, states], at nodes that are in order."""
-        found = np.ones((WIDTH, len(nodes), self.n_states))
-        if self.n_states > 1:
-            work, smoothed = self._backward_work(), lane_array(2, *self.shape)
-            for first, stop, history in self._histories():
-                chances = lane_array(stop - first, self.n_states)
-                smooth_back(self.course, self.values, first, stop, history, work, smoothed, chances, self.side)
-                wanted = slice(*np.searchsorted(nodes, [first, stop]))
-                found[:, wanted] = chances[nodes[wanted] - first].transpose(2, 0, 1)
-        return np.asarray(found / found.sum(axis=2, keepdims=True))
-
-    def draw(self, nodes: Integers, n_each: int, rng: np.random.Generator) -> tuple[Complexes, Integers]:
-        """Offsets from the guide at the last fix, and states, [nodes, n_each * lanes], at nodes that are in order."""
-        work, paths = self._backward_work(), lane_array(n_each, len(self.side))
-        offsets = np.empty((len(nodes), n_each * WIDTH), complex)
-        states = np.empty(offsets.shape, np.int8)
-        drawn = np.empty((_STRETCH, n_each, WIDTH, 2)), np.empty((_STRETCH, n_each, WIDTH), np.int8)
-        noise = lane_array(_STRETCH, n_each, len(self.side))
+    def rough_chances(self, nodes: Integers) -> Floats:
+        """Of each state, [lanes, nodes, states], at nodes that are in order."""
+        found, weights = np.empty((WIDTH, len(nodes), self.n_states)), lane_array(3, self.n_hypotheses)
         for first, stop, history in self._histories():
-            rng.standard_normal(out=noise[: stop - first])
-            noise[: stop - first, :, 0] = rng.random((stop - first, n_each, WIDTH))
-            draw_back(self.course, self.values, first, stop, history, work, paths, noise, drawn, self.side)
+            chances = lane_array(stop - first, self.n_states)
+            smooth_back(self.course, self.values, first, stop, history, self.work[0], weights, chances)
             wanted = slice(*np.searchsorted(nodes, [first, stop]))
-            offsets[wanted] = drawn[0].view(complex).reshape(_STRETCH, -1)[nodes[wanted] - first]
-            states[wanted] = drawn[1].reshape(_STRETCH, -1)[nodes[wanted] - first]
-        return offsets, states
+            found[:, wanted] = chances[nodes[wanted] - first].transpose(2, 0, 1)
+        return found
+
+    def choose(self, n_each: int, rng: np.random.Generator) -> Choices:
+        """`n_each` draws in each lane."""
+        n_nodes, size = len(self.course.fix), len(self.side)
+        made, messages = np.empty((n_nodes, n_each, 2, WIDTH), np.int8), []
+        future, stretch = lane_array(n_each, size, size), lane_array(_STRETCH, n_each, 2)
+        work = (
+            self.work[0],
+            lane_array(self.n_hypotheses, self.n_states, size, size),
+            lane_array(self.n_hypotheses, N_ODDS),
+        )
+        chances = np.zeros((n_nodes + 1, self.n_states))
+        future[:, 0, 0] = rng.random((n_each, WIDTH))
+        for first, stop, history in self._histories():
+            messages.append(future.copy())
+            rng.random(out=stretch[: stop - first])
+            choose_back(
+                self.course, self.values, first, stop, history, work, future, stretch, chances[first:], self.side
+            )
+            made[first:stop] = stretch[: stop - first]
+        return Choices(made[:, :, STATE], made[:, :, SPREAD], chances[1:] / (n_each * WIDTH), messages)
+
+    def trace(self, choices: Choices, nodes: Integers, rng: np.random.Generator) -> Complexes:
+        """Offsets from the guide at the last fix, [nodes, n_each, lanes], at nodes that are in order."""
+        n_nodes, size, n_each = len(self.course.fix), len(self.side), choices.states.shape[1]
+        offsets, points = np.empty((len(nodes), n_each, WIDTH), complex), lane_array(n_each, size)
+        work = self.work[0], lane_array(_STRETCH, N_STEP_PARTS, size, size)
+        noise, made = lane_array(n_each, _STRETCH, size - 1), lane_array(_STRETCH + 1, n_each, 2)
+        for first, future in zip(range(0, n_nodes, _STRETCH), reversed(choices.messages), strict=True):
+            stop = min(first + _STRETCH, n_nodes)
+            span = np.arange(first - 1, stop)
+            made[: len(span), :, STATE], made[: len(span), :, SPREAD] = choices.states[span], choices.spreads[span]
+            rng.standard_normal(out=noise)
+            trace_forward(self.course, self.values, first, stop, made, work, future, points, noise, self.side)
+            wanted = slice(*np.searchsorted(nodes, [first, stop]))
+            found = noise[:, nodes[wanted] - first].swapaxes(0, 1)
+            offsets[wanted].real, offsets[wanted].imag = found[:, :, 0], found[:, :, 1]
+        return offsets
 
     def _histories(self) -> Iterator[tuple[int, int, Floats]]:
         """The filtered hypotheses of each stretch, last to first. Each is filtered again from where it began."""
@@ -91,7 +126,3 @@ class Passes:
     def _filter(self, first: int, stop: int, history: Floats, terms: Floats, forecasts: Floats = _NO_FORECASTS) -> None:
         check_interrupt()
         run_filter(self.course, self.values, first, stop, history, self.work, terms, forecasts, self.side)
-
-    def _backward_work(self) -> tuple[Floats, Floats, Floats, Floats]:
-        links = lane_array(self.n_hypotheses, self.n_states, N_LINK_PARTS, *self.shape[1:])
-        return self.work[0], links, self.work[2], lane_array(*self.shape[:2])

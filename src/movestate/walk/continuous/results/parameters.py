@@ -1,6 +1,5 @@
 """The parameters in users' units, and the rates of switching along covariates."""
 
-from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -12,13 +11,13 @@ from movestate.common.errors import DataError
 from movestate.families.links import IDENTITY, LOG, LOGIT, Link
 from movestate.inference.estimates import Entries, Entry, Label, interval_table
 from movestate.inference.intervals import BOUNDARY, NOTES, delta_intervals
+from movestate.results.asking import asked_rows
 from movestate.walk.continuous.estimation.structure import SHARES, Structure, stationary
 from movestate.walk.continuous.solution import Solution
 
 _LOG_HOUR = np.log(3600)
 _HOURS_OF_THE_DAY = ("solar_hour", "utc_hour", "hour")
 _STEPS_IN_A_DAY = 48
-_MOST_ROWS = 10_000
 
 
 def speed_unit(structure: Structure) -> str:
@@ -49,7 +48,7 @@ def parameter_table(solution: Solution, level: float) -> pd.DataFrame:
 
 
 def prediction_table(solution: Solution, covariates: Any, level: float) -> pd.DataFrame:
-    structure, asked = solution.structure, _asked(covariates)
+    structure, asked = solution.structure, asked_rows({} if covariates is None else covariates)
     for column in asked.columns.difference(list(structure.typical)):
         raise DataError(
             f"The model does not use {column!r}. Its covariates are: {', '.join(structure.typical) or 'none'}."
@@ -69,23 +68,8 @@ def prediction_table(solution: Solution, covariates: Any, level: float) -> pd.Da
 
 
 def _table(entries: Entries, solution: Solution, level: float) -> pd.DataFrame:
-    estimate = partial(delta_intervals, theta=solution.theta, curvature=solution.curvature, level=level)
+    estimate = partial(delta_intervals, theta=solution.theta, curvature=solution.uncertainty.curvature, level=level)
     return interval_table(entries, solution.theta, estimate)
-
-
-def _asked(covariates: Any) -> pd.DataFrame:
-    if isinstance(covariates, Mapping) and covariates:
-        values = [np.atleast_1d(each) for each in covariates.values()]
-        if np.prod([float(len(each)) for each in values]) > _MOST_ROWS:
-            raise DataError(f"These values have more than {_MOST_ROWS:,} combinations. Ask for fewer.")
-        covariates = pd.MultiIndex.from_product(values, names=list(covariates)).to_frame()
-    if not isinstance(covariates, pd.DataFrame):
-        if covariates is not None and not isinstance(covariates, Mapping):
-            raise DataError("`covariates` must be a dict of values, or a data frame.")
-        return pd.DataFrame(index=[0])
-    if not len(covariates):
-        raise DataError("There are no values to predict at.")
-    return covariates.reset_index(drop=True)
 
 
 def _held(structure: Structure, asked: pd.DataFrame) -> pd.DataFrame:

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from movestate.common.arrays import Complexes, Floats, Integers
+from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import ModelError
 from movestate.common.jobs import run_jobs
 from movestate.walk.continuous.estimation.likelihood import Likelihood
@@ -42,7 +43,7 @@ class Source:
     def draw(self, at: pd.DataFrame, n: int, rng: np.random.Generator) -> DrawnPaths:
         record = self.applied.record
         clock = record.clock_of(at)
-        offsets, states = draw_offsets(self.applied, clock, n, rng)
+        states, offsets = self._draw(clock, n, rng, traced=True)
         # A chart is truest near its centre, so each position is placed from the nearer fix.
         before = record.last_fix(clock)
         after = np.minimum(before + 1, len(record.clock) - 1)
@@ -51,25 +52,34 @@ class Source:
         x, y = record.guide.surface.coordinates(record.guide.place(offsets, before + onward)).values()
         return DrawnPaths(x, y, states)
 
+    def draw_states(self, at: pd.DataFrame, n: int, rng: np.random.Generator) -> Integers:
+        """The states of `draw`, at a third of its cost."""
+        if self.n_states == 1:
+            return np.zeros((n, len(at)), np.int8)
+        return np.asarray(self._draw(self.applied.record.clock_of(at), n, rng, traced=False)[0])
 
-def draw_offsets(applied: Applied, clock: Integers, n: int, rng: np.random.Generator) -> tuple[Complexes, Integers]:
-    """Each [n, moments]: positions on the plane from the guide at the last fix, and states."""
-    record, nodes = applied.record, applied.nodes
-    if len(wanted := np.unique(record.segment[record.last_fix(clock)])) < len(record.epochs):
-        nodes = nodes.taking(np.flatnonzero(np.isin(np.cumsum(nodes.course.elapsed < 0) - 1, wanted)))
-    nodes = nodes.including(clock)
-    places = np.searchsorted(nodes.clock, clock, side="right") - 1
-    n_sets = min(-(-n // (WIDTH * (1 if len(nodes.clock) < _CHEAP else _FEWEST_EACH))), _MOST_SETS)
-    n_each = -(-n // (WIDTH * n_sets))
-    tasks = [(applied.solution.plausible(WIDTH, rng), n_each, each) for each in rng.spawn(n_sets)]
-    drawn = run_jobs(_draw_set, (replace(applied.likelihood, nodes=nodes), places), tasks, local=True)
-    offsets, states = (np.stack(each, axis=1).reshape(-1, len(clock))[:n] for each in zip(*drawn, strict=True))
-    return offsets, states
+    def _draw(self, clock: Integers, n: int, rng: np.random.Generator, *, traced: bool) -> list[Any]:
+        """Each [n, moments]: states and, if traced, positions on the plane from the guide at the last fix."""
+        record, nodes = self.applied.record, self.applied.nodes
+        if len(wanted := np.unique(record.segment[record.last_fix(clock)])) < len(record.epochs):
+            nodes = nodes.taking(np.flatnonzero(np.isin(np.cumsum(nodes.course.elapsed < 0) - 1, wanted)))
+        nodes = nodes.including(clock)
+        places = np.searchsorted(nodes.clock, clock, side="right") - 1
+        n_sets = min(-(-n // (WIDTH * (1 if len(nodes.clock) < _CHEAP else _FEWEST_EACH))), _MOST_SETS)
+        tasks = [(self.applied.solution.plausible(WIDTH, rng), each) for each in rng.spawn(n_sets)]
+        job = _Job(replace(self.applied.likelihood, nodes=nodes), places, -(-n // (WIDTH * n_sets)), traced)
+        drawn = run_jobs(_Job.run, job, tasks, local=True)
+        return [np.stack(each, axis=1).reshape(-1, len(clock))[:n] for each in zip(*drawn, strict=True)]
 
 
-def _draw_set(
-    shared: tuple[Likelihood, Integers], task: tuple[Floats, int, np.random.Generator]
-) -> tuple[Complexes, Integers]:
-    (likelihood, places), (theta, n_each, rng) = shared, task
-    offsets, states = likelihood.passes(theta).draw(places, n_each, rng)
-    return offsets.T, states.T
+class _Job(NamedTuple):
+    likelihood: Likelihood
+    places: Integers
+    n_each: int
+    traced: bool
+
+    def run(self, task: tuple[Floats, np.random.Generator]) -> list[Any]:
+        passes = self.likelihood.passes(task[0])
+        choices = passes.choose(self.n_each, task[1])
+        drawn = [choices.states[self.places], *([passes.trace(choices, self.places, task[1])] if self.traced else [])]
+        return [each.reshape(len(self.places), -1).T for each in drawn]
