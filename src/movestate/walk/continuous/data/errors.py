@@ -1,6 +1,7 @@
 """Which estimated sizes make up the error of each fix.
 
-Along each principal axis, an error's scale is √((factor × stated scale)² + scatter² + rounding²).
+Along each principal axis, an error's scale is √((factor × stated scale^power)² + rounding²). Argos overstates how
+much its fixes differ in quality, which a power below 1 puts right.
 """
 
 from dataclasses import dataclass
@@ -21,17 +22,17 @@ _FINEST = 1e-4
 
 
 class Kind(NamedTuple):
-    """The names of the parameters in one kind of error. A factor with no name is 1, and any other size is 0."""
+    """The parameters in one kind of error. A factor or power with no name is 1, and any other size is 0."""
 
     major: str = ""
     minor: str = ""
-    scatter: str = ""
+    power: str = ""
     carry_over: str = ""
     tail: str = "tail"
     drifts: bool = False
 
 
-_ARGOS = {"scatter": "scatter", "tail": "argos_tail", "drifts": True}
+_ARGOS = {"power": "argos_power", "tail": "argos_tail", "drifts": True}
 KINDS = {
     "given": Kind(),
     "unstated": Kind("error_scale", "error_scale"),
@@ -39,6 +40,8 @@ KINDS = {
     "class": Kind("class_factor", "class_factor", **_ARGOS),  # type: ignore[arg-type]
     "ellipse": Kind("major_factor", "minor_factor", **_ARGOS),  # type: ignore[arg-type]
 }
+_CLASS, _ELLIPSE = (list(KINDS).index(name) for name in ("class", "ellipse"))
+_FEWEST = 30
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,9 @@ class Errors:
         model = np.where(unstated, 1, 0)
         for place, name in enumerate(KINDS) if "error_model" in fixes else ():
             model[~unstated & (place > 1) & fixes["error_model"].isin([name]).to_numpy()] = place
+        # A few fixes that lack their ellipse could not set a factor of their own.
+        if np.sum(model == _CLASS) < min(_FEWEST, np.sum(model == _ELLIPSE)):
+            model[model == _CLASS] = _ELLIPSE
         present, kind = np.unique(2 * model + (stated.size_of[:, 3] > 0), return_inverse=True)
         kinds = [list(KINDS.values())[code // 2]._replace(carry_over="carry_over" * int(code % 2)) for code in present]
 
@@ -75,7 +81,8 @@ class Errors:
         for first, pair in pairs.items():
             columns[:, first], columns[:, first + 1] = pair.real, pair.imag
         lengths = np.where(unstated[:, None], _dilution(fixes)[:, None], stated.lengths)
-        columns[:, arrays.LENGTHS : arrays.LENGTHS + 2], columns[:, arrays.ROUNDNESS] = lengths, stated.roundness
+        columns[:, arrays.LOG_LENGTHS : arrays.LOG_LENGTHS + 2] = np.log(lengths)
+        columns[:, arrays.ROUNDNESS] = np.sqrt(stated.lengths[:, 1] / stated.lengths[:, 0])
         return cls(columns, kind, kinds, max(_rounding(guide.surface, points), _FINEST * typical_step), east)
 
 

@@ -9,7 +9,8 @@ import pandas as pd
 from movestate.common.arrays import Integers
 from movestate.formula import Design, Formula
 from movestate.geo.guide import Moments
-from movestate.walk.continuous.data.record import TICKS, Record
+from movestate.walk.continuous.data.record import Record
+from movestate.walk.continuous.data.schedule import TICKS
 from movestate.walk.continuous.kernels.arrays import Course
 from movestate.walk.data.covariates import covariates_at
 

@@ -15,14 +15,9 @@ from movestate.geo.surfaces import Globe, Plane
 from movestate.results.findings import Finding
 from movestate.tracks.argos import is_argos
 from movestate.walk.continuous.data.errors import Errors
-from movestate.walk.continuous.data.schedule import scheduled_attempts
+from movestate.walk.continuous.data.schedule import TICKS, attempts_of
 from movestate.walk.continuous.data.segments import leaps, longest_gaps, spikes, usual_gap
 from movestate.walk.data.fixes import clean, complex_points, numbers, surface_of
-
-TICKS = 1_000_000
-"""In a second."""
-# Fewer misses than this share of the attempts tell too little to be worth a parameter for each state.
-_FEWEST_MISSES = 0.02
 
 
 @dataclass(frozen=True)
@@ -70,11 +65,14 @@ class Record:
         moments = Moments(segment, np.arange(float(len(rows))))
         guide = Guide.through(surface, points[rows], moments, moments)
 
-        failed = np.isnan(points) & (animals >= 0) & table["time"].notna().to_numpy()
-        unscheduled = is_argos(table) | (not missed_fixes)
-        hit, missed, logged = _attempts(ticks, animals, rows, failed, unscheduled, clock, opens)
+        failed = np.flatnonzero(np.isnan(points) & (animals >= 0) & table["time"].notna().to_numpy())
+        attempts = attempts_of(
+            _tag_kinds(table)[:, rows], animals[rows], ticks[rows], opens, (animals[failed], ticks[failed])
+        )
+        hit, missed = attempts.hit & missed_fixes, clock[attempts.next_fix] - attempts.lead
+        missed = missed if missed_fixes else missed[:0]
         findings = [Finding("left_out", note) for note in notes]
-        findings += _findings(table["id"], wild, rows[silent], rows[leaping], hit, missed, logged)
+        findings += _findings(table["id"], wild, rows[silent], rows[leaping], hit, missed, attempts.logged)
         epochs, lengths = (ticks[rows] - clock)[opens], np.where(opens, np.nan, lengths)
         return cls(table, rows, wild, points[rows], segment, clock, epochs, guide, lengths, hit, missed, findings)
 
@@ -156,36 +154,15 @@ def _steps(surface: Plane, points: Complexes, ticks: Integers, animals: Integers
     return np.abs(surface.offset(points, np.roll(points, 1))) * follows, np.diff(ticks, prepend=0) / TICKS * follows
 
 
-def _attempts(
-    ticks: Integers,
-    animals: Integers,
-    rows: Integers,
-    failed: Booleans,
-    unscheduled: Booleans,
-    clock: Integers,
-    opens: Booleans,
-) -> tuple[Booleans, Integers, bool]:
-    """An animal's failures are those that its tag logged or, if it logged none, those that its schedule implies."""
-    hit, missed, logged = np.zeros(len(rows), bool), [np.empty(0, np.int64)], False
-    failures = np.flatnonzero(failed)
-    for own in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(animals[rows])) + 1):
-        due, animal = own[~unscheduled[rows[own]]], animals[rows[own[0]]]
-        times = ticks[failures[slice(*np.searchsorted(animals[failures], [animal, animal + 1]))]]
-        if len(times) and len(due):
-            hit[due], logged = True, True
-        elif len(due):
-            hit[due], seconds = scheduled_attempts(ticks[rows[due]] / TICKS)
-            times = (seconds * TICKS).astype(np.int64)
-        after = np.searchsorted(ticks[rows[own]], times if len(due) else times[:0])
-        inside = np.flatnonzero(~np.append(opens[own], True)[after])
-        after = own[after[inside]]
-        missed.append(clock[after] - (ticks[rows[after]] - times[inside]))
-    found = np.concatenate(missed)
-    return (
-        (hit & ~opens, found, logged)
-        if len(found) > _FEWEST_MISSES * hit.sum() + 5
-        else (hit & False, found[:0], False)
-    )
+def _tag_kinds(table: pd.DataFrame) -> Booleans:
+    """[2, rows]: whether a fix was attempted at all, as Argos's are not; and whether it may keep a schedule.
+
+    Positions with errors of the user's own, such as Motus bins, have regular times that say nothing of the tag.
+    """
+    stated = np.isfinite(numbers(table, "x_scale"))
+    if "error_model" in table:
+        stated &= ~table["error_model"].isin(["gps"]).to_numpy()
+    return np.array([~is_argos(table), ~stated])
 
 
 def _findings(

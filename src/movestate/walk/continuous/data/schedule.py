@@ -6,6 +6,10 @@ import numpy as np
 
 from movestate.common.arrays import Booleans, Floats, Integers
 
+TICKS = 1_000_000
+"""In a second."""
+# Fewer misses than this share of the attempts tell too little to be worth a parameter for each state.
+_FEWEST_MISSES = 0.02
 _DAY = 86_400.0
 # An interval is a schedule if this share of the intervals lie within `_JITTER` of it, in logarithms.
 _COMMON, _JITTER = 0.05, 0.15
@@ -22,12 +26,41 @@ _FEWEST_FIXES = 20
 class Attempts(NamedTuple):
     hit: Booleans
     """[fixes] whether the fix was one that was due."""
-    missed: Floats
-    """The times of those that failed."""
+    next_fix: Integers
+    lead: Integers
+    """[failures] the fix after each, and the ticks until it."""
+    logged: bool
 
 
-def scheduled_attempts(seconds: Floats) -> Attempts:
-    """From the times of one animal's fixes, in order. There are none if the tag keeps no schedule."""
+def attempts_of(
+    kinds: Booleans, animals: Integers, ticks: Integers, opens: Booleans, failures: tuple[Integers, Integers]
+) -> Attempts:
+    """An animal's failures are those that its tag logged or, if it logged none, those that its schedule implies.
+
+    `kinds` says which fixes were attempted, and which may keep a schedule. `failures` are animals and ticks.
+    """
+    hit, logged, found = np.zeros(len(ticks), bool), False, []
+    for own in np.split(np.arange(len(ticks)), np.flatnonzero(np.diff(animals)) + 1):
+        times = failures[1][slice(*np.searchsorted(failures[0], animals[own[0]] + np.arange(2)))]
+        if len(times) and kinds[0, own].any():
+            hit[own], logged = kinds[0, own], True
+        else:
+            scheduled = own[kinds[1, own]]
+            hit[scheduled], seconds = _scheduled(ticks[scheduled] / TICKS)
+            times = (seconds * TICKS).astype(np.int64)
+        after = np.searchsorted(ticks[own], times)
+        inside = ~np.append(opens[own], True)[after]
+        found.append([own[after[inside]], ticks[own[after[inside]]] - times[inside]])
+    next_fix, lead = np.hstack(found)
+    if len(lead) <= _FEWEST_MISSES * hit.sum() + 5:
+        return Attempts(hit & False, next_fix[:0], lead[:0], False)
+    return Attempts(hit & ~opens, next_fix, lead, logged)
+
+
+def _scheduled(seconds: Floats) -> tuple[Booleans, Floats]:
+    """Which of one animal's fixes were due, and when the others were. None are if the tag keeps no schedule."""
+    if len(seconds) < _FEWEST_FIXES:
+        return np.zeros(len(seconds), bool), np.empty(0)
     gaps = np.diff(seconds)
     interval = _interval_in_force(gaps)
     with np.errstate(invalid="ignore"):
@@ -41,7 +74,7 @@ def scheduled_attempts(seconds: Floats) -> Attempts:
     for each in np.unique(interval[gap]):
         own = interval[gap] == each
         due[own] = ~_switched_off(seconds[1:][hit[1:] & (interval == each)], missed[own], each)
-    return Attempts(hit, missed[due])
+    return hit, missed[due]
 
 
 def _interval_in_force(gaps: Floats) -> Floats:

@@ -66,11 +66,15 @@ def _first_guess(structure: Structure, record: Record) -> Floats:
     parts.success[:] = logit((record.hit.sum() + 1) / (record.hit.sum() + len(record.missed) + 2))
     guesses = {
         "error_scale": np.log(np.quantile(record.lengths[record.lengths > 0], 0.2) / 2),
-        "scatter": np.log(0.2),
-        "drift_scale": np.log(0.2),
+        "argos_power": np.log(0.6),
+        "major_factor": np.log(0.4),
+        "minor_factor": np.log(0.6),
+        "class_factor": np.log(0.6),
+        "carry_over": 1,
+        "drift_scale": np.log(0.5),
         "drift_time": np.log(4 * 3600),
         "tail": -3,
-        "argos_tail": -2,
+        "argos_tail": -1.5,
     }
     parts.errors[:] = [guesses.get(name, 0) for name in structure.error_names]
     return np.clip(theta, *structure.walls)

@@ -15,7 +15,7 @@ from movestate.walk.continuous.estimation.soundness import fault_of
 
 _STIFFNESS = 25.0
 # Rounding spoils a gradient from a smaller nudge, and spoils the differences of gradients from the first.
-_NUDGE, _WIDE_NUDGE = 1e-6, 2e-4
+_NUDGE, _WIDE_NUDGE = 1e-5, 5e-4
 _STRETCH = 400
 # A gain so small moves no estimate by a twentieth of its standard error.
 _TOLERANCE = 1e-3
@@ -56,10 +56,17 @@ class WalkLandscape:
 
     def curvature(self, theta: Floats) -> Curvature:
         """A wall counts only where the estimate leans on it, so that the data set the other boundaries."""
-        centre, precision = theta, _STIFFNESS * (self._beyond(theta) != 0)
+        likelihood, centre = self.likelihood, theta
+        found = likelihood.evaluate(np.vstack([theta, theta + _WIDE_NUDGE * np.eye(len(theta))]), _WIDE_NUDGE)
+        bending = (found.gradient[0] - found.gradient[1:]) / _WIDE_NUDGE
+        precision = _STIFFNESS * (self._beyond(theta) != 0)
 
         def objective(theta: Floats, information: bool = False) -> Evaluation:
-            return self.likelihood.evaluate(theta, _WIDE_NUDGE).penalised(theta - centre, precision)
+            # Slopes are asked for a hair's breadth apart, where those of the filter would differ only by rounding.
+            slopes = (centre - theta) @ (bending + bending.T) / 2
+            return Evaluation(likelihood.values(theta), slopes, found.information[:1]).penalised(
+                theta - centre, precision
+            )
 
         return Curvature.at(objective, theta)
 

@@ -100,7 +100,7 @@ class Structure:
         parts.success[:] = [[-8], [10]]
         ranges = {
             "error_scale": np.log([1e-5 * self.step, 100 * self.step]),
-            "scatter": np.log([1e-3, 100]),
+            "argos_power": np.log([0.1, 2]),
             "drift_scale": np.log([1e-3, 10]),
             "drift_time": np.log([600, 86_400]),
             "carry_over": (-8, 3),
@@ -160,7 +160,7 @@ class Structure:
         table, drift = lane_array(len(errors.kinds), arrays.N_ERROR_COLUMNS), lane_array(2)
         for row, kind in zip(table, errors.kinds, strict=True):
             row[arrays.FACTORS], row[arrays.FACTORS + 1] = sizes.get(kind.major, 1), sizes.get(kind.minor, 1)
-            row[arrays.SCATTER] = sizes.get(kind.scatter, 0) ** 2 + errors.floor**2
+            row[arrays.POWER], row[arrays.FLOOR] = sizes.get(kind.power, 1), errors.floor**2
             row[arrays.CARRY_OVER], row[arrays.TAIL] = sizes.get(kind.carry_over, 0), sizes.get(kind.tail, 0)
             row[arrays.DRIFTS] = kind.drifts
         drift[0], drift[1] = sizes.get("drift_scale", 0) ** 2, sizes.get("drift_time", 1)

@@ -8,9 +8,9 @@ SPREADS = (1.0, 3.5, 12.0, 42.0)
 """An error is normal with one of these multiples of its scale. Each is `tail` times as likely as the one before."""
 
 # The columns of `Course.fixes`, all on the plane.
-STEP, OFFSET, AXIS, JUMP, LENGTHS, ROUNDNESS, N_FIX_COLUMNS = 0, 2, 4, 6, 8, 10, 11
+STEP, OFFSET, AXIS, JUMP, LOG_LENGTHS, ROUNDNESS, N_FIX_COLUMNS = 0, 2, 4, 6, 8, 10, 11
 # The columns of `Values.errors`.
-FACTORS, SCATTER, CARRY_OVER, TAIL, DRIFTS, N_ERROR_COLUMNS = 0, 2, 3, 4, 5, 6
+FACTORS, POWER, FLOOR, CARRY_OVER, TAIL, DRIFTS, N_ERROR_COLUMNS = 0, 2, 3, 4, 5, 6, 7
 # The columns of `Values.states`.
 VARIANCE, PERSISTENCE, LOG_HIT, LOG_MISS, N_STATE_COLUMNS = 0, 1, 2, 3, 4
 
@@ -30,7 +30,8 @@ class Course(NamedTuple):
     """[rows, columns] of the switching rates."""
     fixes: Floats
     """[fixes, N_FIX_COLUMNS]: the guide's step from the fix before; the fix's offset from the guide; its error's
-    major axis; its jump from the Argos fix before, along and across that axis; its stated scales; its roundness."""
+    major axis; its jump from the Argos fix before, along and across that axis; the logarithms of its stated
+    scales; its roundness."""
     kind: Integers
     """[fixes] the row of `Values.errors`."""
 
@@ -43,7 +44,7 @@ class Values(NamedTuple):
     rates: Floats
     """[states, states, columns] coefficients of the log rates of switching, per second."""
     errors: Floats
-    """[kinds, N_ERROR_COLUMNS]: factors on the two stated scales; a round variance added to them; the carry-over;
-    the tail; and 1 where the drift applies."""
+    """[kinds, N_ERROR_COLUMNS]: factors on the two stated scales, and their power; the least variance; the
+    carry-over; the tail; and 1 where the drift applies."""
     drift: Floats
     """[2] the variance and the persistence time of the error that lasts from one Argos fix to the next."""

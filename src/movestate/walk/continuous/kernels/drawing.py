@@ -204,7 +204,7 @@ def _step_back(
     step: tuple[Lanes, Lanes, Lanes, Lanes],
     side: Side,
 ) -> None:
-    """Pass a message to the node before t, given the state there and the spread at t, and keep the parts of the step."""
+    """Pass a message to the node before t, given the state there and the spread at t. Keep the parts in `step`."""
     move, origin, variance, size = vector(), matrix(), spread(0.0), spread(0.0)
     for column in range(N_MOVE_COLUMNS - 1):
         move[column] = spread(0.0)

@@ -1,5 +1,7 @@
 """The forward pass: a Kalman filter for each hypothesis, merged by their moments wherever they meet."""
 
+from typing import Any
+
 import numpy as np
 
 from movestate.common.arrays import Floats
@@ -116,12 +118,18 @@ def see(fixes: Floats, fix: int, error: Lanes, seen: Lanes) -> None:
     ahead, aside = (along - 1) * fixes[fix, arrays.JUMP], (across - 1) * fixes[fix, arrays.JUMP + 1]
     seen[X] = fixes[fix, arrays.OFFSET] + ahead * cos - aside * sin
     seen[Y] = fixes[fix, arrays.OFFSET + 1] + ahead * sin + aside * cos
-    major = error[arrays.FACTORS] * fixes[fix, arrays.LENGTHS]
-    minor = error[arrays.FACTORS + 1] * fixes[fix, arrays.LENGTHS + 1]
-    major = (major * major + error[arrays.SCATTER]) * along * along
-    minor = (minor * minor + error[arrays.SCATTER]) * across * across
+    major, minor = variances(fixes, fix, error)
+    major, minor = major * along * along, minor * across * across
     seen[XX], seen[YY] = major * (cos * cos) + minor * (sin * sin), major * (sin * sin) + minor * (cos * cos)
     seen[XY], seen[STRETCH] = (major - minor) * (cos * sin), along * across
+
+
+@part
+def variances(fixes: Floats, fix: Any, error: Lanes) -> tuple[Lanes, Lanes]:
+    """Along and across the error's major axis. Outside kernels, it serves for many fixes at once."""
+    major = error[arrays.FACTORS] * np.exp(error[arrays.POWER] * fixes[fix, arrays.LOG_LENGTHS])
+    minor = error[arrays.FACTORS + 1] * np.exp(error[arrays.POWER] * fixes[fix, arrays.LOG_LENGTHS + 1])
+    return major * major + error[arrays.FLOOR], minor * minor + error[arrays.FLOOR]
 
 
 @part

@@ -41,7 +41,7 @@ def parameter_table(solution: Solution, level: float) -> pd.DataFrame:
             end = 0 if side < 0 else 1 if label.name in (*SHARES, "success") else np.inf
             table.loc[place_of[label], ["lower" if side < 0 else "upper", "note"]] = end, NOTES[BOUNDARY]
     units = dict.fromkeys(["persistence_time", "dwell_time", "drift_time"], "h") | {"speed": speed_unit(structure)}
-    units |= dict.fromkeys(["error_scale", "scatter", "drift_scale"], distance_unit(structure))
+    units |= dict.fromkeys(["error_scale", "drift_scale"], distance_unit(structure))
     return table.assign(
         unit=["per h" if one.to_state and not one.term else units.get(one.name, "") for one in place_of]
     )

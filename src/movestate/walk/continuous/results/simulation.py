@@ -7,9 +7,10 @@ import pandas as pd
 
 from movestate.common.arrays import Complexes, Floats, Integers
 from movestate.geo.surfaces import Plane
-from movestate.walk.continuous.data.record import TICKS
+from movestate.walk.continuous.data.schedule import TICKS
 from movestate.walk.continuous.estimation.structure import stationary
 from movestate.walk.continuous.kernels import arrays
+from movestate.walk.continuous.kernels.filtering import variances
 from movestate.walk.continuous.kernels.motion import glide
 from movestate.walk.continuous.kernels.simulating import follow, recur
 from movestate.walk.continuous.solution import Applied
@@ -119,8 +120,7 @@ def _errors(
     noise = np.take(arrays.SPREADS, (chances < chances[-1] * rng.random(len(fix))).sum(axis=0)) * _normals(
         len(fix), rng
     )
-    stated = table[arrays.FACTORS : arrays.FACTORS + 2] * columns[arrays.LENGTHS : arrays.LENGTHS + 2]
-    major, minor = np.sqrt(stated**2 + table[arrays.SCATTER])
+    major, minor = np.sqrt(variances(errors.columns, fix, table))
     lasting *= table[arrays.DRIFTS]
     found = lasting + axis * (major * noise.real + 1j * minor * noise.imag)
     argos = np.flatnonzero(table[arrays.DRIFTS])

@@ -72,7 +72,7 @@ def methods(solution: Solution) -> str:
         errors += ", whose scale was estimated where none was stated"
     if "drift_scale" in names:
         errors += (
-            "; Argos errors were the stated ones times estimated factors, plus a round scatter, an error that decayed "
+            "; Argos errors were an estimated multiple and power of the stated ones, plus an error that decayed "
             "over time" + ", and a share of the previous fix for class B" * ("carry_over" in names)
         )
     sentences = [process, errors]
