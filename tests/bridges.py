@@ -32,6 +32,10 @@ class Bridges:
         self.fixes, self.nodes, self.sd, self.states = fixes, fixes[["id", "segment", "time"]], sd, states
         self.axes = ["lon", "lat"] if "lon" in fixes else ["x", "y"]
 
+    def draw_states(self, at, n, rng):
+        hours = hours_of(at["time"])
+        return np.array([self.states(hours, rng) for _ in range(n)], int)
+
     def draw(self, at, n, rng):
         points = np.empty((n, len(at)), complex)
         segments = self.fixes.groupby(["id", "segment"])
@@ -47,7 +51,7 @@ class Bridges:
             for path, free in zip(range(n), self.sd * moves.cumsum(axis=1), strict=True):
                 misses = x + 1j * y - free[times.searchsorted(known)]
                 points[path, rows] = free[times.searchsorted(wanted)] + np.interp(wanted, known, misses)
-        states = np.array([self.states(hours_of(at["time"]), rng) for _ in range(n)], int)
+        states = self.draw_states(at, n, rng)
         return DrawnPaths((points.real + 180) % 360 - 180 if "lon" in self.axes else points.real, points.imag, states)
 
 

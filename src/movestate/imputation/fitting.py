@@ -54,6 +54,13 @@ def impute(
     aggregate: how to combine several records in one step, as in `{"depth": "max", "dives": "count"}`.
     prepare: a function that adds columns to one path's steps, such as covariates that depend on position.
     seed: decides the paths and the starts.
+
+    >>> hours = pd.date_range("2024-05-01", periods=97, freq="h")
+    >>> x, y = np.random.default_rng(0).normal(1, 0.5, (2, 97)).cumsum(axis=1)
+    >>> fit = ms.ContinuousWalk(1).fit(pd.DataFrame({"time": hours, "x": x, "y": y}))
+    >>> pooled = ms.impute(ms.HMM({"step": ms.Gamma()}, 1), fit, "2h", draws=5)
+    >>> pooled.parameters()["estimate"].round().iloc[0].item()
+    3.0
     """
     if not isinstance(hmm, Specification) or not isinstance(walk, PathResults):
         raise MovestateError('impute takes an HMM and then a fitted walk, as in ms.impute(hmm, walk_fit, "1h").')

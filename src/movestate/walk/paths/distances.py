@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from movestate.common.arrays import Floats, Integers
+from movestate.common.arrays import Booleans, Floats, Integers
 from movestate.common.durations import format_interval
 from movestate.common.errors import DataError
+from movestate.inference.intervals import z_for
 from movestate.results.budgets import Groups
 from movestate.results.timeline import HOUR, with_limits
 from movestate.walk.paths.grouping import CALENDAR, Grouping
@@ -17,6 +18,8 @@ from movestate.walk.paths.sampler import Sampler
 _DRAWS = 400
 _RESOLVED = 0.8
 """The share of the drawn paths' length that their mean path must have, for the data and not the model to set it."""
+_MODEL_DOUBT = 0.2
+"""The length that the model adds to the mean path's is taken to have this relative error, as no model is exact."""
 _CLEAR = 3.0
 """Error alone makes 1% of steps longer than this many of its standard deviations."""
 
@@ -63,14 +66,7 @@ def distance_table(
     shares = _shares(sampler, grouping, moments, first, last)
 
     drawn, steps = _drawn(sampler, moments, shares, draws or sampler.usual_draws(_DRAWS, moments), rng)
-    estimate = np.median(drawn, axis=0)
-    columns = with_limits("distance", estimate, drawn, level)
-    resolved = shares.totals(steps.length) >= _RESOLVED * estimate
-    # Where the model sets the distance, its own limits are not to be trusted on either side.
-    least = shares.totals(np.sqrt(np.maximum(steps.length**2 - _CLEAR**2 * steps.variance / 2, 0)))
-    most = shares.totals(np.sqrt(steps.length**2 + steps.variance_of_ends))
-    columns["distance_lower"] = np.fmin(columns["distance_lower"], np.where(resolved, np.nan, least))
-    columns["distance_upper"] = np.fmax(columns["distance_upper"], np.where(resolved, np.nan, most))
+    columns, resolved = _judged(drawn, steps, shares, level)
     hours, gaps = shares.groups.sums(shares.hours), shares.groups.sums(shares.hours * shares.in_gap)
     columns |= {
         name.replace("distance", "speed"): each * ground.speed_factor / (3600 * hours) for name, each in columns.items()
@@ -85,6 +81,20 @@ def distance_table(
     return shares.groups.beside(
         pd.DataFrame(columns).assign(interval=scale, hours=hours, gap_hours=gaps, resolved=resolved, note=notes)
     )
+
+
+def _judged(drawn: Floats, steps: _MeanSteps, shares: _Shares, level: float) -> tuple[dict[str, Floats], Booleans]:
+    """Each distance with its limits, and whether the data rather than the model set it."""
+    estimate, lower, upper = with_limits("distance", np.median(drawn, axis=0), drawn, level).values()
+    seen = shares.totals(steps.length)
+    doubt = z_for(level) * _MODEL_DOUBT * np.maximum(estimate - seen, 0)
+    lower, upper = estimate - np.hypot(estimate - lower, doubt), estimate + np.hypot(upper - estimate, doubt)
+    resolved = (seen >= _RESOLVED * estimate) & (lower >= estimate / 2)
+    least = shares.totals(np.sqrt(np.maximum(steps.length**2 - _CLEAR**2 * steps.variance / 2, 0)))
+    most = shares.totals(np.sqrt(steps.length**2 + steps.variance_of_ends))
+    lower = np.where(resolved, lower, np.clip(lower, 0, least))
+    upper = np.where(resolved, upper, np.maximum(upper, most))
+    return {"distance": estimate, "distance_lower": lower, "distance_upper": upper}, resolved
 
 
 def _drawn(

@@ -19,9 +19,18 @@ _PIECE = 200_000
 
 
 def track_table(
-    sampler: Sampler, moments: Moments, n: int, intervals: Intervals, centre: str, rng: np.random.Generator
+    sampler: Sampler,
+    moments: Moments,
+    n: int,
+    intervals: Intervals,
+    centre: str,
+    as_line: bool,
+    rng: np.random.Generator,
 ) -> pd.DataFrame:
-    """Position, step and state at each moment, over `n` paths. `centre` is "mean" or "median"."""
+    """Position, step and state at each moment, over `n` paths. `centre` is "mean" or "median".
+
+    `as_line` says that the positions will be joined by lines, which should then avoid what the paths do.
+    """
 
     def summary(free: bool) -> pd.DataFrame:
         # Stored paths are cheap to read a few times at once. New ones cost a pass over the track, so more are held.
@@ -36,6 +45,8 @@ def track_table(
     # The middle of mended paths lies offshore of an animal that keeps to the shore, so the free one is mended instead.
     free = summary(True)
     points, medians = sampler.route.mend(moments, np.array([ground.points(free, end) for end in ("", "_median")]))
+    if as_line:
+        points = sampler.route.nudged(moments, points, np.hypot(free["x_sd"], free["y_sd"]).to_numpy())
     lower, upper = (ground.points(table, end) - points for end in ("_lower", "_upper"))
     lower = points + np.minimum(ground.wrapped(lower.real), 0) + 1j * np.minimum(lower.imag, 0)
     upper = points + np.maximum(ground.wrapped(upper.real), 0) + 1j * np.maximum(upper.imag, 0)

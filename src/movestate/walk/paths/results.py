@@ -80,16 +80,30 @@ class PathResults:
         draws, seed: the paths that are summarised.
 
         `distance` and `speed` describe the step from the time before. Do not add them up: use `distance()`.
+
+        >>> hours = pd.date_range("2024-05-01", periods=97, freq="h")
+        >>> x, y = np.random.default_rng(0).normal(1, 0.5, (2, 97)).cumsum(axis=1)
+        >>> fit = ms.ContinuousWalk(1).fit(pd.DataFrame({"time": hours, "x": x, "y": y}))
+        >>> len(fit.track(at="6h", draws=40))
+        17
         """
         intervals, rows = Intervals(level, interval), self._rows(at)
         check_drawing(level, draws)
         stored = self.sampler.stored if self.sampler.route is None else None
         n = draws or stored or self.sampler.usual_draws(_TRACK_DRAWS, rows.moments)
-        table = track_table(self.sampler, rows.moments, n, intervals, self._centre, np.random.default_rng(seed))
+        as_line, rng = not isinstance(at, pd.DataFrame), np.random.default_rng(seed)
+        table = track_table(self.sampler, rows.moments, n, intervals, self._centre, as_line, rng)
         return with_names(rows.beside(table), self.state_names)
 
     def draws(self, n: int = 50, *, at: At = None, seed: int | None = 0) -> pd.DataFrame:
-        """`n` whole paths that the data allow: a row for each `draw` and time. `at` is as for `track`."""
+        """`n` whole paths that the data allow: a row for each `draw` and time. `at` is as for `track`.
+
+        >>> hours = pd.date_range("2024-05-01", periods=97, freq="h")
+        >>> x, y = np.random.default_rng(0).normal(1, 0.5, (2, 97)).cumsum(axis=1)
+        >>> fit = ms.ContinuousWalk(1).fit(pd.DataFrame({"time": hours, "x": x, "y": y}))
+        >>> fit.draws(3, at="2D")["draw"].tolist()
+        [1, 1, 2, 2, 3, 3]
+        """
         rows = self._rows(at)
         most = min(self.sampler.stored or MAX_TIMES, max(1, MAX_TIMES // len(rows.keys)))
         if not (isinstance(n, int | np.integer) and 1 <= n <= most):
@@ -113,6 +127,12 @@ class PathResults:
         timezone: that of the hours and days; by default, UTC.
 
         The intervals describe these animals over this period, not the population that they come from.
+
+        >>> hours = pd.date_range("2024-05-01", periods=97, freq="h")
+        >>> x, y = np.random.default_rng(0).normal(1, 0.5, (2, 97)).cumsum(axis=1)
+        >>> fit = ms.ContinuousWalk(1).fit(pd.DataFrame({"time": hours, "x": x, "y": y}))
+        >>> fit.time_budget("day", draws=40)["hours"].tolist()
+        [24.0, 24.0, 24.0, 24.0]
         """
         check_drawing(level, draws)
         grouping = Grouping(self.sampler, by, timezone)
@@ -128,6 +148,12 @@ class PathResults:
 
         `probability` is that of the state, averaged over the bout, and `unbroken` the chance that no other state
         interrupts it. `start_seen` or `end_seen` is false where the track begins or ends, and not the behaviour.
+
+        >>> hours = pd.date_range("2024-05-01", periods=97, freq="h")
+        >>> x, y = np.random.default_rng(0).normal(1, 0.5, (2, 97)).cumsum(axis=1)
+        >>> fit = ms.ContinuousWalk(1).fit(pd.DataFrame({"time": hours, "x": x, "y": y}))
+        >>> fit.bouts(draws=40)["duration"].round().tolist()
+        [96.0]
         """
         check_drawing(level, draws)
         if radius is not None and not (isinstance(radius, int | float | np.number) and radius > 0):
@@ -150,6 +176,12 @@ class PathResults:
         interval: the time scale. A path is longer the more closely it is followed, so report this with the distance.
 
         Where the data cannot tell movement at that scale from error, `resolved` is false and `note` says so.
+
+        >>> hours = pd.date_range("2024-05-01", periods=97, freq="h")
+        >>> x, y = np.random.default_rng(0).normal(1, 0.5, (2, 97)).cumsum(axis=1)
+        >>> fit = ms.ContinuousWalk(1).fit(pd.DataFrame({"time": hours, "x": x, "y": y}))
+        >>> fit.distance(interval="1D", draws=40)["distance"].round(-1).tolist()
+        [140.0]
         """
         check_drawing(level, draws)
         grouping, rng = Grouping(self.sampler, by, timezone), np.random.default_rng(seed)
@@ -174,6 +206,13 @@ class PathResults:
         level: that of `share_lower` and `share_upper`, the limits of the share that the animal really spent there.
 
         This is where the animals were while they were tracked, and not a home range.
+
+        >>> hours = pd.date_range("2024-05-01", periods=97, freq="h")
+        >>> x, y = np.random.default_rng(0).normal(1, 0.5, (2, 97)).cumsum(axis=1)
+        >>> fit = ms.ContinuousWalk(1).fit(pd.DataFrame({"time": hours, "x": x, "y": y}))
+        >>> fit.utilisation(0.5, draws=40)[["level", "hours"]]
+           level  hours
+        0    0.5   96.0
         """
         check_drawing(level, draws)
         shares, names = checked_levels(levels), [by] if isinstance(by, str) else list(by or ())

@@ -4,6 +4,7 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.ndimage import binary_dilation
 from shapely.affinity import scale
 
 from movestate.common.arrays import Booleans, Complexes, Floats, Integers
@@ -22,6 +23,7 @@ _REACHES = np.linspace(0, 1.2, 12)
 _CROSSING_COST = 10.0
 """In log-probability: a route goes about 4.5 standard deviations out of its way to stay in the same water."""
 _PULLS = np.array([1, 0.8, 0.6, 0.4, 0.2, 0])
+_NUDGES = np.append(0, np.multiply.outer([0.25, 0.7, 1.5], np.exp(0.25j * np.pi * np.arange(8))))
 _KM = 1 / 111.2
 
 
@@ -116,6 +118,21 @@ class Route(NamedTuple):
         doubtful = joins[1:] & (np.abs(np.diff(points)) >= np.maximum(room[:, 1:], 0) + np.maximum(room[:, :-1], 0))
         ends = np.flatnonzero(np.pad(doubtful, ((0, 0), (1, 0))))
         return self.chart.back(_untangled(self.barrier, points, guide, joins, ends))
+
+    def nudged(self, moments: Moments, path: Complexes, spread: Floats) -> Complexes:
+        """Evenly timed points cut the corners that the route turns. Move them, within their spread, where that helps."""
+        path = self.chart.flat(path)
+        joins = self.chart.joins(path, moments)
+        blocked = np.append(False, joins[1:] & self.barrier.blocks(path[:-1], path[1:]))
+        free = binary_dilation(blocked, iterations=2)
+        rows = np.flatnonzero(binary_dilation(free))
+        if len(rows):
+            spread = spread * free * (1 if self.chart.middle is None else _KM)
+            candidates = self.barrier.outside(path[rows, None] + spread[rows, None] * _NUDGES)
+            costs = np.broadcast_to(np.abs(_NUDGES) ** 2 / 2, candidates.shape)
+            path = path.copy()
+            path[rows] = _likeliest(self.barrier, candidates, costs, joins[rows] & (np.diff(rows, prepend=-2) == 1))
+        return self.chart.back(path)
 
     def outside(self, points: Complexes) -> Complexes:
         return self.chart.back(self.barrier.outside(self.chart.flat(points)))

@@ -18,7 +18,9 @@ from movestate.walk.paths.route import POOL, Route
 BATCH = 2_000_000
 """Positions drawn at a time."""
 _WORK, _WORK_ON_ROUTE = 20_000_000, 400_000
-_FEWEST_DRAWS = 100
+_FEWEST_DRAWS = 96
+_TOGETHER = 8
+"""The continuous walk draws this many paths for the price of one."""
 
 
 class Paths(NamedTuple):
@@ -70,19 +72,26 @@ class Sampler:
         if free or self.route is None:
             return self._free(moments, n, rng)
         dense, places = merged(moments, self._nodes_among(moments))
-        places, size = places[: len(moments.time)], max(1, BATCH // len(dense.time))
-        parts = []
-        for start in range(0, n, size):
-            points, states = self._free(dense, min(size, n - start), rng)
+        places, parts = places[: len(moments.time)], []
+        for size in self._sizes(dense, n):
+            points, states = self._free(dense, size, rng)
             parts.append((self.route.mend(dense, points)[:, places], states[:, places]))
         return Paths(*map(np.concatenate, zip(*parts, strict=True)))
 
     def batches(self, moments: Moments, n: int, rng: np.random.Generator, free: bool = False) -> Iterator[Paths]:
-        size = min(max(1, BATCH // len(moments.time)), self.stored or n)
+        return (self.draw(moments, size, rng, free) for size in self._sizes(moments, n))
+
+    def state_batches(self, moments: Moments, n: int, rng: np.random.Generator) -> Iterator[Integers]:
+        """States alone, which are quicker to draw."""
+        at = self.segments.keys(moments)
+        return (self.source.draw_states(at, size, rng).astype(np.int8) for size in self._sizes(moments, n))
+
+    def _sizes(self, moments: Moments, n: int) -> Iterator[int]:
+        size = min(max(1, BATCH // len(moments.time) // _TOGETHER) * _TOGETHER, self.stored or n)
         starts = range(0, n, size)
         with progress("Drawing paths", len(starts)) as advance:
             for start in starts:
-                yield self.draw(moments, min(size, n - start), rng, free)
+                yield min(size, n - start)
                 advance()
 
     def _free(self, moments: Moments, n: int, rng: np.random.Generator) -> Paths:

@@ -13,7 +13,7 @@ from movestate.walk.paths.positions import place_columns
 from movestate.walk.paths.sampler import Sampler
 
 _DRAWS = 400
-_PLACE_DRAWS = 100
+_PLACE_DRAWS = 64
 
 
 def budget_table(
@@ -21,8 +21,8 @@ def budget_table(
 ) -> pd.DataFrame:
     middles, timeline, keys = grouping.spells(sampler.segments.nodes)
     budget = Budget(timeline, keys, sampler.source.n_states)
-    batches = sampler.batches(middles, draws or sampler.usual_draws(_DRAWS, middles), rng, free=True)
-    return budget.table((budget.tally(states) for paths in batches for states in filled(paths.states)), level)
+    batches = sampler.state_batches(middles, draws or sampler.usual_draws(_DRAWS, middles), rng)
+    return budget.table((budget.tally(states) for batch in batches for states in filled(batch)), level)
 
 
 def bout_table(
@@ -30,7 +30,7 @@ def bout_table(
 ) -> pd.DataFrame:
     middles, timeline, _ = Grouping(sampler, (), None).spells(sampler.segments.nodes)
     n = draws or sampler.usual_draws(_DRAWS, middles)
-    drawn = [filled(paths.states) for paths in sampler.batches(middles, n, rng, free=True)]
+    drawn = [filled(batch) for batch in sampler.state_batches(middles, n, rng)]
     counts = [sum((batch == state).sum(axis=0) for batch in drawn) for state in range(sampler.source.n_states)]
     best = np.argmax(counts, axis=0)
     if radius is not None:
