@@ -33,6 +33,13 @@ def test_a_path_takes_the_shortest_way_round():
     assert draws.groupby("time")["y"].std().iloc[2] > 0.2
 
 
+def test_an_even_track_steps_round_a_corner_within_its_uncertainty():
+    corner = shapely.box(-50, -50, 0, 0)
+    track = bridged(fixes_at([0, 7], [-6 + 0.5j, 0.5 - 6j]), corner, sd=0.7).track(at="1h")
+    assert len(track) == 8
+    assert crossings(track, corner) == 0
+
+
 def test_paths_far_from_the_area_are_left_alone():
     fixes = fixes_at([0, 10], [-30 + 30j, 30 + 30j])
     pd.testing.assert_frame_equal(bridged(fixes, WALL).draws(5, at="1h"), bridged(fixes).draws(5, at="1h"))

@@ -35,11 +35,15 @@ def test_a_gap_is_crossed_in_a_straight_line_and_reported():
     assert "too short" in days["note"][0]
 
 
-def test_intervals_hold_the_length_of_the_true_path():
+def test_intervals_hold_the_length_of_the_true_path(monkeypatch):
     rng, hours = np.random.default_rng(0), np.arange(41)
     paths = (rng.normal(size=(200, 41, 2)) @ [1, 1j] + 2).cumsum(axis=1)
     fixes = pd.concat([fixes_at(hours[::2], path[::2], animal) for animal, path in enumerate(paths)])
+    cautious = bridged(fixes).distance(interval="1h", level=0.9, draws=100)
+    # These bridges are the exact model, and need no allowance for being wrong.
+    monkeypatch.setattr("movestate.walk.paths.distances._MODEL_DOUBT", 0)
     table = bridged(fixes).distance(interval="1h", level=0.9, draws=100)
+    assert (cautious["distance_upper"] > table["distance_upper"]).all()
     truth = np.abs(np.diff(paths)).sum(axis=1)
     assert table["resolved"].all()
     assert 0.85 <= ((table["distance_lower"] < truth) & (truth < table["distance_upper"])).mean() <= 0.95

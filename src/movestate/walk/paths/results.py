@@ -102,7 +102,7 @@ class PathResults:
         >>> x, y = np.random.default_rng(0).normal(1, 0.5, (2, 97)).cumsum(axis=1)
         >>> fit = ms.ContinuousWalk(1).fit(pd.DataFrame({"time": hours, "x": x, "y": y}))
         >>> fit.draws(3, at="2D")["draw"].tolist()
-        [1, 1, 2, 2, 3, 3]
+        [1, 1, 1, 2, 2, 2, 3, 3, 3]
         """
         rows = self._rows(at)
         most = min(self.sampler.stored or MAX_TIMES, max(1, MAX_TIMES // len(rows.keys)))

@@ -82,9 +82,10 @@ class Sampler:
         return (self.draw(moments, size, rng, free) for size in self._sizes(moments, n))
 
     def state_batches(self, moments: Moments, n: int, rng: np.random.Generator) -> Iterator[Integers]:
-        """States alone, which are quicker to draw."""
+        """States alone, which a source with `draw_states` draws more quickly."""
         at = self.segments.keys(moments)
-        return (self.source.draw_states(at, size, rng).astype(np.int8) for size in self._sizes(moments, n))
+        draw = getattr(self.source, "draw_states", lambda *arguments: self.source.draw(*arguments).states)
+        return (draw(at, size, rng).astype(np.int8) for size in self._sizes(moments, n))
 
     def _sizes(self, moments: Moments, n: int) -> Iterator[int]:
         size = min(max(1, BATCH // len(moments.time) // _TOGETHER) * _TOGETHER, self.stored or n)
