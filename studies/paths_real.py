@@ -43,11 +43,9 @@ def warblers(folder, walk):
     fit = walk().fit(ms.locate(ms.read_detections(folder / "motus_warblers.csv.gz")), seed=1)
     for radius in (None, 15):
         for animal, stays in fit.bouts(radius=radius).query("state == 1 and duration > 6").groupby("id"):
-            late = (stays.iloc[-1][["end", "end_lower", "end_upper"]] - pd.Timestamp(DEPARTURES[str(animal)])).tolist()
-            print(
-                f"radius {radius}, {animal}: {len(stays)} stays; minutes late",
-                [round(x.total_seconds() / 60) for x in late],
-            )
+            ends = stays[["end", "end_lower", "end_upper"]].iloc[-1]
+            late = [round((end - pd.Timestamp(DEPARTURES[str(animal)])).total_seconds() / 60) for end in ends]
+            print(f"radius {radius}, {animal}: {len(stays)} stays; minutes late {late}")
 
 
 def seal(folder, walk):

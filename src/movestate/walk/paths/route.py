@@ -120,7 +120,7 @@ class Route(NamedTuple):
         return self.chart.back(_untangled(self.barrier, points, guide, joins, ends))
 
     def nudged(self, moments: Moments, path: Complexes, spread: Floats) -> Complexes:
-        """Evenly timed points cut the corners that the route turns. Move them, within their spread, where that helps."""
+        """Evenly timed points cut the route's corners. Move them, within their spread, where that helps."""
         path = self.chart.flat(path)
         joins = self.chart.joins(path, moments)
         blocked = np.append(False, joins[1:] & self.barrier.blocks(path[:-1], path[1:]))
