@@ -16,6 +16,7 @@ _FLOAT_LIMIT = 1e19
 # With fewer distinct values than this, a column is a few levels, none of which stands out.
 _LEVELS = 10
 _NEIGHBOURS = 4
+_RAREST_PILE = 200
 
 
 def missing_codes(values: Floats) -> Floats:
@@ -42,6 +43,12 @@ def come_in_runs(marked: Booleans, company: Booleans | None = None) -> bool:
     return bool(pairs >= max(2 if count > 3 else 2.5, 0.15 * count, min(by_chance + 3 * np.sqrt(by_chance), count / 2)))
 
 
+def stays(marked: Booleans) -> bool:
+    """Whether some of the rows are marked, and most of those are followed by another."""
+    count = np.count_nonzero(marked)
+    return bool(10 <= count < len(marked) and np.count_nonzero(marked[1:] & marked[:-1]) > count / 2)
+
+
 @dataclass(frozen=True)
 class Ties:
     """Of one column's finite values, in the order of the chain."""
@@ -50,7 +57,12 @@ class Ties:
 
     @cached_property
     def tally(self) -> tuple[Floats, Integers]:
-        return np.unique(self.y, return_counts=True)
+        """The distinct values in order, and how often each occurs."""
+        ordered = np.sort(self.y)
+        if (ordered[1:] != ordered[:-1]).all():
+            return ordered, np.ones(len(ordered), dtype=int)
+        firsts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
+        return ordered[firsts], np.diff(firsts, append=len(ordered))
 
     def codes(self) -> list[float]:
         """The values that stand for no reading."""
@@ -69,25 +81,27 @@ class Ties:
         for end in others[[0, -1]][_is_among(others[[0, -1]], _SMALL_CODES)]:
             if self._is_small_code(end, others[others != end]):
                 found.append(int(np.searchsorted(values, end)))
-        if len(others) >= _LEVELS:
+        if len(others) >= _LEVELS and counts.max() >= 3:
             gaps = np.diff(values, prepend=-np.inf, append=np.inf)
             apart = np.minimum(gaps[1:], gaps[:-1]) > np.abs(values - centre) / 2
             repeated = np.flatnonzero(apart & (counts >= 3) & (values != 0) & ~usual)
             found += [k for k in repeated.tolist() if self._is_other_code(k, others)]
         return [float(values[k]) for k in sorted(set(found))]
 
-    def points(self, inside: Booleans | None = None) -> dict[str, float]:
+    def points(self, tame: slice = slice(None)) -> dict[str, float]:
         """Of 0, the least value and the greatest, those on which rows pile up, by the name of their mass.
 
-        `inside` marks the distinct values that are not wild, of which the least and greatest count too.
+        `tame` picks the distinct values that are not wild, of which the least and greatest count too.
         """
         values, counts = self.tally
-        if len(values) < _LEVELS:
+        if len(values) < _LEVELS or counts.max() < len(self.y) / _RAREST_PILE:
             return {}
-        tame = np.flatnonzero(inside) if inside is not None and inside.any() else [0, len(values) - 1]
-        places = dict.fromkeys([0, tame[0]], "floor_mass") | dict.fromkeys([tame[-1], len(values) - 1], "ceiling_mass")
+        inner = range(len(values))[tame] or range(len(values))
+        places = dict.fromkeys([0, inner[0]], "floor_mass") | dict.fromkeys(
+            [inner[-1], len(values) - 1], "ceiling_mass"
+        )
         places |= dict.fromkeys(np.flatnonzero(values == 0), "zero_mass")
-        piles = [k for k in sorted(places) if counts[k] >= len(self.y) / 200 and self._is_pile(k)]
+        piles = [k for k in sorted(places) if counts[k] >= len(self.y) / _RAREST_PILE and self._is_pile(k)]
         return {"one_mass" if values[k] == 1 else places[k]: float(values[k]) for k in piles}
 
     def _is_usual_code(self, k: int, others: Floats, centre: float) -> bool:

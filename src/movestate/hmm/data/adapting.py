@@ -8,7 +8,7 @@ import pandas as pd
 
 from movestate.common.arrays import Floats
 from movestate.common.errors import DataError
-from movestate.common.ties import come_in_runs
+from movestate.common.ties import come_in_runs, stays
 from movestate.families import Categorical, Family
 from movestate.families.base import POINT_MASSES
 from movestate.hmm.data.table import Table
@@ -96,10 +96,10 @@ def _points(family: Family, y: Floats) -> dict[str, float]:
         if name in family.settings or (name in family.masses and (y == point).any())
     }
     piles = extents_of(family)[0].points
-    # A circle has no floor or ceiling.
-    return own | {
-        n: point for n, point in piles.items() if (point == 0 or not family.circular) and family.allows(np.array(point))
-    }
+    if family.circular:
+        # A circle has no floor or ceiling, and scattered turns of exactly 0 come from rounded coordinates.
+        piles = {name: point for name, point in piles.items() if point == 0 and stays(y == 0)}
+    return own | {name: point for name, point in piles.items() if family.allows(np.array(point))}
 
 
 def _require_full_rank(y: Floats, names: list[str]) -> None:

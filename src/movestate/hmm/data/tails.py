@@ -5,6 +5,7 @@ Values are wild when the data are far likelier as such a tail, plus a few values
 """
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 from scipy.special import xlogy
@@ -12,11 +13,11 @@ from scipy.special import xlogy
 from movestate.common.arrays import Floats, Integers
 
 LEAST_ROWS = 20
-_TAIL_SHARE, _LEAST_TAIL = 0.15, 40
+_TAIL_SHARE, _LEAST_TAIL, _TIP = 0.15, 40, 1000
 _MOST_WILD = 0.06
 _NEARER = (4, 12)
 # The log-likelihood that scattered values must gain: in all, and for each, since no tail is exactly Pareto.
-_EVIDENCE, _EVIDENCE_EACH = 11.0, 0.15
+_EVIDENCE, _EVIDENCE_EACH = 11.0, 0.07
 # A heavy tail often throws one or two values far out, but seldom a group or very far, which needs less.
 _GROUP, _GROUP_EVIDENCE, _CONFIRMATION = 5, 6.5, 4.5
 # The middle one of them lies at least so many times as far from the median as the last ordinary value.
@@ -36,7 +37,7 @@ def upper_fence(ordered: Floats, is_real: Callable[[float], bool]) -> float:
         tail = _Tail(ordered[-size - 1 :], centre)
         count = tail.scattered(max(2, min(int(_MOST_WILD * len(ordered)), size // 2)), _GROUP_EVIDENCE)
         if not count:
-            return min(fence, tail.reach())
+            return min(fence, _Tail(ordered[-min(size, _TIP) - 1 :], centre).reach())
         between = centre + float(np.sqrt(ordered[-count] - centre) * np.sqrt(ordered[-count - 1] - centre))
         # A heavy tail can begin late, behind the bulk of another state, so the very largest values must agree.
         nearer = [n for times in _NEARER if (n := max(times * count, _LEAST_TAIL)) < size]
@@ -56,11 +57,18 @@ class _Tail:
         excess = self.values - self.threshold
         self.unit = float(excess[len(excess) // 2])
         self.excess = excess / self.unit
-        self.totals = np.cumsum(np.log1p(_HEAVINESS * self.excess), axis=1)
+
+    @cached_property
+    def totals(self) -> Floats:
+        return np.cumsum(np.log1p(_HEAVINESS * self.excess), axis=1)
 
     def scattered(self, most: int, group_evidence: float) -> int:
         """How many of the largest values belong to no tail."""
         size, count = len(self.excess), np.arange(1, most + 1)
+        distances = self.values - self.centre
+        times_as_far = distances[size - (count + 1) // 2] / distances[size - count - 1]
+        if times_as_far.max() < _FAR:
+            return 0
         edge, first, last = self.excess[size - count - 1], self.excess[size - count], self.excess[-1]
         kept = _pareto(self.totals[:, size - count - 1], size - count) + _choosing(count, size)
         # They may be spread evenly over the whole tail, over their orders of magnitude, or over their own range.
@@ -68,8 +76,6 @@ class _Tail:
         by_order = -np.cumsum(np.log(first)) - count * np.log(1 + np.log(last / edge))
         together = -count * np.log((last - first) * (count + 1) / np.maximum(count - 1, 1) + last / 5) - 1
         apart = np.max([evenly, by_order, np.where(count >= _GROUP, together, -np.inf)], axis=0)
-        distances = self.values - self.centre
-        times_as_far = distances[size - (count + 1) // 2] / distances[size - count - 1]
         needed = np.where((count >= _GROUP) | (times_as_far > _VERY_FAR), group_evidence, _EVIDENCE)
         surplus = kept + apart - _pareto(self.totals[:, -1:], size) - needed - _EVIDENCE_EACH * count
         surplus[times_as_far < _FAR] = 0

@@ -14,6 +14,7 @@ from movestate.families import Family
 from movestate.hmm.data.tails import LEAST_ROWS, upper_fence
 
 _LEAST_GROUP = 5
+_SAMPLE = 5000
 _LARGEST = float(np.finfo(float).max)
 
 
@@ -52,14 +53,18 @@ class Extent(NamedTuple):
 
     @classmethod
     def _within(cls, ties: Ties, fences: list[float], codes: list[float]) -> Self:
-        values, counts = ties.tally
-        inside = (values >= fences[0]) & (values <= fences[1])
-        points = ties.points(inside)
-        kept = inside | np.isin(values, [*points.values()])
-        ordered = np.repeat(values[kept], counts[kept]) if kept.any() else np.zeros(1)
-        sizes = np.abs(ordered[ordered != 0])
-        percentiles = np.quantile(sizes[:: 1 + len(sizes) // 5000], [0.1, 0.5, 0.9]) if len(sizes) else np.zeros(3)
-        return cls(float(ordered[0]), float(ordered[-1]), percentiles.tolist(), fences, codes, points)
+        values = ties.tally[0]
+        tame = slice(np.searchsorted(values, fences[0]), np.searchsorted(values, fences[1], "right"))
+        points = ties.points(tame)
+        ends = [*values[tame][:1], *values[tame][-1:], *points.values()] or [0.0]
+        sample = ties.y[:: 1 + len(ties.y) // _SAMPLE]
+        sizes = np.sort(np.abs(sample[(sample != 0) & (sample >= min(ends)) & (sample <= max(ends))]))
+        percentiles = sizes[np.array([1, 5, 9]) * len(sizes) // 10] if len(sizes) else np.zeros(3)
+        return cls(float(min(ends)), float(max(ends)), percentiles.tolist(), fences, codes, points)
+
+    def holds(self, y: Floats) -> bool:
+        """Whether all the values lie within what was seen, which is quick to tell."""
+        return not (np.fmin.reduce(y) < self.least or np.fmax.reduce(y) > self.greatest)
 
     def beyond(self, y: Floats) -> Floats:
         """How far each value lies outside what was seen, in widths of that. It is negative inside."""
@@ -96,6 +101,8 @@ def wild_in(y: Floats, family: Family) -> tuple[Booleans, Booleans]:
     coded, far = np.zeros((2, *np.atleast_2d(y).shape), dtype=bool)
     if not family.learnt.get("keep_wild"):
         for k, (values, extent) in enumerate(zip(np.atleast_2d(y), extents_of(family), strict=False)):
+            if extent.holds(values) and not (extent.codes or extent.points):
+                continue
             coded[k] = extent.coded(values)
             far[k] = extent.far(np.where(coded[k], np.nan, values) if coded[k].any() else values)
     if far.any():
@@ -107,9 +114,9 @@ def wild_in(y: Floats, family: Family) -> tuple[Booleans, Booleans]:
 def _spread_out(ties: Ties) -> Floats:
     """The sorted values without their piles, and with those that rounding tied spread evenly over their step."""
     values, counts = ties.tally
-    kept = ~np.isin(values, [*ties.points().values()]) & (counts <= len(ties.y) / 2)
-    if len(values) < 2 or counts.max() == 1:
+    if len(values) < 2 or len(values) == len(ties.y):
         return values
+    kept = ~np.isin(values, [*ties.points().values()]) & (counts <= len(ties.y) / 2)
     step, values, counts = np.diff(values).min(), values[kept], counts[kept]
     place = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     return np.asarray(np.repeat(values, counts) + step * ((place + 0.5) / np.repeat(counts, counts) - 0.5))

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from movestate.common.arrays import Booleans, Floats
+from movestate.common.arrays import Floats
 from movestate.common.errors import ModelError
+from movestate.common.ties import stays
 from movestate.hmm.core.structure import Structure
 from movestate.hmm.data.series import Series, is_observed
 
@@ -203,7 +204,7 @@ def _rest_on_points(structure: Structure, sample: Series, theta: Floats) -> None
 
     From any other start, the unused width of such a state tends to collapse on a stray row.
     """
-    resting = [(e, y) for e in structure.emissions if e.mass and _stays(y := e.observations(sample) == 1)]
+    resting = [(e, y) for e in structure.emissions if e.mass and stays(y := e.observations(sample) == 1)]
     n_states = structure.n_states
     for k, start in enumerate(theta[:, None] if resting and n_states > 1 and sample.known is None else ()):
         # With too few states for all such values, the starts take them in turn.
@@ -219,11 +220,6 @@ def _rest_on_points(structure: Structure, sample: Series, theta: Floats) -> None
             coefficients = emission.predictors.coefficients(start)
             coefficients[0, (state + k) % n_states, 0, 0] = _NEARLY_ALWAYS
             emission.predictors.store(coefficients, start)
-
-
-def _stays(marked: Booleans) -> bool:
-    count = np.count_nonzero(marked)
-    return bool(10 <= count < len(marked) and np.count_nonzero(marked[1:] & marked[:-1]) > count / 2)
 
 
 def _moves(guesses: Floats) -> Floats:

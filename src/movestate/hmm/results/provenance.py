@@ -50,7 +50,7 @@ def new_series(structure: Structure, theta: Floats, sampling: Sampling, table: T
     # Steps on lon/lat are kilometres, and planar ones are usually metres.
     suspect = {sampling.coordinates, found.coordinates} == {"lon/lat", "planar"}
     require_seen_range(structure, theta, families, series, read, suspect=suspect)
-    if any(np.isnan(y).sum() > np.isnan(read[name]).sum() for name, y in series.values.items()):
+    if any((np.isnan(y) != np.isnan(read[name])).any() for name, y in series.values.items()):
         for column, values in wild_rows(model, families, table).groupby("column", sort=False)["value"]:
             sentence = set_aside(str(column), len(values), values.min(), values.max())
             warnings.warn(f"{sentence} `wild_values(data)` gives the list.", MovestateWarning, stacklevel=4)

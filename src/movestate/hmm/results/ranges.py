@@ -1,11 +1,12 @@
 """Whether new data lie where a model has seen data and, if not, which unit would put them there."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from movestate.common.arrays import Floats
 from movestate.common.errors import DataError
 from movestate.families import Categorical, Family
-from movestate.hmm.core.emissions import Emission
 from movestate.hmm.core.structure import Structure
 from movestate.hmm.data.series import Series
 from movestate.hmm.data.wild import Extent, extents_of
@@ -21,7 +22,7 @@ _UNITS = {
     3600.0: ("hours", "seconds"),
     24.0: ("days", "hours"),
 }
-_DRAWS, _SAMPLE = 4000, 300
+_DRAWS, _COUNTED, _SAMPLE = 4000, 5000, 300
 # Data are refused when this share of them, and so many values, lie half the seen range outside it.
 _SHARE_OUTSIDE, _LEAST_OUTSIDE = 0.15, 5
 # Or when another unit gains this much log-likelihood: for each value, and in all.
@@ -59,26 +60,31 @@ def require_seen_range(
         emission = next(each for each in structure.emissions if each.stream == name)
         for place, extent in enumerate(extents_of(family)):
             y = np.atleast_2d(read[name])[place]
-            rows = np.flatnonzero(np.isfinite(y) & ~extent.coded(y))
+            rows = np.flatnonzero(np.isfinite(y))
+            rows = rows[:: 1 + len(rows) // _COUNTED]
+            rows = rows[~extent.coded(y[rows])]
             n_outside = np.count_nonzero(extent.beyond(y[rows]) > 0.5)
-            all_wild = len(rows) > 0 and np.isnan(np.atleast_2d(series.values[name])[place]).all()
+            all_wild = len(rows) > 0 and np.isnan(np.atleast_2d(series.values[name])[place, rows]).all()
             is_outside = bool(all_wild or n_outside >= max(_LEAST_OUTSIDE, _SHARE_OUTSIDE * len(rows)))
             rows = rows[~np.isin(y[rows], [0, *family.point_masses.values()])]
             rows = rows[:: 1 + len(rows) // _SAMPLE]
             unusual = len(rows) > 0 and not extent.sizes[0] <= np.median(np.abs(y[rows])) <= extent.sizes[-1]
             factor = None
             if len(rows) and not family.discrete and (is_outside or unusual or suspect):
-                states = _States(emission, emission.parameters_by_row(theta, series.covariates.iloc[rows]), place)
+                parameters = emission.parameters_by_row(theta, series.covariates.iloc[rows])
+                states = _States(family, parameters, place, len(stream_columns(stream)))
                 factor = _likely_factor(y[rows], extent, states, is_outside=is_outside)
             if is_outside or factor:
                 raise DataError(_refusal(stream_columns(stream)[place], y[np.isfinite(y)], extent, factor))
 
 
-class _States:
-    """The distribution of one column in each state."""
+class _States(NamedTuple):
+    """The distribution in each state of one of a stream's `width` columns."""
 
-    def __init__(self, emission: Emission, parameters: list[Floats], place: int) -> None:
-        self.family, self.parameters, self.place = emission.family, parameters, place
+    family: Family
+    parameters: list[Floats]
+    place: int
+    width: int
 
     @np.errstate(all="ignore")
     def log_likelihood(self, y: Floats) -> float:
@@ -90,8 +96,8 @@ class _States:
         return float(np.log(np.sum(shares * chances, axis=0)).sum())
 
     def _cdf(self, y: Floats) -> Floats:
-        if (width := len(extents_of(self.family)) or len(self.family.learnt.get("columns", [0]))) > 1:
-            return np.asarray(self.family.cdf(np.tile(y, (width, 1)), *self.parameters)[self.place])
+        if self.width > 1:
+            return np.asarray(self.family.cdf(np.tile(y, (self.width, 1)), *self.parameters)[self.place])
         return self.family.cdf(y, *self.parameters)
 
 
