@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from odd_data import DRAWS, series, share_right, spoilt, states
 
 import movestate as ms
+from movestate.hmm.results.wild import outlier_state_findings
 
 NORMAL = ms.HMM({"y": ms.Normal()})
 
@@ -161,3 +162,13 @@ def test_pilot_whales_lose_no_dive_and_give_the_published_aic(shared):
     fit = ms.HMM(streams, 4).fit(dives, starts=6)
     assert fit.wild_values().empty
     assert fit.aic == pytest.approx(37164.80, abs=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::movestate.MovestateWarning")
+def test_a_state_spent_on_near_outliers_is_a_doubt():
+    rng = np.random.default_rng(0)
+    table, _ = spoilt(pd.DataFrame({"y": rng.normal(1.5 * states(rng))}), [-9, 11, 14, -12, 10, 16, -8, 12])
+    spent, sound = ms.HMM({"y": ms.Normal()}, keep_wild=True).fit(table), NORMAL.fit(series())
+    found = [outlier_state_findings(fit.solution.scored(None)[1], fit.solution.theta) for fit in (spent, sound)]
+    assert spent.values()["y"]["sd"].max() > 5
+    assert [[finding.kind for finding in each] for each in found] == [["outlier_state"], []]

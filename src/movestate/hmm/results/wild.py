@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Floats
+from movestate.common.ties import come_in_runs
 from movestate.common.wording import counted
 from movestate.families import Family
+from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.core.structure import Structure
 from movestate.hmm.data.table import KEYS, Table
 from movestate.hmm.data.wild import wild_in
@@ -14,6 +16,7 @@ from movestate.hmm.spec.model import Specification, stream_columns, stream_name
 from movestate.results.findings import Finding
 
 CODE, FAR = "a code for a missing value", "far from all other values"
+_ROWS, _RARE = 20_000, 0.04
 
 
 def wild_table(structure: Structure, theta: Floats, table: Table) -> pd.DataFrame:
@@ -50,6 +53,23 @@ def wild_findings(structure: Structure) -> list[Finding]:
         )
         if found
     ]
+
+
+def outlier_state_findings(likelihood: Likelihood, theta: Floats) -> list[Finding]:
+    """A doubt if one of two states only holds outliers that lay too near the other values to be set aside."""
+    if likelihood.structure.n_states != 2 or likelihood.structure.model.pins():
+        return []
+    series = likelihood.series.sample(_ROWS, np.random.default_rng(0))
+    smoothed = Likelihood(likelihood.structure, series).smoothed(theta)[:, series.observed]
+    state = int(smoothed.sum(axis=1).argmin())
+    held = smoothed[state] > 0.5
+    if not held.any() or smoothed[state].mean() > _RARE or come_in_runs(held):
+        return []
+    sentence = (
+        f"State {state + 1} holds only {smoothed[state].mean():.1%} of the rows, one at a time. If those are outliers, "
+        "all behaviours have been merged into the other state."
+    )
+    return [Finding("outlier_state", sentence, True, "`compare_states` gives outliers a state of their own.")]
 
 
 def set_aside(column: str, count: int, least: float, greatest: float) -> str:
