@@ -17,7 +17,7 @@ def without_extents(fit, path):
     saved = json.loads(path.read_text())
     for stream in saved["streams"]:
         stream["learnt"] = {k: v for k, v in stream["learnt"].items() if k not in ("extents", "points", "keep_wild")}
-    path.write_text(json.dumps(saved))
+    path.write_text(json.dumps(saved | {"format_version": 1}))
     return ms.load(path)
 
 
