@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 from hmm_data import MOVEMENT, STICKY, markov_path, pick, track
 from numpy.testing import assert_allclose
+from rasterio.transform import Affine
 from scipy import stats
 
 import movestate as ms
@@ -132,6 +134,15 @@ def test_a_simulated_series_remembers_its_own_past():
     assert np.mean(simulated.state.diff() != 0) == pytest.approx(0.12, abs=0.025)
 
 
+@pytest.mark.parametrize("term", ["lag(step)", "log(lag(step))"])
+def test_simulated_steps_neither_run_away_nor_dwindle(term):
+    rng, steps = np.random.default_rng(0), np.ones(1500)
+    for row in range(1, 1500):
+        steps[row] = rng.gamma(2, steps[row - 1] ** 0.5 / 2)
+    simulated = ms.HMM({"step": ms.Gamma(mean=f"~ {term}")}, 1).fit({"step": steps}).simulate(seed=1)
+    assert 0.3 < simulated.step.median() / np.median(steps) < 3
+
+
 def test_a_simulated_track_has_the_steps_and_turns_that_were_drawn():
     steps = homing(2, 200)
     on_globe = ms.make_steps(steps[["id"]].assign(lon=179.9 + steps.x / 5e4, lat=70 + steps.y / 1e5))
@@ -142,6 +153,35 @@ def test_a_simulated_track_has_the_steps_and_turns_that_were_drawn():
         assert_allclose(again.step, unit * simulated.step.where(again.step.notna()), rtol=1e-6)
         assert_allclose(again.angle, simulated.angle.where(again.angle.notna()), atol=1e-6)
         assert positions.iloc[[0, 200]].equals(table[positions.columns].iloc[[0, 200]])
+
+
+def test_landmarks_follow_the_simulated_animal_even_from_a_plain_table(homing_fit):
+    simulated = homing_fit.simulate(seed=1)
+    again = ms.add_landmark(simulated, "home", HOME)
+    assert_allclose(again.home_bearing, simulated.home_bearing.where(again.home_bearing.notna()), atol=1e-6)
+    assert again.home_distance.mean() == pytest.approx(homing_fit.data.home_distance.mean(), rel=0.15)
+    moved = homing_fit.simulate(seed=1, places={"home": (0, 0)})
+    assert np.hypot(moved.x, moved.y)[300:400].mean() < 2000
+
+
+def test_the_check_sees_a_missing_home_range(homing_fit):
+    for fit, kind in ((homing_fit, "like"), (ms.HMM(MOVEMENT).fit(homing(), starts=2), "unlike")):
+        assert f"{kind}_simulated_tracks" in [finding.kind for finding in fit.check().findings]
+
+
+def test_rasters_and_winds_follow_the_simulated_animal(tmp_path):
+    cover = np.random.default_rng(0).integers(1, 3, (1, 400, 400), np.uint8)
+    grid = {"transform": Affine(200, 0, -35_000, 0, -200, 48_000), "width": 400, "height": 400, "count": 1}
+    with rasterio.open(path := tmp_path / "cover.tif", "w", "GTiff", dtype="uint8", **grid) as file:
+        file.write(cover)
+    names = {1: "open", 2: "wood"}
+    steps = ms.add_bearing(ms.add_raster(homing(4, 100), "cover", path, categories=names).assign(to=45), "wind", "to")
+    streams = {"step": ms.Gamma(), "angle": ms.VonMises(mean="~ toward(wind_bearing)")}
+    simulated = ms.HMM(streams, transitions="~ cover").fit(steps, starts=2).simulate(seed=1)
+    again = ms.add_bearing(ms.add_raster(simulated, "cover", path, categories=names).assign(to=45), "wind", "to")
+    assert simulated.cover.tolist() == again.cover.tolist() != steps.cover.tolist()
+    known = again.wind_bearing.notna()
+    assert_allclose(simulated.wind_bearing[known], again.wind_bearing[known], atol=1e-6)
 
 
 def test_the_published_model_of_elephant_seal_trips(shared):

@@ -73,7 +73,8 @@ def _learn_own(factor: Factor, frame: pd.DataFrame) -> Memory:
     if factor.kind == "cycle" and period_of(factor) is None:
         raise ModelError(f"{factor.label} needs its period, as in cycle(hour, period=24).")
     summaries = {"low": numbers.min(), "high": numbers.max(), "mean": numbers.mean(), "sd": numbers.std(ddof=1)}
-    return {name: float(value) for name, value in summaries.items()}
+    ranges = {column: [float(frame[column].min()), float(frame[column].max())] for column in factor.own_columns}
+    return {name: float(value) for name, value in summaries.items()} | {"ranges": ranges}
 
 
 def columns(factor: Factor, memory: Memory, data: Data) -> Columns:

@@ -77,11 +77,11 @@ class _RowByRow:
         self.lags = {column: lag_of(column) for column in live if lag_of(column)[1]}
         self.data |= {source: np.full(len(like), np.nan) for source, _ in self.lags.values() if source not in self.data}
         self.ranges = {
-            factor.own_columns[0]: (memory["low"], memory["high"])
+            column: ends
             for design in structure.learnt.designs.values()
             for factor in design.formula.factors
-            if factor.is_a_column and factor.kind != "toward" and "low" in (memory := design.memories[factor.label])
-            if factor.own_columns[0] in live
+            for column, ends in design.memories[factor.label].get("ranges", {}).items()
+            if column in live and factor.kind != "toward"
         }
         by_stream = {
             s: [e for e in _in_order(structure) if e.stream == stream_name(s)] for s in structure.model.streams
