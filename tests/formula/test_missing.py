@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from movestate.common.ties import missing_codes
 from movestate.formula import Design, Formula, covariate_table
-from movestate.formula.codes import missing_codes
 
 nan = np.nan
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from movestate.common.arrays import Integers
 from movestate.common.errors import DataError
-from movestate.formula.codes import missing_codes
+from movestate.common.ties import missing_codes
 from movestate.formula.expressions import lag_of
 from movestate.formula.parsing import Formula
 
