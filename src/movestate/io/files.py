@@ -31,7 +31,7 @@ from movestate.io.formats.geojson import read_geojson
 from movestate.io.formats.layers import read_layers, read_parquet
 from movestate.io.formats.markup import read_markup
 from movestate.io.formats.motus import read_motus
-from movestate.io.formats.parts import Part, Request, text_of
+from movestate.io.formats.parts import Part, Request, decoded
 from movestate.io.formats.rdata import read_rdata
 from movestate.io.formats.workbook import read_workbook
 
@@ -150,11 +150,16 @@ def _by_signature(choices: dict[bytes, Any], head: bytes) -> Any:
 
 
 def _read_text(path: Path, request: Request) -> list[Part]:
-    text = text_of(path, request.encoding)
+    check_limit(path.stat().st_size, MAX_BYTES, "Bytes of text", "Split the file, or drop unused columns.")
+    content = path.read_bytes()
+    text = decoded(content, request.encoding)
     head = text[:4096]
     if len(nmea.SENTENCE.findall(head)) > 1 or nmea.SENTENCE.match(head):
         return nmea.read_nmea(text)
-    return cefas.read_cefas(text, request) if cefas.SIGN.search(head) else [Part(read_delimited(text, request))]
+    if cefas.SIGN.search(head):
+        return cefas.read_cefas(text, request)
+    is_ascii = text.isascii() and len(text) == len(content)
+    return [Part(read_delimited(content if is_ascii else text.encode(), request))]
 
 
 def _tables_among(files: Iterable[PurePath], shown: str) -> list[PurePath]:

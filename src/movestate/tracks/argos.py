@@ -29,7 +29,9 @@ def is_argos(tracks: pd.DataFrame) -> Booleans:
 
 
 def as_classes(column: pd.Series) -> pd.Series:
-    return as_text(column).str.upper().str.replace(r"^L[CQ]?\s*|[.,]0$", "", regex=True).replace(_ALIASES)
+    codes, labels = pd.factorize(column, use_na_sentinel=False)
+    classes = as_text(pd.Series(labels)).str.upper().str.replace(r"^L[CQ]?\s*|[.,]0$", "", regex=True)
+    return classes.replace(_ALIASES).take(codes).set_axis(column.index)
 
 
 def from_ellipse(major: Floats, minor: Floats, orientation: Floats) -> list[Floats]:

@@ -9,7 +9,7 @@ from movestate.common.account import Account
 from movestate.common.arrays import Booleans
 from movestate.common.rows import in_order
 from movestate.common.wording import counted
-from movestate.io.cells import as_text
+from movestate.io.cells import cell_text
 from movestate.io.names import column_for, columns_for
 from movestate.tracks.coordinates import axes_of
 
@@ -62,8 +62,6 @@ def _match(table: pd.DataFrame, columns: list[str], pattern: str) -> Booleans:
     """Which rows match in any of these columns, which have few distinct values."""
     found = np.zeros(len(table), bool)
     for name in columns:
-        labels = pd.Series(table[name].unique()).dropna()
-        matches = [bool(re.search(pattern, str(text))) for text in as_text(labels)]
-        if any(matches):
-            found |= table[name].isin(labels[matches]).to_numpy(bool)
+        if labels := [label for label in table[name].unique() if re.search(pattern, cell_text(label).strip())]:
+            found |= table[name].isin(labels).to_numpy(bool)
     return found

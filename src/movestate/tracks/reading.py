@@ -18,7 +18,7 @@ from movestate.tracks.argos import CLASS_ERRORS
 from movestate.tracks.coordinates import PLANAR, axes_of
 from movestate.tracks.failures import without_failures
 from movestate.tracks.options import NONE, ReadOptions, check_options
-from movestate.tracks.roles.animals import apart_by_study, refuse_shared_names
+from movestate.tracks.roles.animals import apart_by_study, comes_in_runs, refuse_shared_names
 from movestate.tracks.roles.errors import ERROR_COLUMNS, dilutions, fix_errors
 from movestate.tracks.roles.instants import read_times
 from movestate.tracks.roles.keys import find_keys
@@ -63,7 +63,7 @@ def as_tracks(source: Any, account: Account, **options: Unpack[ReadOptions]) -> 
     if hasattr(source, "columns") and set(axes := axes_of(table)) <= set(table) and sheets[0].crs is None:
         known = {"x": axes[0], "y": axes[1], "crs": PLANAR if axes[0] == "x" else None}
         # An `id` that changes from row to row is not a tracks table's, and must be borne out like any other.
-        if "id" in table and (head := table["id"].iloc[:200]).ne(head.shift()).sum() <= 1 + len(head) / 2:
+        if "id" in table and (comes_in_runs(table["id"]) or len(table) < 6):
             known["id"] = "id"
         known["time"] = "time" if "time" in table else NONE if "time_original" in table else None
     given: Any = {name: value for name, value in options.items() if value is not None}

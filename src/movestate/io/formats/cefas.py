@@ -23,7 +23,7 @@ def read_cefas(text: str, request: Request) -> list[Part]:
     if not tables:
         raise DataError("This Cefas export has no block of readings.")
     longest = max(tables, key=lambda header: sum(rows.count("\n") + 1 for rows in tables[header]))
-    grid = read_delimited("\n".join([longest, *tables.pop(longest), ""]), request)
+    grid = read_delimited("\n".join([longest, *tables.pop(longest), ""]).encode(), request)
     grid.titles = [f"Tag ID: {tag}" for tag in re.findall(r'Tag ID"?[,;\t] *"?(\w+)', text[:10_000])]
     caution = f"Only the longest table, {longest!r}, was read, and not {listed(tables)}." if tables else None
     return [Part(grid, caution=caution)]

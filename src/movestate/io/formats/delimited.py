@@ -24,12 +24,13 @@ _TEXT = pa.large_string()
 _STAMP = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?")
 
 
-def read_delimited(text: str, request: Request) -> Grid:
+def read_delimited(content: bytes, request: Request) -> Grid:
+    """`content` is in UTF-8."""
     from clevercsv import Detector
 
-    lines = list(islice(io.StringIO(text[: 1 << 20], newline=""), HEADER_LINES))
-    if len(text) > MAX_ROWS * sum(map(len, lines)) / (2 * len(lines) or 1):
-        check_limit(text.count("\n") - 1, MAX_ROWS, "Rows", "Split or thin the file.")
+    lines = list(islice(io.StringIO(content[: 1 << 20].decode(errors="ignore"), newline=""), HEADER_LINES))
+    if len(content) > MAX_ROWS * sum(map(len, lines)) / (2 * len(lines) or 1):
+        check_limit(content.count(b"\n") - 1, MAX_ROWS, "Rows", "Split or thin the file.")
     sample = "\n".join([line.strip() for line in lines if line.strip() and line[0] != "#"][:40])
     dialect = Detector().detect(sample[:20_000], delimiters=[",", ";", "\t", "|", " "]) if sample else None
     separator = dialect.delimiter if dialect and dialect.delimiter else _NO_SEPARATOR
@@ -49,7 +50,7 @@ def read_delimited(text: str, request: Request) -> Grid:
         is_long = len(lines) == HEADER_LINES and separator != ";"
         # The first row may hold units, which must then fail the typing.
         types = _evident_types(header, rows[at + 2 :], request.as_written(header)) if is_long else {}
-        columns = _parse(text.encode(), ends[at], separator, len(header), types)
+        columns = _parse(content, ends[at], separator, len(header), types)
     else:
         columns = [pa.chunked_array([], _TEXT)] * len(header)
     return Grid(header, columns, [" ".join(row) for row in rows[:at]], separator)

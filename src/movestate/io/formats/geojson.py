@@ -7,14 +7,14 @@ from typing import Any
 
 from movestate.common.errors import DataError
 from movestate.common.limits import MAX_MARKUP_BYTES, check_limit
-from movestate.io.formats.parts import Part, Request, grid_of, text_of
+from movestate.io.formats.parts import Part, Request, decoded, grid_of
 
 _TIMES = ("coordTimes", "times", "timestamps", "datetimes", "time")
 
 
 def read_geojson(path: Path, request: Request) -> list[Part]:
     check_limit(path.stat().st_size, MAX_MARKUP_BYTES, "Bytes of JSON", "Split the file, or save it as CSV.")
-    text = text_of(path, request.encoding)
+    text = decoded(path.read_bytes(), request.encoding)
     try:
         document = json.loads(text)
         features = document["features"] if document["type"] == "FeatureCollection" else [document]

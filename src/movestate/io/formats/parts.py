@@ -3,14 +3,13 @@
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from movestate.common.errors import DataError
-from movestate.common.limits import MAX_BYTES, MAX_COLUMNS, MAX_ROWS, check_limit
+from movestate.common.limits import MAX_COLUMNS, MAX_ROWS, check_limit
 from movestate.common.wording import option
 
 
@@ -42,10 +41,8 @@ class Part:
     caution: str | None = None
 
 
-def text_of(path: Path, encoding: str | None) -> str:
-    """A file's text in the encoding asked for, or else in UTF-8 or what a byte-order mark declares."""
-    check_limit(path.stat().st_size, MAX_BYTES, "Bytes of text", "Split the file, or drop unused columns.")
-    content = path.read_bytes()
+def decoded(content: bytes, encoding: str | None) -> str:
+    """Text in the encoding asked for, or else in UTF-8 or what a byte-order mark declares."""
     try:
         text = content.decode(encoding or json.detect_encoding(content))
     except (UnicodeError, LookupError) as error:

@@ -13,7 +13,7 @@ from movestate.tracks.options import NONE
 from movestate.tracks.roles.evidence import Sample, Split
 
 # Columns with a meaning of their own, which can sort fixes into smoother tracks without naming animals.
-_NOT_ANIMALS = ["sensor", "argos_class", "quality", "visible", "outlier", "utm_zone", "dop", "error_model"]
+_NOT_ANIMALS = ["time", "sensor", "argos_class", "quality", "visible", "outlier", "utm_zone", "dop", "error_model"]
 
 
 def asked_animals(table: pd.DataFrame, asked: str) -> list[str]:
@@ -31,11 +31,16 @@ def numbers_rows(column: pd.Series) -> bool:
     return len(column) > 3 and column.iloc[:200].is_unique and column.is_unique
 
 
+def comes_in_runs(column: pd.Series) -> bool:
+    head = pd.factorize(column.iloc[:200])[0]
+    return bool(np.count_nonzero(np.diff(head)) <= head.max() < 1 + len(head) / 2)
+
+
 def find_animals(sample: Sample, used: list[str], account: Account) -> list[str]:
     """The column under which the rows make the most plausible tracks or series. `used` columns have other roles."""
     table = sample.table
     usual = named_animals(table)
-    if column_for(usual, "animal"):
+    if column_for(usual, "animal") or (usual and set(table) <= {usual[0], *used} and comes_in_runs(table[usual[0]])):
         _note_second(usual[1:], account)
         return usual[:1]
     possible = [name for name in named_animals(table, "maybe_id") if name not in usual + used]
@@ -53,7 +58,7 @@ def find_animals(sample: Sample, used: list[str], account: Account) -> list[str]
     skipped = [*used, *chosen.names, *(name for role in _NOT_ANIMALS for name in columns_for(table, role))]
     if sample.points is None:
         _refuse_mingled_series(chosen, skipped)
-    elif not chosen.names or chosen.ties > 0.2 or not chosen.gets_somewhere:
+    elif not _is_convincing(chosen):
         chosen = _untangled(chosen, skipped)
     if not chosen.names:
         _note_blocks(sample, skipped, account)
@@ -125,6 +130,12 @@ def _stands(split: Split, rivals: list[Split]) -> bool:
             f"{option('id', split.names[0])}. If not, use {option('id', (*better[0].names, NONE)[0])}."
         )
     return split.is_stacked
+
+
+def _is_convincing(split: Split) -> bool:
+    if not split.names or split.n_labels > len(split.sample) / 5 or _only_counts(split.sample.table[split.names[0]]):
+        return False
+    return (split.is_stacked or split.keeps_a_schedule) and split.ties <= 0.2 and split.gets_somewhere
 
 
 def _untangled(tangle: Split, skipped: list[str]) -> Split:

@@ -13,6 +13,7 @@ from movestate.common.wording import listed, option
 from movestate.io.cells import as_numbers
 from movestate.io.names import NAMES, chosen_column, column_for, columns_for, name_key, name_words
 from movestate.tracks.options import NONE, ReadOptions
+from movestate.tracks.roles.animals import named_animals
 from movestate.tracks.roles.instants import has_offsets, read_times, zone_word
 from movestate.tracks.times import CLOCK, calendar_unit
 
@@ -71,11 +72,12 @@ class _Columns:
 
     def __init__(self, table: pd.DataFrame, options: ReadOptions) -> None:
         self.table, self.options = table, options
+        self._shapes: dict[str, str] = {}
+        self._samples: dict[str, pd.Series] = {}
         known = columns_for(table, "time")
         zoned = [name for name in table if zone_word(name) and name not in known and _is_time_word(name)]
         self.named = [name for name in known + zoned if table[name].notna().any() and self._could_tell_time(name)]
         self.parts = [column_for(table, part) for part in _PARTS]
-        self._shapes: dict[str, str] = {}
 
     def readings(self, is_series: bool) -> list[list[str]]:
         """Every way to read the time, the likeliest first."""
@@ -141,7 +143,7 @@ class _Columns:
         if not year:
             return []
         # In a series, year 1 or 2 is a year of the study.
-        if is_series and not self.parts[3] and not (as_numbers(self.table[year]) > 1000).any():
+        if is_series and not (as_numbers(self.table[year]) >= (10 if self.parts[3] else 1000)).any():
             return []
         if month and day:
             return [[year, month, day, *(self._clocks[:1] or _leading(self.parts[3:]))]]
@@ -154,6 +156,13 @@ class _Columns:
         others = [name for name in self.table if name not in self.named and not column_for([name], "id")]
         stamps = [[name] for name in self._of_shape("stamp", others)]
         dates = [self.completed(name, is_asked=bool(stamps)) for name in self._of_shape("date", others)]
+        # The hour of each row does not belong to a date that each animal has only one of.
+        animals = max((self._sampled(name).nunique() for name in named_animals(self.table)[:1]), default=1)
+        dates = [
+            each
+            for each in dates
+            if len(each) == 1 or each[1] in self._clocks or self._sampled(each[0]).nunique() > animals
+        ]
         stamps, dates = ([each for each in kind if not self._is_fixed(each)] for kind in (stamps, dates))
         best = [reading for reading in dates if reading[-1] in self.named] or stamps or dates
         # A dive's start and its end put a series in the same order.
@@ -166,18 +175,16 @@ class _Columns:
         return np.unique((_PLACES * len(self.table)).astype(int))
 
     @cached_property
-    def _sample(self) -> pd.DataFrame:
-        return pd.DataFrame({name: self._sampled(name) for name in self.table})
-
-    @cached_property
     def _clocks(self) -> list[str]:
         return self._of_shape("clock", [*self.named, *self.table])
 
     def _sampled(self, name: str) -> pd.Series:
-        # Taking rows by place would first join the pieces of a long column of text.
-        is_sampled = np.zeros(len(self.table), bool)
-        is_sampled[self._rows] = True
-        return self.table[name][is_sampled]
+        if name not in self._samples:
+            # Taking rows by place would first join the pieces of a long column of text.
+            is_sampled = np.zeros(len(self.table), bool)
+            is_sampled[self._rows] = True
+            self._samples[name] = self.table[name][is_sampled]
+        return self._samples[name]
 
     def _could_tell_time(self, name: str) -> bool:
         """`T` is a temperature, and `FixTime` the seconds that a fix took, unless the numbers run on."""
@@ -192,7 +199,7 @@ class _Columns:
         return calendar_unit(as_numbers(self.table[name]), name)
 
     def _is_fixed(self, reading: list[str]) -> bool:
-        distinct = len(pd.DataFrame({name: self._sampled(name) for name in reading}).drop_duplicates())
+        distinct = len(set(zip(*(pd.factorize(self._sampled(name))[0] for name in reading), strict=True)))
         has_no_clock = len(reading) == 1 and self._shape(reading[0]) == "date" and reading[0] in self.named
         return len(self._rows) >= 20 and distinct <= (1 if has_no_clock else len(self._rows) / 10)
 
@@ -207,7 +214,9 @@ class _Columns:
         """The sample's clock readings, or none if they cannot be read without help."""
         try:
             options: ReadOptions = {"timezone": "UTC", "date_order": self.options.get("date_order")}
-            times = read_times(self._sample, reading, None, options, Account())
+            times = read_times(
+                pd.DataFrame({name: self._sampled(name) for name in reading}), reading, None, options, Account()
+            )
         except DataError:
             return np.full(len(self._rows), np.nan)
         return np.asarray((times - pd.Timestamp(0, tz="UTC")).dt.total_seconds())
@@ -230,7 +239,11 @@ class _Columns:
         return "number" if unit is None else "date" if is_date else "stamp"
 
     def _shape_of_text(self, name: str) -> str:
-        sample = [text.strip().upper() for text in map(str, self._sampled(name).dropna().tolist())]
+        written = self._sampled(name).dropna()
+        if written.dtype.kind == "M" and len(written):
+            instants = written.dt.tz_localize(None).to_numpy()
+            return "date" if (instants == instants.astype("M8[D]")).all() else "stamp"
+        sample = [text.strip().upper() for text in map(str, written.tolist())]
 
         def most(matches: list[object]) -> bool:
             return 2 * sum(map(bool, matches)) > len(sample)

@@ -167,18 +167,18 @@ class Split:
     def unmingles(self, other: "Split") -> bool:
         """Whether a series remembers the last row of its own group much better than the row just before."""
         before, after = other.pairs()
-        if not len(before) or np.mean(self.groups[before] != self.groups[after]) < 0.45:
+        if min(len(before), len(self.gaps)) < 30 or np.mean(self.groups[before] != self.groups[after]) < 0.45:
             return False
         first, second = self.pairs()
         for stream in self.sample.streams(self.names):
-            if np.abs(stream[second] - stream[first]).mean() > 0.9 * np.abs(stream[after] - stream[before]).mean():
+            change = np.abs(stream[after] - stream[before]).mean()
+            if change < 0.5 * stream.std() or np.abs(stream[second] - stream[first]).mean() > 0.9 * change:
                 continue
             # A covariate, such as the hour, also makes its groups alike, but only in their means.
             rest = stream - (np.bincount(self.groups, stream) / np.bincount(self.groups))[self.groups]
-            if (spread := np.mean(rest**2)) > 1e-3:
-                own, mixed = np.mean(rest[first] * rest[second]), np.mean(rest[before] * rest[after])
-                if (own - abs(mixed)) / spread > max(0.2, 5 / np.sqrt(len(first))):
-                    return True
+            own, mixed = rest[first] * rest[second], rest[before] * rest[after]
+            if own.mean() - abs(mixed.mean()) > max(0.2 * rest.var(), 5 * own.std() / np.sqrt(len(own)), 1e-3):
+                return True
         return False
 
     def leaps_between(self, other: "Split") -> bool:

@@ -1,8 +1,11 @@
 """Which columns give the position: the pair that moves like an animal."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -15,6 +18,7 @@ from movestate.io.cells import as_numbers
 from movestate.io.names import chosen_column, column_for, columns_for, columns_named, name_key
 from movestate.tracks.options import ReadOptions
 from movestate.tracks.projections import is_geographic
+from movestate.tracks.roles.clocks import find_times
 
 _LON, _LAT = "longitude|longitud|long|lon|lng|lae?nge(ngrad)?", "latitude|latitud|lat|breite(ngrad)?"
 # Words that leave a heading's meaning as it is. Of an Argos fix's two solutions, the first is the likelier.
@@ -87,9 +91,13 @@ class _Pair:
         if len(self.placed) < _FEWEST_ROWS or self.is_still:
             return False
         by_chance = np.median(np.abs(self.placed - np.random.default_rng(0).permutation(self.placed)))
-        keys = [name for role in ("time", "id", "maybe_id") for name in columns_for(self.table, role)[:1]]
-        codes = [pd.factorize(self.table[key].iloc[:_ROWS].astype(str), sort=True)[0] for key in keys]
-        orders = [np.arange(len(self.points)), *(np.lexsort([codes[0], key]) for key in codes)]
+        head, orders = self.table.iloc[:_ROWS], [np.arange(len(self.points))]
+        with suppress(DataError):
+            columns = find_times(head, {}, Account())
+            keys = [pd.factorize(head[name], sort=head[name].dtype != object)[0] for name in columns[::-1]]
+            orders += [np.lexsort(keys)] if keys else []
+            for animal in columns_for(head, "id") + columns_for(head, "maybe_id"):
+                orders.append(np.lexsort([*keys, pd.factorize(head[animal])[0]]))
         for points in (self.points[order] for order in orders):
             points = points[~np.isnan(points)]
             if min(np.median(np.abs(points[lag:] - points[:-lag])) for lag in range(1, 9)) < by_chance / 2:
@@ -113,7 +121,7 @@ def _candidates(table: pd.DataFrame) -> tuple[list[_Pair], list[_Pair], list[_Pa
     """Pairs headed plainly as degrees, as planar, and as the degrees of something, such as `release_lon`."""
 
     def named(east: str, north: str) -> list[tuple[str, str]]:
-        return list(zip(columns_for(table, east), columns_for(table, north), strict=False))
+        return _paired(columns_for(table, east), columns_for(table, north))
 
     matched = _matched(table, _LON, _LAT)
     degrees = named("lon", "lat") + [pair for rest, pair in matched if not rest] + _shortened(table)
@@ -140,7 +148,19 @@ def _matched(table: pd.DataFrame, east: str, north: str) -> list[tuple[str, tupl
         return [("" if _FILLER.fullmatch(before + after) else before + after, name) for before, after, name in found]
 
     norths = rests(north)
-    return [(rest, (x, y)) for rest, x in rests(east) for same, y in norths if same == rest and x != y]
+    easts = rests(east)
+    shared = dict.fromkeys(rest for rest, _ in easts if rest in dict(norths))
+    groups = {rest: [[name for own, name in axis if own == rest] for axis in (easts, norths)] for rest in shared}
+    return [(rest, pair) for rest, names in groups.items() for pair in _paired(*names)]
+
+
+def _paired(easts: list[str], norths: list[str]) -> list[tuple[str, str]]:
+    """Each east with the north that is spelled most like it, so that `Longitude` is not joined to another `Lat`."""
+    pairs: dict[str, str] = {}
+    for x, y in sorted(product(easts[:20], norths[:20]), key=lambda pair: -SequenceMatcher(None, *pair).ratio()):
+        if x != y and x not in pairs and y not in pairs.values():
+            pairs[x] = y
+    return [(x, pairs[x]) for x in easts if x in pairs]
 
 
 def _shortened(table: pd.DataFrame) -> list[tuple[str, str]]:
