@@ -2,9 +2,10 @@
 
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Context, Exit, Option, Typer
 
@@ -12,19 +13,24 @@ from movestate import __version__
 from movestate.cli.folder import results_folder
 from movestate.cli.options import (
     SEED,
+    Also,
+    ChainOptions,
     Exclude,
     Files,
     GeoJson,
+    Naming,
     Output,
+    PathOptions,
+    Places,
     Reading,
     Seed,
     Stepping,
+    SwitchingOptions,
     Transitions,
     Workers,
     text_option,
     with_groups,
 )
-from movestate.cli.source import Source
 from movestate.cli.terminal import listening, say
 from movestate.common.errors import MovestateError
 
@@ -73,7 +79,8 @@ def demo(
         from movestate.cli import example, fitting
 
         path = example.write_tracks(draft / EXAMPLE, seed)
-        fitting.fit(Source([path]), draft, fitting.Request(seed=seed), workers, context.obj)
+        with _running([path], {}, draft, context, workers, seed=seed) as run:
+            fitting.fit(run, fitting.Request())
     again = [
         "fit",
         str(out / EXAMPLE),
@@ -94,60 +101,67 @@ def fit(
     files: Files,
     *,
     output: Output,
-    states: Annotated[str, Option(metavar="N", help="How many states to try: 3, 1-4 or 2,4.")] = "1-4",
-    stream: Annotated[
-        list[str] | None,
-        text_option(
-            "COLUMN:FAMILY",
-            'A column to model, such as count:poisson or "step:gamma(mean=~temperature)". Repeat it for each column. '
-            "Default: step:gamma and angle:vonmises.",
-        ),
+    model: Annotated[
+        Literal["steps", "continuous"] | None,
+        Option(help="Default: steps where they suit the tracks, and otherwise the continuous walk."),
+    ] = None,
+    states: Annotated[
+        str | None, text_option("N", "How many to try: 3, 1-4 or 2,4. Default: 1-4, or 1-3 for the walk.")
     ] = None,
     transitions: Transitions = "~ 1",
-    initial: Annotated[
-        str, Option(metavar="START", help='Where segments start: "stationary", "free", or shares such as 1,0.')
-    ] = "stationary",
-    forbid: Annotated[list[str] | None, text_option("FROM:TO", "A move that never happens, such as 1:3.")] = None,
-    known_states: Annotated[str | None, text_option("COLUMN", "A column with the state of some rows.")] = None,
-    unit: Annotated[list[str] | None, text_option("COLUMN=UNIT", "A unit for the report, such as depth=m.")] = None,
+    naming: Naming,
     interval: Interval = None,
+    chain: ChainOptions,
+    places: Places,
     exclude: Exclude = None,
+    unit: Annotated[list[str] | None, text_option("COLUMN=UNIT", "A unit for the report, such as depth=m.")] = None,
+    robustness: Annotated[
+        bool, Option("--robustness", help="Also show how the budget stands up to other choices.")
+    ] = False,
     geojson: GeoJson = False,
+    also: Also = None,
     seed: Seed = SEED,
     reading: Reading,
     stepping: Stepping,
     workers: Workers,
 ) -> None:
-    """Find the states in GPS tracks or any time series."""
-    with results_folder(output, files) as draft:
+    """Find the states in tracks or any time series."""
+    options = ({"interval": interval} if interval else {}) | reading.given() | stepping.given()
+    with (
+        results_folder(output, files) as draft,
+        _running(files, options, draft, context, workers, exclude, places, seed=seed, also=also) as run,
+    ):
         from movestate.cli import fitting
 
-        request = fitting.Request(
-            states, stream or (), transitions, initial, forbid or (), known_states, seed, geojson, unit or ()
-        )
-        source = Source(files, {"interval": interval} | reading.given() | stepping.given(), exclude or ())
-        fitting.fit(source, draft, request, workers, context.obj)
+        fitting.fit(run, fitting.Request(model, states, transitions, chain, naming, unit, geojson, robustness))
 
 
 @app.command()
 @with_groups
 def decode(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A model.json from `movestate fit`.")],
+    context: Context,
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model.json from `movestate fit` or `track`.")],
     files: Files,
     *,
     output: Output,
     past_only: Annotated[bool, Option("--past-only", help="Use no later row, as for a live feed.")] = False,
+    places: Places,
     exclude: Exclude = None,
     geojson: GeoJson = False,
+    also: Also = None,
     reading: Reading,
     stepping: Stepping,
 ) -> None:
     """Apply a saved model to other data."""
-    with results_folder(output, [model, *files]) as draft:
+    with (
+        results_folder(output, [model, *files]) as draft,
+        _running(
+            files, reading.given() | stepping.given(), draft, context, Workers(), exclude, places, also=also
+        ) as run,
+    ):
         from movestate.cli import fitting
 
-        source = Source(files, reading.given() | stepping.given(), exclude or ())
-        fitting.decode(model, source, draft, past_only=past_only, geojson=geojson)
+        fitting.decode(run, model, past_only=past_only, geojson=geojson)
 
 
 @app.command()
@@ -157,37 +171,62 @@ def track(
     files: Files,
     *,
     output: Output,
-    states: Annotated[int, Option(metavar="N", help="The number of states.")] = 2,
+    model: Annotated[
+        Literal["continuous", "switching"] | None,
+        Option(help="Default: the continuous walk, unless an option of the switching walk is given."),
+    ] = None,
+    states: Annotated[int | None, text_option("N", "The number of states. Default: 2.")] = None,
     interval: Interval = None,
     transitions: Transitions = "~ 1",
-    shared_persistence: Annotated[
-        bool, Option("--shared-persistence", help="Give all animals the same persistences.")
-    ] = False,
-    df: Annotated[float, Option(metavar="N", help="Degrees of freedom of errors; fewer forgive outliers.")] = 5,
+    naming: Naming,
+    avoid: Annotated[str | None, text_option("land|water|FILE", "Where paths cannot go.")] = None,
     max_gap: Annotated[str | None, text_option("DURATION", "A longer gap splits a track.")] = None,
     antenna_range: Annotated[
         str, Option(metavar="KM", help="For Motus: one range, or ranges by type such as yagi-5=10,yagi-6=12.")
     ] = "12",
-    max_sweeps: Annotated[int | None, text_option("N", "When each chain gives up on converging.")] = None,
+    paths: PathOptions,
+    switching: SwitchingOptions,
+    places: Places,
     exclude: Exclude = None,
+    also: Also = None,
     seed: Seed = SEED,
     reading: Reading,
     workers: Workers,
 ) -> None:
-    """Estimate true paths and states from Argos or Motus data."""
-    with results_folder(output, files) as draft:
+    """Estimate true paths and states from Argos, Motus or GPS fixes."""
+    with (
+        results_folder(output, [*files, *filter(None, [paths.at])]) as draft,
+        _running(files, reading.given(), draft, context, workers, exclude, places, seed=seed, also=also) as run,
+    ):
         from movestate.cli import tracking
-        from movestate.walk import SwitchingWalk
 
-        model = SwitchingWalk(
-            states, interval, transitions=transitions, shared_persistence=shared_persistence, df=df, max_gap=max_gap
-        )
-        request = tracking.Request(model, antenna_range, max_sweeps, seed)
-        tracking.track(Source(files, reading.given(), exclude or ()), draft, request, workers, context.obj)
+        shared = {"transitions": transitions, "max_gap": max_gap, "avoid": avoid}
+        tracking.track(run, tracking.Request(model, states, interval, shared, antenna_range, switching, naming, paths))
 
 
 @app.command()
 @with_groups
 def inspect(files: Files, *, interval: Interval = None, reading: Reading, stepping: Stepping) -> None:
     """Show what a file holds, and what a fit would use of it."""
-    say(str(Source(files, reading.given() | stepping.given()).inspect(interval=interval)))
+    from movestate.tracks import inspect
+
+    say(str(inspect(files, interval, **reading.given() | stepping.given())))
+
+
+@contextmanager
+def _running(
+    files: list[Path],
+    options: dict[str, Any],
+    draft: Path,
+    context: Context,
+    workers: Workers,
+    exclude: list[str] | None = None,
+    places: Places | None = None,
+    **settings: Any,
+) -> Iterator[Any]:
+    from movestate.cli.source import Source
+    from movestate.cli.writing import Run
+    from movestate.common import jobs
+
+    with jobs.workers(workers.cores, scheduler=workers.scheduler):
+        yield Run(Source(files, options, exclude or (), places or Places()), draft, context.obj, **settings)

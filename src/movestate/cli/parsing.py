@@ -1,10 +1,14 @@
 """Option values as the library's arguments. Text is parsed, and never evaluated."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import permutations
 from math import isfinite, pi
+from pathlib import Path
 from typing import Any
 
+from movestate.cli.options import Places
 from movestate.common.errors import MovestateError
 from movestate.families import Family, MultivariateNormal
 
@@ -25,16 +29,47 @@ def streams(texts: Sequence[str]) -> dict[Any, Family]:
     found = {}
     for text in texts:
         *name, rest = _split(text, ":")
-        if not name or not (parts := _FAMILY.fullmatch(rest)):
-            raise MovestateError(
-                f'--stream takes COLUMN:FAMILY, such as count:poisson or "angle:vonmises(mean=0)", not {text!r}.'
-            )
-        family, column = Family.named(parts["family"]), ":".join(name).strip()
-        stream = tuple(map(str.strip, column.split(","))) if issubclass(family, MultivariateNormal) else column
+        usage = '--stream takes COLUMN:FAMILY, such as count:poisson or "angle:vonmises(mean=0)"'
+        if not name:
+            raise MovestateError(f"{usage}, not {text!r}.")
+        chosen, column = family(rest, usage), ":".join(name).strip()
+        stream = tuple(map(str.strip, column.split(","))) if isinstance(chosen, MultivariateNormal) else column
         if stream in found:
             raise MovestateError(f"--stream names {column!r} twice.")
-        found[stream] = family(**dict(map(_setting, _split(parts["settings"], ",") if parts["settings"] else ())))
+        found[stream] = chosen
     return found
+
+
+def family(text: str, usage: str) -> Family:
+    if not (parts := _FAMILY.fullmatch(text)):
+        raise MovestateError(f"{usage}, not {text!r}.")
+    pairs = (setting.partition("=") for setting in (_split(parts["settings"], ",") if parts["settings"] else ()))
+    return Family.named(parts["family"])(**{name.strip(): _setting(name.strip(), value) for name, _, value in pairs})
+
+
+def move_formulas(texts: Sequence[str] | None, others: str, n_states: int, forbidden: list[tuple[int, int]]) -> Any:
+    """Transitions from texts such as "1:2=~depth", and the formula of the other moves."""
+    if not texts:
+        return others
+    every = [move for move in permutations(range(1, n_states + 1), 2) if move not in forbidden]
+    named = {
+        move: formula
+        for pairs, formula in _pairs(texts, '--move takes FROM:TO=FORMULA, such as "1:2=~depth"')
+        for move in moves([pairs])
+    }
+    return ({} if others == "~ 1" else dict.fromkeys(every, others)) | named
+
+
+def places(asked: Places) -> Iterator[tuple[str, str, Any, dict[str, Any]]]:
+    """For each covariate to add: the function, the name, what it is made from, and options."""
+    options = {"source_crs": asked.source_crs} if asked.source_crs else {}
+    for name, text in _pairs(asked.raster or (), "--raster takes NAME=FILE or NAME=FILE:LAYER"):
+        path, _, layer = (text, "", "") if Path(text).exists() or ":" not in text else text.rpartition(":")
+        yield "add_raster", name, path, options | ({"layer": int(layer) if layer.isdigit() else layer} if layer else {})
+    for name, text in _pairs(asked.landmark or (), "--landmark takes NAME=LON,LAT or NAME=FILE"):
+        yield "add_landmark", name, text if Path(text).exists() else _one_or_two(text), options
+    for name, text in _pairs(asked.bearing or (), "--bearing takes NAME=COLUMN or NAME=U,V"):
+        yield "add_bearing", name, _one_or_two(text), {}
 
 
 def moves(texts: Sequence[str]) -> list[tuple[int, int]]:
@@ -42,7 +77,7 @@ def moves(texts: Sequence[str]) -> list[tuple[int, int]]:
     pairs = []
     for text in (part for each in texts for part in each.split(",")):
         if not (ends := re.fullmatch(r"\s*(\d+)\s*(?::|->?)\s*(\d+)\s*", text)):
-            raise MovestateError(f"--forbid takes two states, FROM:TO, such as 1:3, not {text!r}.")
+            raise MovestateError(f"A move is two states, FROM:TO, such as 1:3, not {text!r}.")
         pairs.append((int(ends[1]), int(ends[2])))
     return pairs
 
@@ -62,22 +97,33 @@ def antenna_range(text: str) -> float | dict[str, float]:
 
 
 def units(texts: Sequence[str]) -> dict[str, str]:
-    pairs = [text.partition("=") for text in texts]
-    if not all(all(pair) for pair in pairs):
-        raise MovestateError("--unit takes COLUMN=UNIT, such as step=m.")
-    return {column.strip(): unit.strip() for column, _, unit in pairs}
+    return dict(_pairs(texts, "--unit takes COLUMN=UNIT, such as step=m"))
 
 
-def _setting(text: str) -> tuple[str, Any]:
-    name, _, value = (part.strip() for part in text.partition("="))
-    value = value.strip("\"'") if value.lstrip("\"'").startswith("~") and value[0] != "~" else value
-    usage = f"In --stream, {name} takes a number, a list such as [0, free], or a formula such as ~temperature"
-    if value.startswith("~"):
-        return name, value
-    if value.startswith("[") and value.endswith("]"):
-        items = [item.strip() for item in value[1:-1].split(",")]
-        return name, [None if item.lower() in ("free", "na", "none") else _number(item, usage) for item in items]
-    return name, _number(value, usage)
+def _pairs(texts: Sequence[str], usage: str) -> Iterator[tuple[str, str]]:
+    for text in texts:
+        if not all(parts := text.partition("=")):
+            raise MovestateError(f"{usage}, not {text!r}.")
+        yield parts[0].strip(), parts[2].strip()
+
+
+def _one_or_two(text: str) -> Any:
+    """A name, or a pair of numbers or of names."""
+    parts = tuple(map(str.strip, text.split(",")))
+    with suppress(ValueError):
+        return tuple(map(float, parts))
+    return text if len(parts) == 1 else parts
+
+
+def _setting(name: str, text: str) -> Any:
+    text = text.strip()
+    text = text.strip("\"'") if text[:1] in ("'", '"') else text
+    if text.startswith(("~", "shared")):
+        return text
+    if text.startswith("[") and text.endswith("]"):
+        return [_setting(name, item) for item in _split(text[1:-1], ",")]
+    usage = f'{name} takes a number, a formula such as ~temperature, "shared", or a list such as [0, free]'
+    return None if text.lower() in ("free", "na", "none") else _number(text, usage)
 
 
 def _number(text: str, usage: str) -> float:

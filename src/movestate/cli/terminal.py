@@ -1,5 +1,6 @@
 """What the commands print."""
 
+import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -17,7 +18,11 @@ def say(text: str, *, error: bool = False) -> None:
     stream = sys.stderr if error else sys.stdout
     shown = "".join(c if c.isprintable() or c == "\n" else " " for c in text)
     encoding = stream.encoding or "utf-8"
-    print(shown.encode(encoding, "replace").decode(encoding), file=stream, flush=True)
+    try:
+        print(shown.encode(encoding, "replace").decode(encoding), file=stream, flush=True)
+    except OSError:
+        # Nobody is reading any more, as after `| head`. The results are still wanted.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def note(text: str) -> None:

@@ -19,7 +19,7 @@ from movestate.hmm.results import quantities, simulation, tables
 from movestate.hmm.results.decoding import Decoding
 from movestate.hmm.results.residuals import residual_table
 from movestate.hmm.results.stays import stay_table
-from movestate.hmm.results.wild import wild_table
+from movestate.hmm.results.wild import outlier_state_findings, wild_table
 from movestate.hmm.solution import Method, Solution
 from movestate.inference.intervals import z_for
 from movestate.results.display import as_html, as_text
@@ -308,7 +308,9 @@ class Fit:
         return as_html(summary.heading(self.solution, self.aic, self.bic), self.parameters(), self.notes())
 
     def _on_search(self) -> list[Finding]:
-        return list(search_findings(self.optima, self.converged, self.solution.structure.n_states))
+        at = self.solution
+        found = list(search_findings(self.optima, self.converged, at.structure.n_states))
+        return found + ([] if at.fitted is None else list(outlier_state_findings(at.fitted, at.theta)))
 
     def _estimator(self, level: float, method: Method = "delta") -> tables.Estimator:
         return partial(self.solution.intervals, level=level, method=method)
