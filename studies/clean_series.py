@@ -55,6 +55,14 @@ def read(table, folder):
     return ms.make_steps(ms.read_tracks(path)) if "x" in table else ms.inspect(path).steps
 
 
+def quick_fit(model, data):
+    """Two starts suffice to exercise the guards. If both collapse, the default search decides."""
+    try:
+        return model.fit(data, starts=2)
+    except ms.ModelError:
+        return model.fit(data)
+
+
 def alteration(number, seed=0):
     """The kind of the numbered series, and what was done to it, or None."""
     kind, rng = list(KINDS)[number % len(KINDS)], np.random.default_rng([seed, number])
@@ -66,7 +74,7 @@ def alteration(number, seed=0):
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore", ms.MovestateWarning)
         try:
-            fit = model.fit(read(table, folder), starts=2)
+            fit = quick_fit(model, read(table, folder))
             fit.decode(later := read(later, folder))
         except ms.MovestateError as error:
             return kind, f"refused: {error}"
