@@ -44,7 +44,8 @@ class DegreeTest:
         self.weight = min(1.0, EVIDENCE_ROWS / self.series.observed.sum())
         self.plain, self.varying = cache(self._plain), cache(lambda k: fit_latent_effect(fits[k], self.series))
 
-    def __call__(self, k: int) -> Evidence:
+    def __call__(self, k: int, known: int = 1) -> Evidence:
+        """For the k-th size, which claims more behaviours than the `known` ones."""
         own, states = self.plain(k), self.sizes[k]
         distinctness = states.grouping.distinctness
         price, is_clear = _AIC_PRICE / distinctness, distinctness > LEAST_SHARPNESS
@@ -65,12 +66,11 @@ class DegreeTest:
         # The behaviours may be real and vary by degree as well.
         base, reach = max(each.log_likelihood for each in plain), max(each.log_likelihood for each in varying)
         share = (own.log_likelihood - base) / (max(reach, own.log_likelihood) - base)
-        is_sharp = bool(
-            share * np.sqrt(distinctness) > LEAST_SHARPNESS
-            or (is_clear and (1 - self.varying(k).persistence) * states.dwell.max() * SLOW_EFFECT < 1)
-        )
+        is_sharp, claimed = bool(share * np.sqrt(distinctness) > LEAST_SHARPNESS), len(states.grouping.groups)
+        if not is_sharp and is_clear and claimed == known + 1:
+            is_sharp = bool((1 - self.varying(k).persistence) * states.dwell.max() * SLOW_EFFECT < 1)
         # A continuum is cut once, as the coarsest description that says anything.
-        if is_sharp or len(states.grouping.groups) == 2:
+        if is_sharp or claimed == 2:
             lead = max(lead, min(*map(criterion, plain), *map(criterion, varying)) - criterion(self.varying(k)))
         return Evidence(lead, rival, False, is_sharp)
 

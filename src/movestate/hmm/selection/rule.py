@@ -40,7 +40,7 @@ def judge(sizes: list[States]) -> dict[int, Verdict]:
     verdicts = [Verdict(sizes[0], len(sizes[0].grouping.groups))]
     for k, states in enumerate(sizes[1:], 1):
         known, claimed = verdicts[-1].behaviours, len(states.grouping.groups)
-        evidence = test(k) if claimed > known else None
+        evidence = test(k, known) if claimed > known else None
         gain = min(smaller.fit.bic for smaller in sizes[:k]) - states.fit.bic
         verdicts.append(Verdict(states, claimed if evidence and evidence.lead > 0 else known, gain, evidence))
     return {verdict.states.fit.n_states: verdict for verdict in verdicts}
