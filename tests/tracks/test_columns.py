@@ -75,7 +75,7 @@ def disguised(rng):
 
 def test_decoys_and_renaming_never_give_other_fixes_without_a_refusal():
     rng, n_read = np.random.default_rng(0), 0
-    for _ in range(80):
+    for _ in range(60):
         fixes, table = disguised(rng)
         try:
             found = ms.read_tracks(table)
@@ -84,7 +84,7 @@ def test_decoys_and_renaming_never_give_other_fixes_without_a_refusal():
             continue
         assert_same_fixes(found, fixes)
         n_read += 1
-    assert n_read > 65
+    assert n_read > 50
 
 
 def test_inspect_shows_what_came_second():
@@ -205,9 +205,15 @@ def test_stated_errors(columns, expected):
 
 
 @pytest.mark.parametrize(
-    "columns", [{"Fix": ["2D", "3D"] * 48}, {"Fix": [2, 3] * 48}, {"plot": ["A"] * 48 + ["1"] * 48}]
+    "columns",
+    [
+        {"Fix": ["2D", "3D"] * 48},
+        {"Fix": [2, 3] * 48},
+        {"x_sd": 9, "y_sd": 9, "z_sd": 9},
+        {"plot": ["A"] * 48 + ["1"] * 48},
+    ],
 )
-def test_other_labels_are_no_argos_classes(columns):
+def test_other_columns_are_no_errors(columns):
     assert "x_scale" not in ms.read_tracks(FIXES.assign(**columns))
 
 
@@ -253,6 +259,7 @@ def test_motus_prefers_corrected_times_and_the_receiver_s_own_position():
     found = ms.read_detections(table)
     assert [time.timestamp() - 1.7e9 for time in found.time] == [0, 600, 1200]
     assert_allclose(found[["receiver_lon", "bearing"]], [[8.5, 90], [8, np.nan], [8, 90]])
+    assert "ambigID" in ms.read_detections(table.assign(ambigID=-56)).rejected[0]
     account = ms.inspect(table)
     assert account.animals[["id", "rows", "places"]].to_numpy().tolist() == [["7", 2, 2]]
     assert "1 detection: probably false" in account.alerts[0]

@@ -148,7 +148,6 @@ def test_a_number_beside_repeated_dates_is_the_clock(file, clocks, last):
     ("text", "alert"),
     [
         ("site,n\n" + "a,1\n" * 3 + "b,2\n" * 3, "--id site"),
-        ("time,lon,lat\n36000.5,1,2\n36001,1,2", "spreadsheet dates"),
         ("manually-marked-outlier,lon,lat\n,1,2\n,1,2\ntrue,5,2", "1 row stayed empty: marked as an outlier"),
         ("x,y\n500100,6000000\n500200,6000000\n0,0", "1 row stayed empty: no position"),
     ],
@@ -198,6 +197,7 @@ def test_files_and_titles_name_animals(file):
         ),
         ("id,geometry\na,POINT (10.1 50.1)\na,POINT (10.2 50.2)", "--crs", {"crs": 4326}, "lat", "50.1"),
         ('"","id","geometry"\n"1","a",c(10.1, 50.1)\n"2","a",c(10.2, 50.2)', "--crs", {"crs": 4326}, "lon", "10.1"),
+        ("time,lon,lat\n36000.5,1,2\n36001,1,2", "--time-format", {"time_format": "excel"}, "time", "1998-07-24 12"),
         ("lon;lat;n\n1;2;1.250\n1;2;3", "--decimal", {"decimal": ","}, "n", "1250"),
         ("who,lon,lat\n" + "a,1,2\na,1.01,2\n" * 4 + "b,5,6\nb,5.01,6\n" * 4, "--id who", {"id": "who"}, "id", "a"),
         ("who,lon,lat\n" + "a,1,2\nb,5,6\n" * 5, "--id who", {"id": "who"}, "id", "a"),

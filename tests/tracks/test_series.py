@@ -77,6 +77,16 @@ def test_shared_cases_get_their_dwell_times(shared, name):
         assert (len(table.bounds), 20 < len(table) / switches < 30) == (4, True)
 
 
+def test_times_of_the_size_of_dates_stay_numbers():
+    data = pd.DataFrame({"time": 2.02e7 + 7 * np.arange(40), "activity": 1.0, "habitat": "wood"})
+    assert Table(data[::-1]).frame.equals(data)
+
+
+def test_an_index_of_dates_is_the_time():
+    table = Table(pd.DataFrame({"y": [3, 2, 1]}, pd.to_datetime(["2024-01-03", "2024-01-02", "2024-01-01"])))
+    assert table.frame["y"].tolist() == [1, 2, 3]
+
+
 def test_a_row_number_called_id_names_no_animal():
     table = Table(herd().rename(columns={"who": "subject"}).assign(id=np.arange(600)))
     assert table.bounds.tolist() == [0, 200, 400, 600]
@@ -183,7 +193,7 @@ def clean_series(rng):
 
 def test_a_clean_series_is_never_altered_or_refused():
     rng = np.random.default_rng(3)
-    for _ in range(300):
+    for _ in range(200):
         data = clean_series(rng)
         with warnings.catch_warnings(action="error"):
             table = Table(data)

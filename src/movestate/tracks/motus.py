@@ -145,6 +145,7 @@ def _detections(table: pd.DataFrame, options: ReadOptions, account: Account) -> 
         "probably false, by motusFilter": verdict.isin(["0", "false"]),
         f"probably false, in a run of {_LONGEST_FALSE_RUN} or fewer": verdict.isna()
         & (found["run_length"] <= _LONGEST_FALSE_RUN),
+        "it could be another tag's, by ambigID": np.nan_to_num(as_numbers(column("ambiguous_tag"))) != 0,
         "no tag deployment": found["id"].isna(),
         "no time": found["time"].isna(),
         "the receiver has no position": found["receiver_lon"].isna(),
@@ -156,8 +157,6 @@ def _detections(table: pd.DataFrame, options: ReadOptions, account: Account) -> 
         account.remarks.append("There is no motusFilter or runLen, so false detections could not be filtered.")
     if found["bearing"].isna().all():
         account.cautions.append("No detection has an antBearing, so each will be placed at its receiver.")
-    if ambiguous := int((column("ambiguous_tag").notna() & rejected.isna()).sum()):
-        account.cautions.append(f"{counted(ambiguous, 'detection')} could belong to another tag: see ambigID.")
     return found.assign(rejected=rejected)
 
 

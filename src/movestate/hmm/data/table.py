@@ -17,10 +17,10 @@ from movestate.common.errors import DataError, MovestateWarning
 from movestate.common.rows import row_order
 from movestate.hmm.spec.model import stream_columns
 from movestate.tracks.gaps import Spacing
-from movestate.tracks.options import ReadOptions
 from movestate.tracks.reading import set_aside
-from movestate.tracks.roles.animals import apart_by_study, numbers_rows
-from movestate.tracks.roles.keys import find_keys, is_plain
+from movestate.tracks.roles.animals import apart_by_study, find_animals, numbers_rows
+from movestate.tracks.roles.evidence import Sample
+from movestate.tracks.roles.keys import Keys, find_keys, is_plain
 
 MAX_ROWS = 100_000_000
 KEYS = ("id", "segment", "time")
@@ -128,17 +128,17 @@ def _with_keys(frame: pd.DataFrame) -> pd.DataFrame:
         frame = frame.assign(time=_ordered_times(frame["time"]))
     if "id" in frame and "time" in frame:
         return frame
-    # A series needs only the order and spacing of its times, so a local clock will do.
-    options: ReadOptions = {"timezone": "UTC", "id": "id" if "id" in frame else None}
+    if "time" not in frame and isinstance(frame.index, pd.DatetimeIndex):
+        return _with_keys(frame.assign(time=frame.index))
     named = frame if frame.columns.inferred_type == "string" else frame.rename(columns=str)
-    if "time" in frame:
-        options["time"] = "time"
-    elif isinstance(frame.index, pd.DatetimeIndex):
-        named, options["time"] = named.assign(time=frame.index), "time"
     if is_plain(named):
-        return frame.assign(time=frame.index) if options.get("time") and "time" not in frame else frame
+        return frame
     try:
-        keys = find_keys(named, options, Account())
+        if "time" in frame:
+            keys = Keys(find_animals(Sample(named, frame["time"], None), ["time"], Account()))
+        else:
+            # A series needs only the order and spacing of its times, so a local clock will do.
+            keys = find_keys(named, {"timezone": "UTC", "id": "id" if "id" in frame else None}, Account())
     except DataError as error:
         raise DataError(
             f"{error} For a data frame, give the option to ms.inspect(data, ...) and fit its `steps`, or name the "
@@ -146,7 +146,7 @@ def _with_keys(frame: pd.DataFrame) -> pd.DataFrame:
         ) from error
     if "id" not in frame and keys.animal_columns:
         frame = frame.assign(id=apart_by_study(named[keys.animal_columns[0]], named))
-    return frame if "time" in frame or keys.times is None else frame.assign(time=keys.times)
+    return frame if keys.times is None else frame.assign(time=keys.times)
 
 
 def _ordered_times(time: pd.Series) -> pd.Series:

@@ -45,22 +45,25 @@ def read_parquet(path: Path, request: Request) -> list[Part]:
         size = sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
         check_limit(size, MAX_BYTES, "Bytes when unpacked", "Split the file, or drop unused columns.")
         table = file.read()
-    if b"geo" not in (table.schema.metadata or {}):
-        return [Part(table.to_pandas())]
     try:
-        geo = json.loads(table.schema.metadata[b"geo"])
-        name = geo["primary_column"]
-        about, shapes = geo["columns"][name], table[name]
-        if about["encoding"] == "point":
-            axes = {f"geometry_{axis}": shapes.combine_chunks().field(axis).to_pandas().array for axis in "xy"}
-        else:
-            axes = _from_wkb(shapes.to_numpy()) if about["encoding"] == "WKB" else None  # type: ignore[assignment]
+        return [_geo_part(table) if b"geo" in (table.schema.metadata or {}) else Part(table.to_pandas())]
+    except DataError:
+        raise
     except (ValueError, KeyError, TypeError) as error:
-        raise DataError(f"Its GeoParquet description is damaged: {error}.") from error
+        raise DataError(f"The description of its columns is damaged: {error}.") from error
+
+
+def _geo_part(table: Any) -> Part:
+    geo = json.loads(table.schema.metadata[b"geo"])
+    name = geo["primary_column"]
+    about, shapes = geo["columns"][name], table[name]
+    axes = _from_wkb(shapes.to_numpy()) if about["encoding"] == "WKB" else None
+    if about["encoding"] == "point":
+        axes = {f"geometry_{axis}": values.to_numpy() for axis, values in zip("xy", shapes.flatten(), strict=False)}
     if axes is None:
         raise DataError(NO_POINTS)
     # By the specification, a system that is not mentioned is WGS84, and one that is null is unknown.
-    return [Part(table.to_pandas().drop(columns=name).assign(**axes), crs=about.get("crs", "OGC:CRS84"))]
+    return Part(table.to_pandas().drop(columns=name).assign(**axes), crs=about.get("crs", "OGC:CRS84"))
 
 
 def axes_of_points(shapes: Any) -> dict[str, Any] | None:

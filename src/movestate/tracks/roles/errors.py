@@ -10,7 +10,7 @@ from movestate.common.arrays import Booleans, Floats
 from movestate.common.errors import DataError
 from movestate.common.wording import counted, listed, option
 from movestate.io.cells import as_numbers, as_text
-from movestate.io.names import RECOGNISED, column_for, columns_for, name_key
+from movestate.io.names import RECOGNISED, column_for, columns_for, columns_named, name_key
 from movestate.tracks.argos import CLASS_ERRORS, CLASSES, as_classes, from_ellipse
 from movestate.tracks.roles.places import Positions
 
@@ -115,7 +115,8 @@ def _own_errors(table: pd.DataFrame, positions: Positions, account: Account) -> 
     errors = None
     for roles in (("x_scale", "y_scale"), ("log_x_sd", "log_y_sd"), ("x_sd", "y_sd"), ("lon_sd", "lat_sd")):
         names = [name for role in roles if (name := column_for(table, role))]
-        if len(names) < 2:
+        # Beside a z_sd, they are an accelerometer's.
+        if len(names) < 2 or ("x_sd" in roles and columns_named(table, ["z_sd", "sd_z"])):
             continue
         scales = np.array([_numbers(table, role) for role in roles])
         scales = np.exp(np.minimum(scales, 100)) if "log_x_sd" in roles else scales

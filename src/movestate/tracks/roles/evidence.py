@@ -132,8 +132,10 @@ class Split:
 
     @property
     def keeps_a_schedule(self) -> bool:
+        if self.sample.times is None or not len(self.gaps):
+            return False
         usual = np.median(self.gaps)
-        return self.sample.times is not None and bool(np.mean(np.abs(self.gaps - usual) <= usual / 10) > 0.7)
+        return bool(np.mean(np.abs(self.gaps - usual) <= usual / 10) > 0.7)
 
     def lengths(self, lag: int = 1) -> Floats:
         assert self.sample.points is not None

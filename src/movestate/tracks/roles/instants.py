@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.account import Account
+from movestate.common.arrays import Floats
 from movestate.common.errors import DataError
 from movestate.common.wording import option
 from movestate.io.cells import as_numbers, as_text
@@ -60,17 +61,19 @@ def read_times(
         account.remarks.append(f"Times were taken as UTC. If they are local, give {option('timezone', 'ZONE')}.")
     elif zone is not None:
         account.remarks.append(f"Times with no offset were converted from {zone} to UTC.")
-    if (
-        pd.api.types.is_numeric_dtype(written)
-        and not options.get("time_format")
-        and "date" not in columns[0].lower()
-        and calendar_unit(as_numbers(written), columns[0]) == "excel"
-    ):
-        account.cautions.append(
-            f"Column {columns[0]!r} was read as spreadsheet dates, from {times.min():%Y-%m-%d}. "
-            f"If it counts something else, name the unit, as in {option('time_format', 'seconds')}."
-        )
+    if pd.api.types.is_numeric_dtype(written) and not options.get("time_format"):
+        _refuse_doubtful_serials(as_numbers(written), columns[0])
     return times
+
+
+def _refuse_doubtful_serials(numbers: Floats, column: str) -> None:
+    """Seconds since midnight are of the size of a spreadsheet's days, whose hours and minutes have more decimals."""
+    is_round = np.allclose(numbers, numbers.round(3), rtol=0, atol=1e-7, equal_nan=True)
+    if is_round and "date" not in column.lower() and calendar_unit(numbers, column) == "excel":
+        raise DataError(
+            f"Column {column!r} could hold a spreadsheet's dates or count seconds. "
+            f"Say which with {option('time_format', 'excel')} or {option('time_format', 'seconds')}."
+        )
 
 
 def _is_local(table: pd.DataFrame, written: pd.Series) -> bool:
