@@ -73,6 +73,16 @@ def test_times_that_cannot_be_used_are_refused(at, message):
         bridged(TWO).track(at=at)
 
 
+def test_a_lone_animal_does_not_take_the_times_of_others():
+    with pytest.raises(DataError, match="not fitted to 'b'"):
+        bridged(LINE).track(at=pd.DataFrame({"animal": ["a", "b"], "time": after([1, 2])}))
+
+
+def test_a_duration_in_the_wrong_place_is_explained():
+    with pytest.raises(MovestateError, match="Give times by name"):
+        bridged(LINE).track("1h")
+
+
 def test_one_seed_gives_one_set_of_paths():
     result = bridged(LINE)
     pd.testing.assert_frame_equal(result.draws(3, at="1h"), result.draws(3, at="1h"))

@@ -11,6 +11,7 @@ from movestate.common.durations import format_interval
 from movestate.common.errors import DataError, MovestateWarning
 from movestate.common.limits import check_limit
 from movestate.common.wording import counted, listed
+from movestate.io.names import columns_for
 from movestate.results.timeline import instants, microseconds
 from movestate.tracks.times import parse_times
 
@@ -93,10 +94,9 @@ class Segments:
 
     def read(self, table: pd.DataFrame) -> tuple[pd.DataFrame, Integers]:
         """A user's table with `id` as the walk has it and `time` in UTC, and the number of each row's animal."""
-        spelled = {str(name).lower(): name for name in table}
-        table = table.rename(
-            columns={spelled[key]: key for key in ("id", "time") if key in spelled and key not in table}
-        )
+        headings = [name for name in table if isinstance(name, str)]
+        found = {"id": columns_for(headings, "id"), "time": [name for name in headings if name.lower() == "time"]}
+        table = table.rename(columns={names[0]: key for key, names in found.items() if names and key not in table})
         needed = ["id", "time"] if len(self.animals) > 1 else ["time"]
         if not set(needed) <= set(table):
             raise DataError(f"The table of times needs the columns {listed(needed)}; it has {listed(table, 40)}.")

@@ -15,35 +15,37 @@ from movestate.walk.paths.sampler import BATCH, Paths, Sampler
 
 _HELD = 34_000_000
 """Positions kept at once, at 9 bytes each."""
+_DRAWS = 1000
 _PIECE = 200_000
 
 
 def track_table(
     sampler: Sampler,
     moments: Moments,
-    n: int,
+    draws: int | None,
     intervals: Intervals,
     centre: str,
     as_line: bool,
     rng: np.random.Generator,
 ) -> pd.DataFrame:
-    """Position, step and state at each moment, over `n` paths. `centre` is "mean" or "median".
+    """Position, step and state at each moment, over many paths. `centre` is "mean" or "median".
 
     `as_line` says that the positions will be joined by lines, which should then avoid what the paths do.
     """
 
     def summary(free: bool) -> pd.DataFrame:
+        n = draws or (free and sampler.stored) or sampler.usual_draws(_DRAWS, moments, free)
         # Stored paths are cheap to read a few times at once. New ones cost a pass over the track, so more are held.
         width = max(2, (BATCH if sampler.stored else _HELD) // n - 1)
         parts = (moments.take(rows) for rows in _overlapping(len(moments.time), width))
         held = (_Held(sampler, part, n, sampler.batches(part, n, rng, free)) for part in parts)
         return pd.concat([table for each in held for table in each.tables(intervals, centre)], ignore_index=True)
 
-    table, ground = summary(False), sampler.ground
+    free, ground = summary(True), sampler.ground
     if sampler.route is None:
-        return table
+        return free
     # The middle of mended paths lies offshore of an animal that keeps to the shore, so the free one is mended instead.
-    free = summary(True)
+    table = summary(False)
     points, medians = sampler.route.mend(moments, np.array([ground.points(free, end) for end in ("", "_median")]))
     if as_line:
         points = sampler.route.nudged(moments, points, np.hypot(free["x_sd"], free["y_sd"]).to_numpy())
@@ -52,7 +54,7 @@ def track_table(
     upper = points + np.maximum(ground.wrapped(upper.real), 0) + 1j * np.maximum(upper.imag, 0)
     for suffix, each in {"": points, "_median": medians, "_lower": lower, "_upper": upper}.items():
         table = table.assign(**ground.columns(each, suffix))
-    return table
+    return table.assign(**free.loc[:, "state":])
 
 
 def path_table(ground: Plane, moments: Moments, paths: Paths) -> pd.DataFrame:

@@ -26,7 +26,6 @@ from movestate.walk.paths.stays import bout_table, budget_table
 from movestate.walk.paths.utilisation import Utilisation, checked_levels, write_geojson
 
 At: TypeAlias = str | timedelta | pd.DataFrame | None
-_TRACK_DRAWS = 1000
 
 
 class PathResults:
@@ -87,12 +86,12 @@ class PathResults:
         >>> len(fit.track(at="6h", draws=40))
         17
         """
+        if isinstance(level, str | timedelta | pd.DataFrame) or interval not in ("hdi", "eti"):
+            raise ModelError('Give times by name, as in track(at="1h"). `interval` is "hdi" or "eti" (equal tails).')
         intervals, rows = Intervals(level, interval), self._rows(at)
         check_drawing(level, draws)
-        stored = self.sampler.stored if self.sampler.route is None else None
-        n = draws or stored or self.sampler.usual_draws(_TRACK_DRAWS, rows.moments)
         as_line, rng = not isinstance(at, pd.DataFrame), np.random.default_rng(seed)
-        table = track_table(self.sampler, rows.moments, n, intervals, self._centre, as_line, rng)
+        table = track_table(self.sampler, rows.moments, draws, intervals, self._centre, as_line, rng)
         return with_names(rows.beside(table), self.state_names)
 
     def draws(self, n: int = 50, *, at: At = None, seed: int | None = 0) -> pd.DataFrame:

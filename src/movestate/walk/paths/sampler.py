@@ -61,10 +61,10 @@ class Sampler:
         """The walk's own, and those at which its route turns round a shore."""
         return self.segments.nodes if self.route is None else self.route.moments
 
-    def usual_draws(self, most: int, moments: Moments) -> int:
+    def usual_draws(self, most: int, moments: Moments, free: bool = False) -> int:
         """Fewer for long tracks, whose totals vary less and whose paths cost more."""
-        work = _WORK if self.route is None else _WORK_ON_ROUTE
-        usual = np.clip(work // max(len(moments.time), len(self.nodes.time)), _FEWEST_DRAWS, most)
+        work = _WORK if free or self.route is None else _WORK_ON_ROUTE
+        usual = np.clip(work // max(len(moments.time), len(self.segments.nodes.time)), _FEWEST_DRAWS, most)
         return int(min(usual, self.stored or most))
 
     def draw(self, moments: Moments, n: int, rng: np.random.Generator, free: bool = False) -> Paths:
@@ -82,10 +82,9 @@ class Sampler:
         return (self.draw(moments, size, rng, free) for size in self._sizes(moments, n))
 
     def state_batches(self, moments: Moments, n: int, rng: np.random.Generator) -> Iterator[Integers]:
-        """States alone, which a source with `draw_states` draws more quickly."""
+        """States alone, which are quicker to draw."""
         at = self.segments.keys(moments)
-        draw = getattr(self.source, "draw_states", lambda *arguments: self.source.draw(*arguments).states)
-        return (draw(at, size, rng).astype(np.int8) for size in self._sizes(moments, n))
+        return (self.source.draw_states(at, size, rng).astype(np.int8) for size in self._sizes(moments, n))
 
     def _sizes(self, moments: Moments, n: int) -> Iterator[int]:
         size = min(max(1, BATCH // len(moments.time) // _TOGETHER) * _TOGETHER, self.stored or n)

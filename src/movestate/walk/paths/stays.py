@@ -21,7 +21,7 @@ def budget_table(
 ) -> pd.DataFrame:
     middles, timeline, keys = grouping.spells(sampler.segments.nodes)
     budget = Budget(timeline, keys, sampler.source.n_states)
-    batches = sampler.state_batches(middles, draws or sampler.usual_draws(_DRAWS, middles), rng)
+    batches = sampler.state_batches(middles, draws or sampler.usual_draws(_DRAWS, middles, free=True), rng)
     return budget.table((budget.tally(states) for batch in batches for states in filled(batch)), level)
 
 
@@ -29,7 +29,7 @@ def bout_table(
     sampler: Sampler, radius: float | None, level: float, draws: int | None, rng: np.random.Generator
 ) -> pd.DataFrame:
     middles, timeline, _ = Grouping(sampler, (), None).spells(sampler.segments.nodes)
-    n = draws or sampler.usual_draws(_DRAWS, middles)
+    n = draws or sampler.usual_draws(_DRAWS, middles, free=True)
     drawn = [filled(batch) for batch in sampler.state_batches(middles, n, rng)]
     counts = [sum((batch == state).sum(axis=0) for batch in drawn) for state in range(sampler.source.n_states)]
     best = np.argmax(counts, axis=0)
