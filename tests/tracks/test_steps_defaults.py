@@ -154,6 +154,12 @@ def test_a_small_part_is_refused_only_if_it_is_biased(seed):
     assert steps_suit(at_random).coverage == pytest.approx(0.36, abs=0.03)
 
 
+@pytest.mark.parametrize("n_rows", [300, 1200, 3000])
+def test_a_short_part_of_the_denning_tracks_is_refused_too(shared, n_rows):
+    with pytest.raises(ms.DataError, match="ContinuousWalk"):
+        ms.make_steps(pd.read_csv(shared / "cases/denning.csv.gz").groupby("id").head(n_rows))
+
+
 def test_time_when_the_tag_was_off_is_not_tracked_time():
     rng = np.random.default_rng(0)
     track = walk(two_paces(2400, rng), rng)

@@ -1,10 +1,12 @@
 """The length of each step and the turn between two, as they would be over exactly one interval."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
 from movestate.common.account import Account
-from movestate.common.arrays import Booleans, Floats
+from movestate.common.arrays import Booleans, Floats, Integers
 from movestate.common.wording import counted
 from movestate.geo.geodesy import geodesics, solar_hour, wrap_angle
 from movestate.tracks.coordinates import axes_of
@@ -14,6 +16,7 @@ from movestate.tracks.times import epoch_seconds
 _KM_PER_DEGREE = 111.2
 # Zeros are the work of rounding if there are several, and many other steps are within this many units of it too.
 _FEWEST_ZEROS, _FEWEST_NEAR, _NEAR = 3, 20, 50
+_SHORTEST = 2000
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -30,11 +33,9 @@ def with_steps(table: pd.DataFrame, is_last: Booleans, interval: float | None, a
     has_turn = (length > 0) & (np.roll(length, 1) > 0)
     added = {"step": length, "angle": np.where(has_turn, wrap_angle(departure - np.roll(arrival, 1)), np.nan)}
     if np.count_nonzero(length == 0) >= _FEWEST_ZEROS:
-        moves = np.abs([to_x - x, to_y - y])
-        if axes[0] == "lon":
-            moves *= _KM_PER_DEGREE
-            moves[0] *= np.cos(np.radians(y))
-        _lengthen_rounded_zeros(length, moves, table["id"], account)
+        starts = np.flatnonzero(np.roll(is_last, 1))
+        firsts = starts[~table["id"].iloc[starts].duplicated().to_numpy()]
+        _lengthen_rounded_zeros(length, x, y, axes[0] == "lon", firsts, account)
     if interval is not None:
         seconds = epoch_seconds(table["time"])
         _scale_to_interval(length, np.diff(seconds, append=np.nan), interval, account)
@@ -59,19 +60,26 @@ def _scale_to_interval(length: Floats, duration: Floats, interval: float, accoun
         )
 
 
-def _lengthen_rounded_zeros(length: Floats, moves: Floats, animals: pd.Series, account: Account) -> None:
+def _lengthen_rounded_zeros(
+    length: Floats, x: Floats, y: Floats, is_globe: bool, firsts: Integers, account: Account
+) -> None:
     """A step too short for the coordinates to show belongs with the shortest steps, not in a class of its own.
 
-    `moves` [2, rows] are the distances along each axis. Tags differ in their rounding, so each animal is judged
-    by its own steps first, and then with all the others.
+    Tags differ in their rounding, so each animal is judged by its own steps first, and then with all the others.
     """
     is_zero = length == 0
-    # Spread evenly over a disc, since a state would collapse on one repeated value.
-    shares = pd.Series(is_zero).groupby(animals.array, sort=False).cumsum().to_numpy() * _GOLDEN % 1
-    for rows in [*animals.groupby(animals.array, sort=False).indices.values(), np.arange(len(length))]:
-        zeros = rows[length[rows] == 0]
-        if is_zero[rows].sum() >= _FEWEST_ZEROS and (unit := _rounding_unit(moves[:, rows], len(zeros))):
-            length[zeros] = unit * np.sqrt(shares[zeros])
+    for start, end in [*pairwise([*firsts, len(length)]), (0, len(length))]:
+        zeros = start + np.flatnonzero(length[start:end] == 0)
+        if len(zeros) and np.count_nonzero(is_zero[start:end]) >= _FEWEST_ZEROS:
+            # The rounding shows in the shortest steps.
+            rows = start + np.flatnonzero(length[start:end] > 0)
+            rows = rows[np.argpartition(length[rows], _SHORTEST)[:_SHORTEST]] if len(rows) > _SHORTEST else rows
+            moves = np.abs([x[rows + 1] - x[rows], y[rows + 1] - y[rows]])
+            if is_globe:
+                moves *= _KM_PER_DEGREE * np.array([np.cos(np.radians(y[rows])), np.ones(len(rows))])
+            # Spread evenly over a disc, since a state would collapse on one repeated value.
+            shares = np.arange(1, len(zeros) + 1) * _GOLDEN % 1
+            length[zeros] = _rounding_unit(moves, min(len(zeros), _SHORTEST)) * np.sqrt(shares)
     if n_changed := np.count_nonzero(length[is_zero]):
         account.remarks.append(
             f"{counted(int(n_changed), 'step')} of 0 were too short for the rounded coordinates to show, and were "

@@ -8,11 +8,15 @@ import pandas as pd
 
 from movestate.common.arrays import Booleans, Floats
 from movestate.common.durations import format_interval
+from movestate.tracks.coordinates import axes_of
 
 ENOUGH_COVERAGE = 0.8
-# Steps that cover less than the first share are too few, and less than the second too few if they are also biased.
-_SCANT, _PARTIAL = 0.15, 0.65
+# Under these shares of the time, steps are refused always, unless shown to be unbiased, and if shown to be biased.
+_SCANT, _HALF, _PARTIAL = 0.15, 0.5, 0.65
+# A difference between two sets of steps in their mean rank, which runs from 0 to 1.
+_HARMLESS = 0.13
 _FEWEST_TO_JUDGE = 50
+_ENOUGH_ROWS = 50_000
 _DAY = 86400
 # The error of a fix on each axis, as a share of a long step, above which it makes states of its own.
 _LARGE_ERROR = 0.12
@@ -65,7 +69,7 @@ def tracked_time(seconds: Floats, is_first: Booleans, interval: float) -> float:
         span = gaps[gaps <= max(2 * _DAY, 10 * interval)].sum()
         n_parts = int(_DAY // max(interval, 3600))
         if span > 3 * _DAY and n_parts > 1:
-            is_on = np.bincount((own % _DAY * n_parts / _DAY).astype(int), minlength=n_parts) > 0
+            is_on = np.bincount((own * (n_parts / _DAY)).astype(int) % n_parts, minlength=n_parts) > 0
             # A lone empty part is only a schedule that wavers about the part's edge.
             span *= np.mean(is_on | (np.roll(is_on, 1) & np.roll(is_on, -1)))
         total += span
@@ -74,13 +78,14 @@ def tracked_time(seconds: Floats, is_first: Booleans, interval: float) -> float:
 
 def relative_error(steps: pd.DataFrame) -> float:
     """The stated error of the fixes or, if it is larger, that which shows as reversals while the animal is still."""
-    length = steps["step"].to_numpy()
-    if not (long_step := steps["step"].quantile(0.95)) > 0:
+    length, angle = steps["step"].to_numpy(), steps["angle"].to_numpy()
+    rows = np.arange(0, len(steps), 1 + len(steps) // _ENOUGH_ROWS)
+    if not (long_step := pd.Series(length[rows]).quantile(0.95)) > 0:
         return np.nan
-    stated = np.nan_to_num(steps.filter(["x_scale", "y_scale"]).max(axis=1).astype(float).median())
-    products = length * np.roll(length, 1) * np.cos(steps["angle"].to_numpy())
+    stated = np.nan_to_num(steps.filter(["x_scale", "y_scale"]).iloc[rows].max(axis=1).astype(float).median())
+    products = length[rows] * length[rows - 1] * np.cos(angle[rows])
     # Stillness is judged from steps that share no fix with the two in the product, or it would select small errors.
-    around = np.roll(length, 3) + np.roll(length, -2)
+    around = length.take(rows - 3, mode="wrap") + length.take(rows + 2, mode="wrap")
     known = ~np.isnan(products + around)
     if known.sum() < _FEWEST_TO_JUDGE:
         return float(stated / long_step)
@@ -98,7 +103,11 @@ def is_biased_part(steps: pd.DataFrame, coverage: float, n_fixes: int) -> bool:
     is_inner = is_step & np.roll(is_step, 1) & np.roll(is_step, -1)
     inner, by_gap = ranks[is_inner], ranks[is_step & ~is_inner]
     if coverage < _SCANT or not (len(inner) and len(by_gap)):
-        return coverage < _SCANT
+        return coverage < _HALF
     # Fixes that are missed at random leave the steps beside a gap like any others.
-    standard_error = np.sqrt((1 / len(inner) + 1 / len(by_gap)) / 12)
-    return bool(abs(inner.mean() - by_gap.mean()) > max(0.05, 4 * standard_error))
+    difference, error = abs(inner.mean() - by_gap.mean()), np.sqrt((1 / len(inner) + 1 / len(by_gap)) / 12)
+    # They also leave a fix as likely to be followed by another as any moment is to have one.
+    by_chance = (is_step.sum() / steps[axes_of(steps)[0]].count()) ** 2
+    if coverage < _HALF and (difference + 2 * error > _HARMLESS or coverage < 0.7 * by_chance):
+        return True
+    return bool(difference > max(0.05, 3 * error))
