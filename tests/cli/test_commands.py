@@ -104,7 +104,9 @@ def test_fit_takes_every_fix_where_steps_would_mislead(run, shared):
     printed = run("fit dens.csv --out out --names rest,roam --labels true_state")
     assert "The model is therefore the continuous walk" in printed
     states = pd.read_csv("out/states.csv", parse_dates=["time"])
-    joined = states.merge(fixes.assign(time=pd.to_datetime(fixes["time"], utc=True)), on=["id", "time"])
+    joined = states[["id", "time", "state"]].merge(
+        fixes.assign(time=pd.to_datetime(fixes["time"], utc=True)), on=["id", "time"]
+    )
     assert len(joined) == len(fixes.dropna())
     assert (joined["state"] == joined["true_state"]).mean() > 0.93
     rest = pd.read_csv("out/budget.csv").query("state_name == 'rest'")["share"]
