@@ -50,7 +50,7 @@ def compare_fits(fits: Mapping[str, Any] | Sequence[Any]) -> pd.DataFrame:
 
 
 def load(path: str | PathLike[str]) -> Any:
-    """Read what an HMM's or a continuous walk's `save`, or a switching walk's `to_netcdf`, wrote.
+    """Read what any model's `save` wrote.
 
     path: the file. If its model has a family of your own, import that class first.
 

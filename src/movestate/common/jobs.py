@@ -34,6 +34,10 @@ def workers(cores: int | None = None, *, scheduler: Any = None) -> Iterator[None
     """Choose where the calls in a `with` block run. Outside one, they use all local cores.
 
     `cores` limits the local threads. `scheduler` is the address of a Dask scheduler, or a `distributed.Client`.
+
+    >>> with ms.workers(1):
+    ...     ms.HMM({"count": ms.Poisson()}).fit({"count": [0, 1, 0, 9, 8, 11] * 20}).converged
+    True
     """
     if cores is not None and cores < 1:
         raise MovestateError(f"The number of cores must be at least 1, not {cores}.")

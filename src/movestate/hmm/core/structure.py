@@ -12,7 +12,7 @@ from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import DataError, ModelError
 from movestate.families import ANGLE, Bernoulli, Categorical, Family
 from movestate.families.links import wrap
-from movestate.formula import Design
+from movestate.formula import Design, typical_values
 from movestate.formula.design import Penalty
 from movestate.hmm.core.chain import MarkovChain
 from movestate.hmm.core.continuous_time import ContinuousChain
@@ -21,7 +21,7 @@ from movestate.hmm.core.predictors import Predictors
 from movestate.hmm.core.process import HiddenProcess, Scales
 from movestate.hmm.core.semi_markov import SemiMarkovChain
 from movestate.hmm.data.adapting import adapted_families
-from movestate.hmm.data.covariates import Clock, clocks_in, learn_designs, typical_values
+from movestate.hmm.data.covariates import Clock, clocks_in, learn_designs
 from movestate.hmm.data.series import Series
 from movestate.hmm.data.table import Table
 from movestate.hmm.spec.model import Specification

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Floats
+from movestate.common.columns import side_by_side
 from movestate.common.errors import DataError, MovestateError
 from movestate.families import IDENTITY, LOG, LOGIT
 from movestate.formula.bases import level_names
 from movestate.hmm.core.structure import Structure
-from movestate.hmm.data.table import side_by_side
 from movestate.hmm.estimation.penalties import Quadratic
 from movestate.hmm.results import quantities
 from movestate.inference.estimates import interval_table, labelled
