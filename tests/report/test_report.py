@@ -83,6 +83,28 @@ def test_a_walk_that_did_not_converge_says_so_first():
     assert len(table_of(page, "Time budget of each animal")[0]) == 2
 
 
+def test_a_continuous_walk_shows_the_doubt_in_a_gap_and_its_effects():
+    fixes = results.fixes(["a"], hours=240).drop(range(100, 124))
+    fit = ms.ContinuousWalk(2, transitions="~ cycle(solar_hour)", missed_fixes=False).fit(fixes, starts=1)
+    page = compose(fit, Request())
+    hours, widths = unpacked(page.explorer, "time") / 3.6e6, unpacked(page.explorer, "major")
+    assert 100 < hours[widths.argmax()] < 124
+    assert [block.content["name"] for block in page.sections["What changes behaviour"]] == [
+        "local-solar-time-the-share-of-each-state",
+        "local-solar-time-switches-between-states",
+    ]
+    assert table_of(page, "Distance of each animal")[0]["Animal"].tolist() == ["a"]
+    assert "Johnson, D. S." in blocks(page, "passage")[1]["words"]
+    assert len(ms.plot.speed(fit).table) == len(ms.plot.track(fit).table) == len(fit.track())
+    assert ms.plot.transitions(fit, "solar_hour").axes[0].get_ylabel() == "Rate of switching (per hour)"
+
+
+def test_the_python_of_a_grouped_fit_repeats_it():
+    fit = results.counts().fits[3].grouped([1, 2, 2]).named(["few", "many"])
+    again = repeated(compose(fit, Request()), fit.data)
+    assert (again.state_names, again.inner.n_states) == (("few", "many"), 3)
+
+
 def test_a_posterior_saved_without_its_fixes_has_a_report():
     page = compose(ms.load(Path(__file__).parents[1] / "walk/saved/posterior_without_fixes.nc"), Request())
     assert "Model checks" not in page.sections

@@ -57,7 +57,7 @@ def residuals(fit: Any, *, level: float = 0.95, seed: int | None = 0, ax: Axes =
 def simulation_checks(fit: Any, *, ax: Axes = None, labels: Sequence[str] = (), **options: Any) -> Plot:
     """The autocorrelation of the first stream and the lengths of bouts, against series simulated from the fit.
 
-    fit: a fit, a comparison, or the result of `fit.check()`.
+    fit: a fit, a comparison, or the result of `fit.check()`, which adds the displacement of a track.
     ax: Matplotlib axes to draw on.
     labels: what to call the states, for the result of `fit.check()`, which does not know their names.
     options: `lags`, `replicates`, `level` and `seed`.
@@ -67,7 +67,9 @@ def simulation_checks(fit: Any, *, ax: Axes = None, labels: Sequence[str] = (), 
     """
     lags, bouts = fit.simulated if isinstance(fit, Checks) else checks.simulation_checks(as_fit(fit), **options)
     has_bouts = bouts["state"].nunique() > 1
-    sheet = panels(_stacked(autocorrelation=lags, bouts=bouts), ax, 1 + has_bouts, 2, 2.0)
+    tracks = fit.tracks if isinstance(fit, Checks) and len(fit.tracks) else None
+    table = _stacked(autocorrelation=lags, bouts=bouts, **{} if tracks is None else {"tracks": tracks})
+    sheet = panels(table, ax, 1 + has_bouts + (tracks is not None), 3, 2.0)
     axes = sheet.axes
     _draw_band(axes[0], lags, "lag", "simulated")
     axes[0].plot(lags["lag"], lags["observed"], "o", color=INK, markersize=2.5)
@@ -78,6 +80,12 @@ def simulation_checks(fit: Any, *, ax: Axes = None, labels: Sequence[str] = (), 
             axes[1].plot(rows["length"], rows["observed"], "o", color=colour(state), markersize=2.5)
         axes[1].set(title="Bouts", xlabel="Length (rows)", ylabel="Share at least this long", xscale="log")
         plain_ticks(axes[1].xaxis)
+    if tracks is not None:
+        rows = tracks[tracks["statistic"] == "displacement"]
+        _draw_band(axes[-1], rows, "lag", "simulated")
+        axes[-1].plot(rows["lag"], rows["observed"], "o", color=INK, markersize=2.5)
+        axes[-1].set(title="Displacement", xlabel=_LAG, ylabel="Distance (in the unit of steps)", xscale="log")
+        plain_ticks(axes[-1].xaxis)
     data = {"color": INK, "marker": "o", "markersize": 3, "linestyle": ""}
     labels = labels or (numbered(bouts["state"].max()) if isinstance(fit, Checks) else state_labels(as_fit(fit)))
     return sheet.finished(labels if has_bouts else (), {"Data": data, "Simulations": {"color": PALE, "linewidth": 6}})

@@ -160,7 +160,7 @@ class Effect:
 
     def _finished(self, sheet: Sheet) -> Plot:
         held = [
-            f"a typical {name}"
+            f"the population's average over {name}"
             if value is None
             else f"{name} = " + (f"{value:.4g}" if isinstance(value, float) else shorten(value))
             for name, value in self.held.items()

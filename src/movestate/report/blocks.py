@@ -15,7 +15,7 @@ from matplotlib.transforms import Bbox
 from movestate.plot import Plot
 from movestate.tracks import write_csv
 
-_MOST_ROWS_SHOWN = 2000
+_ROWS_IN_SIGHT, _MOST_ROWS_SHOWN = 20, 2000
 MOST_ROWS_SAVED = 5000
 _PIXELS_PER_INCH = 128
 
@@ -58,8 +58,17 @@ def table(
     shown, saved = cells[:_MOST_ROWS_SHOWN], cells if numbers is None else numbers
     if len(shown) < len(cells):
         caption += f" These are the first {len(shown):,} of {len(cells):,} rows, and the CSV has them all."
+    elif len(shown) > _ROWS_IN_SIGHT:
+        caption += f" It has {len(shown):,} rows."
     rows = shown.astype(object).where(shown.notna(), "").to_numpy().tolist()
-    content = {"header": list(shown), "rows": rows, "folded": folded, "marked": set(marked), "csv": _csv(saved)}
+    content = {
+        "header": list(shown),
+        "rows": rows,
+        "folded": folded,
+        "long": len(rows) > _ROWS_IN_SIGHT,
+        "marked": set(marked),
+        "csv": _csv(saved),
+    }
     return Block("table", content | _captioned(title, caption) | {"animals": animals or [-1] * len(rows)})
 
 
@@ -83,7 +92,7 @@ def _columns(plot: Plot) -> list[tuple[float, ...]]:
     if plot.axes[0].get_gridspec().ncols < 2:  # type: ignore[union-attr]
         return []
     drawn: list[Any] = [*plot.legends, *plot.axes]
-    boxes: list[Bbox] = [each.get_tightbbox().padded(2).transformed(plot.transFigure.inverted()) for each in drawn]
+    boxes: list[Bbox] = [each.get_tightbbox().padded(5).transformed(plot.transFigure.inverted()) for each in drawn]
     # One width for all keeps the lettering the same size.
     width = max(box.width for box in boxes)
     return [

@@ -39,7 +39,7 @@ def budget_blocks(
     }
     caption = (
         "A bout is one unbroken stay in a state. In brackets are 95% intervals. They describe "
-        f"these {whose}s over this period, and not the population that they come from."
+        "this record, and not the population that it comes from."
     )
     blocks = [table(pd.DataFrame(cells), "Time budget", caption, numbers=overall)]
     if "id" not in each:
@@ -79,7 +79,8 @@ def _by_animal(budget: pd.DataFrame, labels: list[str], whose: str, ids: list[st
     )
 
 
-def bout_blocks(bouts: pd.DataFrame, labels: list[str], whose: str, ids: list[str]) -> list[Block]:
+def bout_blocks(bouts: pd.DataFrame, labels: list[str], whose: str, ids: list[str], timed: bool) -> list[Block]:
+    """Rows that are not `timed` are numbered from 1 on the page, as on the time line."""
     ordered = bouts.sort_values("duration", ascending=False, kind="stable")
     longest = ordered.groupby("state").head(_BOUTS_SHOWN).sort_values("state", kind="stable")
     dated, rows = bouts["start"].dtype.kind == "M", list(longest.itertuples())
@@ -92,9 +93,11 @@ def bout_blocks(bouts: pd.DataFrame, labels: list[str], whose: str, ids: list[st
     cells = {whose.capitalize(): [shorten(row.id) for row in rows]} if any(ids) else {}
     cells |= {
         "State": [labels[row.state - 1] for row in rows],
-        "Start" + " (UTC)" * dated: [moment(row.start) for row in rows],
-        "End" + " (UTC)" * dated: [moment(row.end) for row in rows],
-        "Duration": list(map(length, rows)),
+        "Start" + " (UTC)" * dated if timed else "First row": [
+            moment(row.start if timed else row.start + 1) for row in rows
+        ],
+        "End" + " (UTC)" * dated if timed else "Last row": [moment(row.end) for row in rows],
+        "Duration" if timed else "Rows": list(map(length, rows)),
         "Probability": [f"{row.probability:.2f}" for row in rows],
     }
     if "lon" in bouts:

@@ -44,7 +44,7 @@ def compose(source: Any, request: Request) -> Page:
     if has_states:
         bouts = result.bouts(draws=min(draws, 199)) if request.bouts is None else request.bouts
         spent[1:1] = budgets.dwell_blocks(parameters, portrait.dwell_unit)
-        spent += budgets.bout_blocks(bouts, labels, whose, view["ids"])
+        spent += budgets.bout_blocks(bouts, labels, whose, view["ids"], "time" in portrait.rows.table)
     streams = [] if is_walk(result) else [*map(stream_name, result.model.streams), "dwell"]
     remarks = [each for each in findings if not each.is_doubt and each.sentence not in portrait.notes]
     sections = {

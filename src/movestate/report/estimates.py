@@ -29,6 +29,8 @@ _WORDS = {
     "carry_over": "carry-over",
     "initial": "probability at the start",
 }
+# A family with several columns or categories ends the names of its parameters with theirs.
+_OF = {"p": "chance", "mean": "mean", "sd": "standard deviation", "correlation": "correlation"}
 _MEANINGS = {
     "concentration": "Concentration says how closely angles gather around their mean. At 0, all are equally likely.",
     "persistence": "Persistence is the share of each step that carries on into the next, from 0 to 1.",
@@ -56,7 +58,10 @@ def estimate_blocks(
             name = f"{'Moving to' if row.term else move} {to}"
         else:
             own = row.parameter.removesuffix(f": {row.term}")
-            name = _WORDS.get(own, own.replace("_", " "))
+            kind, _, subject = own.partition("_")
+            name = _WORDS.get(own) or (
+                f"{_OF[kind]} of {subject}" if subject and kind in _OF else own.replace("_", " ")
+            )
             name = f"{name_of(row.component)}: {name}" if row.component in streams else name[:1].upper() + name[1:]
         return f"{name}, {row.term}" if row.term else name + f" ({unit_of(row)})" * bool(unit_of(row))
 

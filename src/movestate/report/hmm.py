@@ -11,6 +11,7 @@ from movestate.common.arrays import Floats
 from movestate.common.wording import counted
 from movestate.hmm import Fit
 from movestate.hmm.spec.model import stream_columns, stream_name
+from movestate.imputation import PooledFit
 from movestate.plot.effects import IN_THE_STREAMS_UNIT
 from movestate.plot.labels import Units, label, name_of, unit_of
 from movestate.plot.sources import first_levels, first_stream, interval_of, is_dated, modelled_columns, state_labels
@@ -49,6 +50,7 @@ def hmm_portrait(fit: Fit, request: Request) -> Portrait:
         (3600 if is_dated(data) else "units of time") if fit.model.time == "continuous" else sampling.seconds or "rows",
         fit.methods(),
         ["Zucchini et al. 2016"] + ["Langrock et al. 2012"] * ("step" in fit.model.streams),
+        call=_call(fit),
         notes=_segments(fit)
         + [each.sentence for each in fit.findings() if each.kind in ("wild_values", "covariate_gaps")],
         states=[
@@ -69,6 +71,16 @@ def _unit(fit: Fit, units: Units, row: Any) -> str:
     return unit_of(row.component, fit.data, units) if row.parameter in IN_THE_STREAMS_UNIT else ""
 
 
+def _call(fit: Fit) -> str:
+    if isinstance(fit, PooledFit):
+        call = f"ms.impute(model, walk, {interval_of(fit)!r}, draws={len(fit.fits)}, seed={fit.seed})"
+        return f"{call}  # With your fitted walk, and any other options that you gave."
+    if fit.inner is fit:
+        return ""
+    named = f".named({list(fit.state_names)})" if fit.state_names else ""
+    return f"model.fit(data, seed={fit.seed}).grouped({fit.behaviour_of_state}){named}"
+
+
 def _extent(fit: Fit, whose: str) -> str:
     data = fit.data
     what = counted(int(data["step"].count()), "step") if "step" in fit.model.streams else None
@@ -80,7 +92,9 @@ def _extent(fit: Fit, whose: str) -> str:
 def _use(fit: Fit, request: Request, observed: Any, whose: str) -> Point:
     data, tracks = fit.data, request.inspection.tracks if request.inspection else None
     answer, share, advice = f"All {len(data):,} rows have data.", observed.mean(), ""
-    if share < 1:
+    if 0.995 <= share < 1:
+        answer = f"All but {np.sum(~observed):,} of the {len(data):,} rows have data."
+    elif share < 1:
         answer = (
             f"{percent(share)} of the {len(data):,} rows have data, and the rest get their state from their neighbours."
         )

@@ -72,10 +72,13 @@ def method_blocks(request: Request, portrait: Portrait, sizes: list[int], result
     paragraph = " ".join(parts)
     cited = [full for short, full in _REFERENCES.items() if short in portrait.sources or short in paragraph]
     call = (
-        f"ms.compare_states(model, data, n_states={sizes}, seed={seed})" if sizes else f"model.fit(data, seed={seed})"
+        f"ms.compare_states(model, data, n_states={sizes}, seed={seed})"
+        if sizes
+        else portrait.call or f"model.fit(data, seed={seed})"
     )
     preparation = request.preparation or "# `data` is the table that the model was given."
-    python = f"import movestate as ms\n\n{preparation}\nmodel = {_python(result.model)}\nresult = {call}"
+    model = _python(getattr(result, "inner", result).model)
+    python = f"import movestate as ms\n\n{preparation}\nmodel = {model}\nresult = {call}"
     return [
         passage(paragraph, "A paragraph to adapt for your paper"),
         passage("\n".join(sorted(cited)), "References"),

@@ -59,6 +59,8 @@ class Portrait:
     methods: str
     sources: list[str]
     """The works that the model comes from."""
+    call: str = ""
+    """The Python that gives the result from `model` and `data`, if that is more than a call of `fit`."""
     points: list[Point] = field(default_factory=list)
     """For the verdict, beyond those that every model has."""
     notes: list[str] = field(default_factory=list)
