@@ -88,8 +88,11 @@ def panels(
     axes = given if grid is None else list(grid.subplots(squeeze=False, **shared).flat)
     for unused in axes[count:]:
         unused.remove()
-    for each in axes[:count] if _narrow.get() else ():
-        each.tick_params(labelleft=True)
+    for each in axes[:count] if ax is None else ():
+        # Ticks that depend on a panel's size can change after the layout, and push its label off the figure.
+        each.locator_params(axis="y", nbins=5)
+        if _narrow.get():
+            each.tick_params(labelleft=True)
     figure.table = table.reset_index(drop=True)
     return Sheet(figure, axes[:count], ax is not None)
 
