@@ -24,6 +24,9 @@ class Family:
 
     A subclass gives `links`, `log_density`, `cdf`, `sample` and `estimate`. These take the parameters in the
     order of `links`, as arrays that broadcast against the observations `y`.
+
+    >>> ms.Gamma(mean=["~ 1", "~ temperature"], sd="shared")
+    Gamma(mean=['~ 1', '~ temperature'], sd='shared')
     """
 
     links: Any

@@ -50,7 +50,14 @@ class Circular(Family):
 
 
 class VonMises(Circular, ExponentialFamily):
-    """Von Mises distribution by its `mean` and `concentration`. `VonMises(mean=0)` fixes the mean."""
+    """Von Mises distribution by its `mean` and `concentration`. `VonMises(mean=0)` fixes the mean.
+
+    A keyword fixes a parameter or gives it a formula: see `Family`.
+
+    >>> data = {"angle": np.random.default_rng(0).vonmises(0, 2, 2000)}
+    >>> ms.HMM({"angle": ms.VonMises(mean=0)}, n_states=1).fit(data).values()["angle"]["concentration"].round()
+    array([2.])
+    """
 
     links = {"mean": ANGLE, "concentration": LOG}
 
@@ -104,7 +111,14 @@ class VonMises(Circular, ExponentialFamily):
 
 
 class WrappedCauchy(Circular):
-    """Wrapped Cauchy distribution by its `mean` and a `concentration` between 0 and 1."""
+    """Wrapped Cauchy distribution by its `mean` and a `concentration` between 0 and 1.
+
+    A keyword fixes a parameter or gives it a formula: see `Family`.
+
+    >>> data = {"angle": np.random.default_rng(0).vonmises(0, 2, 2000)}
+    >>> ms.HMM({"angle": ms.WrappedCauchy(mean=0)}, n_states=1).fit(data).values()["angle"]["concentration"].round(1)
+    array([0.6])
+    """
 
     links = {"mean": ANGLE, "concentration": LOGIT}
 

@@ -26,7 +26,14 @@ class Count(Family):
 
 
 class Poisson(Count, ExponentialFamily):
-    """Poisson distribution by its `rate`, the mean count."""
+    """Poisson distribution by its `rate`, the mean count.
+
+    A keyword fixes a parameter or gives it a formula: see `Family`.
+
+    >>> data = {"dives": np.random.default_rng(0).poisson(4, 2000)}
+    >>> ms.HMM({"dives": ms.Poisson()}, n_states=1).fit(data).values()["dives"]["rate"].round()
+    array([4.])
+    """
 
     links = {"rate": LOG}
 
@@ -59,7 +66,14 @@ class Poisson(Count, ExponentialFamily):
 
 
 class NegativeBinomial(Count):
-    """Counts with a `mean` and the variance mean + mean² / `size`. The size stays below a million."""
+    """Counts with a `mean` and the variance mean + mean² / `size`. The size stays below a million.
+
+    A keyword fixes a parameter or gives it a formula: see `Family`.
+
+    >>> data = {"dives": np.random.default_rng(0).negative_binomial(2, 0.25, 2000)}
+    >>> ms.HMM({"dives": ms.NegativeBinomial()}, n_states=1).fit(data).values()["dives"]["mean"].round()
+    array([6.])
+    """
 
     links = {"mean": LOG, "size": capped_log(_MAX_SIZE)}
 
@@ -89,7 +103,14 @@ class NegativeBinomial(Count):
 
 
 class Bernoulli(ExponentialFamily):
-    """Values of 0 and 1, or false and true, by the `probability` of a 1."""
+    """Values of 0 and 1, or false and true, by the `probability` of a 1.
+
+    A keyword fixes a parameter or gives it a formula: see `Family`.
+
+    >>> data = {"wet": np.random.default_rng(0).binomial(1, 0.3, 2000)}
+    >>> ms.HMM({"wet": ms.Bernoulli()}, n_states=1).fit(data).values()["wet"]["probability"].round(1)
+    array([0.3])
+    """
 
     links = {"probability": LOGIT}
     discrete = True
@@ -127,6 +148,12 @@ class Categorical(ExponentialFamily):
     """One of several labels, reported by the probability `p_LABEL` of each.
 
     The parameters to fix or to give a formula are `odds_LABEL`, against the label that sorts first.
+
+    A keyword fixes a parameter or gives it a formula: see `Family`.
+
+    >>> data = {"cover": np.random.default_rng(0).choice(["open", "wood"], 2000, p=[0.3, 0.7])}
+    >>> ms.HMM({"cover": ms.Categorical()}, n_states=1).fit(data).values()["cover"]["p_wood"].round(1)
+    array([0.7])
     """
 
     discrete = True

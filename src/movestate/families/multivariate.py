@@ -21,6 +21,11 @@ class MultivariateNormal(Family):
 
     The parameters are `mean_x`, `mean_y`, `sd_x`, `sd_y` and `correlation_x_y`. A row that lacks some of the
     columns is scored on the others.
+
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 2000))
+    >>> fit = ms.HMM({("x", "y"): ms.MultivariateNormal()}, n_states=1).fit({"x": x, "y": x + noise})
+    >>> fit.parameters().set_index("parameter")["estimate"]["correlation_x_y"].round(1).item()
+    0.7
     """
 
     @property

@@ -24,7 +24,14 @@ class Positive(Family):
 
 
 class Gamma(Positive, ExponentialFamily):
-    """Gamma distribution by its `mean` and `sd`."""
+    """Gamma distribution by its `mean` and `sd`.
+
+    A keyword fixes a parameter or gives it a formula: see `Family`.
+
+    >>> data = {"step": np.random.default_rng(0).gamma(4, 0.5, 2000)}
+    >>> ms.HMM({"step": ms.Gamma()}, n_states=1).fit(data).values()["step"]["mean"].round(1)
+    array([2.])
+    """
 
     links = {"mean": LOG, "sd": LOG}
 
@@ -69,7 +76,14 @@ class Gamma(Positive, ExponentialFamily):
 
 
 class Exponential(Positive, ExponentialFamily):
-    """Exponential distribution by its `mean`."""
+    """Exponential distribution by its `mean`.
+
+    A keyword fixes a parameter or gives it a formula: see `Family`.
+
+    >>> data = {"wait": np.random.default_rng(0).exponential(3, 2000)}
+    >>> ms.HMM({"wait": ms.Exponential()}, n_states=1).fit(data).values()["wait"]["mean"].round()
+    array([3.])
+    """
 
     links = {"mean": LOG}
 
@@ -102,7 +116,14 @@ class Exponential(Positive, ExponentialFamily):
 
 
 class LogNormal(Positive, ExponentialFamily):
-    """A value whose logarithm is normal, with mean `meanlog` and standard deviation `sdlog`."""
+    """A value whose logarithm is normal, with mean `meanlog` and standard deviation `sdlog`.
+
+    A keyword fixes a parameter or gives it a formula: see `Family`.
+
+    >>> data = {"step": np.random.default_rng(0).lognormal(1, 0.5, 2000)}
+    >>> ms.HMM({"step": ms.LogNormal()}, n_states=1).fit(data).values()["step"]["sdlog"].round(1)
+    array([0.5])
+    """
 
     links = {"meanlog": IDENTITY, "sdlog": LOG}
 
@@ -139,7 +160,14 @@ class LogNormal(Positive, ExponentialFamily):
 
 
 class Weibull(Positive):
-    """Weibull distribution by its `shape` and `scale`."""
+    """Weibull distribution by its `shape` and `scale`.
+
+    A keyword fixes a parameter or gives it a formula: see `Family`.
+
+    >>> data = {"step": np.random.default_rng(0).weibull(2, 2000)}
+    >>> ms.HMM({"step": ms.Weibull()}, n_states=1).fit(data).values()["step"]["shape"].round()
+    array([2.])
+    """
 
     links = {"shape": LOG, "scale": LOG}
 
@@ -180,6 +208,12 @@ class Beta(ExponentialFamily):
     """Beta distribution by its `mean` and `precision` (the sum of the two shapes), for proportions.
 
     Exact zeros and ones get point masses; `one_mass` is the chance of a one among values that are not zero.
+
+    A keyword fixes a parameter or gives it a formula: see `Family`.
+
+    >>> data = {"dry": np.random.default_rng(0).beta(2, 8, 2000)}
+    >>> ms.HMM({"dry": ms.Beta()}, n_states=1).fit(data).values()["dry"]["mean"].round(1)
+    array([0.2])
     """
 
     links = {"mean": LOGIT, "precision": LOG}

@@ -25,7 +25,14 @@ def normal_score(totals: Sequence[Any], mean: Any, sd: Any) -> Sequence[Floats]:
 
 
 class Normal(ExponentialFamily):
-    """Normal distribution by its `mean` and `sd`."""
+    """Normal distribution by its `mean` and `sd`.
+
+    A keyword fixes a parameter or gives it a formula: see `Family`.
+
+    >>> data = {"depth": np.random.default_rng(0).normal(40, 5, 2000)}
+    >>> ms.HMM({"depth": ms.Normal()}, n_states=1).fit(data).values()["depth"]["sd"].round()
+    array([5.])
+    """
 
     links = {"mean": LOCATION, "sd": LOG}
 
@@ -64,7 +71,14 @@ class Normal(ExponentialFamily):
 
 
 class StudentT(Family):
-    """Student's t by its `mean`, `scale` and degrees of freedom `df`, which stay below 10,000."""
+    """Student's t by its `mean`, `scale` and degrees of freedom `df`, which stay below 10,000.
+
+    A keyword fixes a parameter or gives it a formula: see `Family`.
+
+    >>> data = {"climb": np.random.default_rng(0).standard_t(3, 2000)}
+    >>> ms.HMM({"climb": ms.StudentT()}, n_states=1).fit(data).values()["climb"]["df"].round()
+    array([3.])
+    """
 
     links = {"mean": LOCATION, "scale": LOG, "df": capped_log(_MAX_DEGREES_OF_FREEDOM)}
 
