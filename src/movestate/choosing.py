@@ -27,7 +27,8 @@ def compare_states(model: Any, data: Any, n_states: int | Iterable[int] | None =
     2
     """
     if isinstance(model, walk.ContinuousWalk):
-        return walk.compare_walks(model, data, range(1, 4) if n_states is None else n_states, seed)
+        sizes = range(1, 4) if n_states is None else n_states
+        return walk.compare_walks(model, data, sizes if isinstance(sizes, Iterable) else [sizes], seed)
     return hmm.compare_states(model, data, range(1, 5) if n_states is None else n_states, seed)
 
 

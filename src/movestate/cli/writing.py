@@ -49,8 +49,10 @@ class Run:
         fit, labels = getattr(result, "best", result), None
         self.write(fit.parameters(), "parameters")
         if naming.labels:
-            observed = naming.labels if isinstance(fit, ms.Fit) else data[["id", "time", naming.labels]]
-            labels = ms.validate(fit, observed, **({} if isinstance(fit, ms.Fit) else {"column": naming.labels}))
+            if isinstance(fit, ms.Fit):
+                labels = ms.validate(fit, naming.labels)
+            else:
+                labels = ms.validate(fit, data[["id", "time", naming.labels]], column=naming.labels)
             say(f"\n{labels!r}")
         ms.write_report(
             result,

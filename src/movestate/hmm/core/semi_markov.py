@@ -226,7 +226,7 @@ class AgedTerms(Terms):
     def smoothing(self) -> Smoothing:
         return smooth_stays(self.stays, self.density, *_NO_DRAW)
 
-    def _drawn(self, density: Floats, uniforms: Floats) -> Any:
+    def _drawn(self, density: Floats, uniforms: Floats) -> Integers:
         # A segment's last row needs two numbers, and its first has one to spare.
         both, path = np.c_[uniforms, uniforms], np.empty(len(uniforms), np.int8)
         both[self.bounds[1:] - 1, 1] = uniforms[self.bounds[:-1]]
