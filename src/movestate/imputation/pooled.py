@@ -28,6 +28,12 @@ class PooledFit(Fit):
     """The result of `impute`. It answers as a `Fit` does, and its intervals hold the error of positions too.
 
     `log_likelihood`, `aic` and `bic` are means over the paths. `data`, `residuals` and `check` use the first path.
+
+    >>> x, y = np.random.default_rng(0).normal(1, 0.5, (2, 97)).cumsum(axis=1)
+    >>> fixes = pd.DataFrame({"time": pd.date_range("2024-05-01", periods=97, freq="h"), "x": x, "y": y})
+    >>> pooled = ms.impute(ms.HMM({"step": ms.Gamma()}, 1), ms.ContinuousWalk(1).fit(fixes), "2h", draws=5)
+    >>> len(pooled.fits), "position_share" in pooled.parameters()
+    (5, True)
     """
 
     solution: PooledSolution
