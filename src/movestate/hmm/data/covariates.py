@@ -12,7 +12,6 @@ from movestate.common.ties import missing_codes
 from movestate.common.wording import counted
 from movestate.families import ANGLE
 from movestate.formula import Design
-from movestate.formula import typical_values as typical_values
 from movestate.formula.bases import period_of
 from movestate.formula.covariates import FILLED_ROWS
 from movestate.hmm.data.series import Series, is_observed

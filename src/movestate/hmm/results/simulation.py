@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Floats
+from movestate.common.columns import side_by_side
 from movestate.common.errors import DataError, ModelError
 from movestate.common.jobs import run_jobs
 from movestate.formula.expressions import lag_of
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.core.structure import Structure
-from movestate.hmm.data.table import KEYS, MAX_ROWS, Table, side_by_side
+from movestate.hmm.data.table import KEYS, MAX_ROWS, Table
 from movestate.hmm.estimation.ascent import Penalised, maximise
 from movestate.hmm.estimation.soundness import fault_in
 from movestate.hmm.results.feedback import simulate_series as simulate_series
