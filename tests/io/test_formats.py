@@ -251,6 +251,13 @@ CEFAS = (
 )
 
 
+def test_r_dates_and_missing_values(tmp_path):
+    columns = {"day": r_object([19812.0, 19813.0], **{"class": ["Date"]}), "n": [4, -(2**31)]}
+    (tmp_path / "a.rds").write_bytes(R_START + r_object(columns, **{"class": ["data.frame"], "row.names": [1, 2]}))
+    table = ms.read_table(tmp_path / "a.rds")
+    assert (table.day.dt.strftime("%F").tolist(), table.n.fillna(0).tolist()) == (["2024-03-30", "2024-03-31"], [4, 0])
+
+
 def test_a_cefas_export_gives_its_readings(tmp_path):
     (tmp_path / "tag.csv").write_text(CEFAS)
     found = ms.inspect(tmp_path / "tag.csv")

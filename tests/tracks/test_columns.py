@@ -162,7 +162,7 @@ def in_utm(fixes, label):
 
 
 @pytest.mark.parametrize(
-    ("lat", "label"), [(47, "{}N"), (47, "{} T"), (47, "{}"), (-20, "{}S"), (-20, "{}K"), (-20, "{}"), (36, "{}S")]
+    ("lat", "label"), [(47, "{}N"), (47, "{} T"), (47, "{}"), (-20, "{}S"), (-4, "{}M"), (-20, "{}"), (36, "{}S")]
 )
 def test_tracks_cross_utm_zones(lat, label):
     fixes = herd(start=(11.99, lat))

@@ -93,6 +93,24 @@ def test_containers_and_frames(file, tmp_path):
         assert_frame_equal(ms.read_tracks(source)[list(EXPECTED)], EXPECTED)
 
 
+@pytest.mark.parametrize(
+    ("text", "column", "value"),
+    [
+        ("time,lon,lat\n25-Dec-94 10:00,1,2", "time", pd.Timestamp("1994-12-25 10:00Z")),
+        ("lon,lat\n10°30'36''W,2", "lon", pytest.approx(-10.51)),
+        ("lon,lat,smaj,smin,eor\n1,2,3000,1000,135", "xy_correlation", pytest.approx(-0.8)),
+        ("lon,lat,import-marked-outlier,manually-marked-valid\n1,2,true,true", "lon", 1),
+    ],
+)
+def test_single_values(file, text, column, value):
+    assert ms.read_tracks(file(text))[column][0] == value
+
+
+def test_animals_in_one_place_at_one_time_are_no_copies(file):
+    body = "time,lon,lat\n2021-03-13 10:00,1,2\n"
+    assert ms.read_tracks([file(body, "ewe.csv"), file(body, "lamb.csv")]).id.tolist() == ["ewe", "lamb"]
+
+
 def test_a_long_file_is_tidied_throughout(file):
     table = read_table(file("id,n\n" + "a,1\n" * 60_000 + " a , 2 \nb\n" + "a,1\n" * 60_000))
     assert (table.id.value_counts().to_dict(), table.n.sum()) == ({"a": 120_001, "b": 1}, 120_002)

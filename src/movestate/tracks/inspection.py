@@ -17,7 +17,7 @@ from movestate.tracks.motus import detections_from, receivers
 from movestate.tracks.options import Options, check_options
 from movestate.tracks.reading import is_motus, series_from, tracks_from, with_fixes
 from movestate.tracks.roles.positions import find_coordinates
-from movestate.tracks.steps.making import Fixes, needs_walk
+from movestate.tracks.steps.fixes import Fixes, needs_walk
 from movestate.tracks.steps.suitability import ROUGH, Suitability, tracked_time
 
 _KINDS = {

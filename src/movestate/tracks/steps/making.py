@@ -12,9 +12,7 @@ from movestate.common.wording import option
 from movestate.tracks.coordinates import apart, axes_of, points_of, resemble_degrees
 from movestate.tracks.options import StepOptions, check_options
 from movestate.tracks.reading import as_tracks
-from movestate.tracks.steps.fixes import USE_WALK
-from movestate.tracks.steps.fixes import Fixes as Fixes
-from movestate.tracks.steps.fixes import needs_walk as needs_walk
+from movestate.tracks.steps.fixes import USE_WALK, Fixes, needs_walk
 from movestate.tracks.steps.suitability import ROUGH, Suitability, is_biased_part
 
 
