@@ -5,7 +5,6 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 
 from movestate import __version__
 from movestate.report.blocks import Block
@@ -38,5 +37,5 @@ class Page:
         return environment.get_template("report.html").render(page=self, asset=_asset, version=__version__)
 
 
-def _asset(name: str) -> Markup:
-    return Markup(files("movestate.report").joinpath("assets", *name.split("/")).read_text("utf-8"))
+def _asset(name: str) -> str:
+    return files("movestate.report").joinpath("assets", *name.split("/")).read_text("utf-8")
