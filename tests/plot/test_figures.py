@@ -196,7 +196,7 @@ def test_a_walk_has_a_map_and_speeds():
     posterior = results.walk()
     figure = ms.plot.track(posterior, receivers=pd.DataFrame({"lon": [-179.9], "lat": [0]}))
     assert len(drawn(figure)) == 120
-    assert {"Outlier", "Receiver", "Drawn path"} <= {text.get_text() for text in figure.legends[0].texts}
+    assert {"Outlier", "Receiver", "Possible path"} <= {text.get_text() for text in figure.legends[0].texts}
     assert drawn(ms.plot.speed(posterior, results.AWKWARD[1]))["id"].unique().tolist() == [results.AWKWARD[1]]
 
 

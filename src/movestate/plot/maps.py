@@ -49,7 +49,7 @@ def track(
 
     source: a fit, a comparison, a decoded table, or the result of a walk.
     animals: the name of one animal, or a list of names.
-    draws, receivers: for a walk, how many drawn paths to show, and a table with the receivers' `lon` and `lat`.
+    draws, receivers: for a walk, how many possible paths to show, and a table with the receivers' `lon` and `lat`.
     units: the unit of planar coordinates, as in `{"x": "m", "y": "m"}`.
     coast: whether to draw land and water, from Natural Earth, under longitudes and latitudes.
     ax: Matplotlib axes to draw on. All the animals share a single one.
@@ -79,8 +79,11 @@ def track(
         _draw(panel, rows, own, receivers, units)
         if coast and "lon" in rows:
             _draw_land(panel)
+        if ax is None:
+            # With a fixed shape, the limits and so the ticks do not change as the figure is laid out.
+            panel.set_box_aspect(0.9)
         panel.set_title("" if name is None else shorten(name))
-    marks = {"fixes": ("Fix", _FIX), "outliers": ("Outlier", _OUTLIER), "draws": ("Drawn path", {"color": GREY})}
+    marks = {"fixes": ("Fix", _FIX), "outliers": ("Outlier", _OUTLIER), "draws": ("Possible path", {"color": GREY})}
     others: Any = dict(marks[key] for key, layer in layers.items() if len(layer))
     others |= {} if receivers is None else {"Receiver": _RECEIVER}
     labels = _labels_in(table) if result is None else state_labels(result)

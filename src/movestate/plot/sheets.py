@@ -56,7 +56,7 @@ class Sheet(NamedTuple):
         look: dict[str, Any] = {"handlelength": 1.5, "columnspacing": 1.4, "borderpad": 0.3, "alignment": "left"}
         look |= {"title": note or None, "title_fontsize": 8}
         if self.is_borrowed:
-            self.axes[0].legend(handles, names, fontsize=8, **look)
+            self.axes[0].legend(handles, names, fontsize=8, frameon=True, edgecolor="none", **look)
             for text in (text for ax in self.axes for text in ax.findobj(Text)):
                 text.set_parse_math(False)
         elif marks or note:

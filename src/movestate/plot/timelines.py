@@ -60,7 +60,8 @@ def probabilities(
     _draw_stream(sheet.axes[0], line, fit, "state", units)
     for state, panel in enumerate(sheet.axes[1:], start=1):
         line.band(panel, f"p{state}", colour(state))
-        panel.set(ylabel=f"P(state {state})", ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
+        name = shorten(fit.state_names[state - 1], 10) if fit.state_names else f"state {state}"
+        panel.set(ylabel=f"P({name})", ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
     return sheet.finished(state_labels(fit), _band(level))
 
 

@@ -63,6 +63,8 @@ def method_blocks(request: Request, portrait: Portrait, sizes: list[int], result
     sentences = dict.fromkeys([*(found.methods if found else ()), *request.notes, *portrait.notes])
     libraries = ", ".join(f"{name} {version(name)}" for name in ("NumPy", "SciPy", "Numba", "pandas"))
     parts = [f"We analysed {portrait.extent}.", *sentences, portrait.methods]
+    if uncited := [source for source in portrait.sources if source not in portrait.methods]:
+        parts.append(f"The model follows {joined([f'{each[:-4]}({each[-4:]})' for each in uncited])}.")
     if len(sizes) > 1:
         parts.append(f"The number of states was chosen from {tried(sizes)} by movestate's compare_states.")
     parts.append(
@@ -93,7 +95,7 @@ def _python(value: Any) -> str:
         given = {
             each.name: getattr(value, each.name)
             for each in dataclasses.fields(value)
-            if each.name == "n_states" or repr(getattr(value, each.name)) != repr(each.default)
+            if each.name == "n_states" or repr(getattr(value, each.name)) not in (repr(each.default), "[]")
         }
         return f"ms.{type(value).__name__}({', '.join(f'{name}={_python(each)}' for name, each in given.items())})"
     if isinstance(value, Mapping):

@@ -40,7 +40,7 @@ def percent(share: float) -> str:
 
 
 def share_with_interval(share: float, lower: float, upper: float, of: str = "") -> str:
-    if upper - lower < 0.02 and f"{lower:.1%}" != f"{upper:.1%}" and 0.005 <= lower < upper < 0.995:
+    if percent(lower) == percent(upper) and f"{lower:.1%}" != f"{upper:.1%}" and 0.005 <= lower < upper < 0.995:
         return f"{share:.1%}{of} ({100 * lower:.1f}–{upper:.1%})"
     interval = f" ({percent(lower).removesuffix('%')}–{percent(upper)})" if percent(lower) != percent(upper) else ""
     return f"{percent(share)}{of}{interval}"
