@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs pictures
 
 demo: .venv/installed
 	$(BIN)/movestate demo
@@ -14,6 +14,13 @@ lint: .venv/developed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/developed
+	$(BIN)/mkdocs build
+
+# Replaces each picture in docs/ with the one that its page's code saves.
+pictures: .venv/developed
+	MOVESTATE_UPDATE_PICTURES=1 $(BIN)/pytest tests/test_docs.py -k examples_run
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

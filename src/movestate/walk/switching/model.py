@@ -22,37 +22,22 @@ class SwitchingWalk(Specification):
 
     Each step is the step before times the `persistence` of a hidden state, plus normal noise.
 
-    Parameters
-    ----------
-    n_states
-        States are numbered from 1 in increasing persistence.
-    interval
-        The spacing of the grid, such as "2min" or "6h". By default, `suggest_interval` of the fixes.
-    transitions
-        A formula for the chances of switching, such as "~ cycle(solar_hour)".
-    shared_persistence
-        Whether all animals have the same persistences. By default they do if there are several states, so that a
-        state means the same for all. Noise is always each animal's own.
-    df
-        Degrees of freedom of the errors. Fewer forgive outliers more; `math.inf` gives normal errors.
-    max_gap
-        A longer gap between fixes splits a track. By default, 120 intervals.
-    noise_prior
-        The scale of the half-normal prior of the noise, in km or the unit of x and y. By default from the data.
-    persistence_prior
-        The two shapes of the beta prior of each persistence.
-    stay_prior
-        The Dirichlet weight of staying in a state, against 1 for each way of leaving it.
-    starts_moving
-        Whether an animal may already be travelling when a segment starts, or starts from rest as in the published
-        model. By default it may, unless `noise_prior` gives that model's prior.
-    state_names
-        A name for each state, which tables give in `state_name`.
-    avoid
-        "land", "water", or polygons as a file or a GeoDataFrame, which results keep paths out of.
+    n_states: states are numbered from 1 in increasing persistence.
+    interval: the spacing of the grid, such as "2min" or "6h". By default, `suggest_interval` of the fixes.
+    transitions: a formula for the chances of switching, such as "~ cycle(solar_hour)".
+    shared_persistence: whether all animals have the same persistences. By default they do if there are several states,
+        so that a state means the same for all. Noise is always each animal's own.
+    df: degrees of freedom of the errors. Fewer forgive outliers more; `math.inf` gives normal errors.
+    max_gap: a longer gap between fixes splits a track. By default, 120 intervals.
+    noise_prior: the scale of the half-normal prior of the noise, in km or the unit of x and y. By default from the
+        data.
+    persistence_prior: the two shapes of the beta prior of each persistence.
+    stay_prior: the Dirichlet weight of staying in a state, against 1 for each way of leaving it.
+    starts_moving: whether an animal may already be travelling when a segment starts, or starts from rest as in the
+        published model. By default it may, unless `noise_prior` gives that model's prior.
+    state_names: a name for each state, which tables give in `state_name`.
+    avoid: "land", "water", or polygons as a file or a GeoDataFrame, which results keep paths out of.
 
-    Examples
-    --------
     >>> time = pd.date_range("2024-01-01", periods=12, freq="h")
     >>> fixes = pd.DataFrame({"time": time, "x": np.arange(12), "y": np.arange(12) % 2, "x_scale": 1, "y_scale": 1})
     >>> ms.SwitchingWalk(n_states=1, interval="1h").fit(fixes).converged
