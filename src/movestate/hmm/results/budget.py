@@ -40,8 +40,10 @@ class StateDraws(NamedTuple):
         times = np.asarray(microseconds(frame["time"]) if dated else frame.get("time", np.arange(len(frame))))
         gaps = np.diff(times, append=times[-1])
         usual = np.median(gaps[~closes & (gaps > 0)]).astype(gaps.dtype) if gaps[~closes].any() else 1
-        gaps[closes] = usual
         ids = frame["id"] if "id" in frame else pd.Series("1", frame.index)
+        # A segment's last row lasts the usual time, unless the animal's next segment begins sooner.
+        goes_on = np.append(ids.array[1:] == ids.array[:-1], False) & (gaps > 0)
+        gaps[closes] = np.where(goes_on, np.minimum(gaps, usual), usual)[closes]
         if self.likelihood.series.elapsed is None:
             return Timeline(ids, times, times + gaps, opens, dated)
         halves = gaps // 2 if dated else gaps / 2
