@@ -42,7 +42,7 @@ theme:
   palette:
     primary: teal
     accent: teal
-  features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
+  features: [content.code.copy, navigation.footer, navigation.sections, search.highlight, toc.integrate]
 extra:
   generator: false
   # The offline plugin would fetch a script from the web if none here had "iframe-worker" in its name.
