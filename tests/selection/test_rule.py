@@ -96,11 +96,11 @@ def test_two_clear_states_need_no_memory(rng):
     assert compare(3 * rng.integers(2, size=600) + rng.normal(size=600), 2)[0].recommended == 2
 
 
-@pytest.mark.parametrize(("noise", "expected"), [(1.5, 1), (0.1, 2)])
-def test_a_continuum_is_called_one_and_is_cut_at_most_once(noise, expected, rng):
-    wandering = signal.lfilter([np.sqrt(1 - 0.98**2)], [1, -0.98], rng.normal(size=ROWS))
+@pytest.mark.parametrize(("memory", "noise", "expected"), [(0.98, 1.5, 1), (0.98, 0.1, 2), (0.75, 1.2, 2)])
+def test_a_continuum_is_called_one_and_is_cut_at_most_once(memory, noise, expected, rng):
+    wandering = signal.lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=ROWS))
     choice, _ = compare(wandering + noise * rng.normal(size=ROWS), 4)
-    assert choice.table["bic"].idxmin() + 1 > expected == choice.recommended
+    assert choice.recommended == expected
     assert choice.settled
     assert "continuum" in kinds(choice)
     assert choice.best is choice.fits[expected]

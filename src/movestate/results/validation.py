@@ -24,7 +24,12 @@ _OVERCONFIDENT = 0.05
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Validation:
-    """The result of `validate`."""
+    """The result of `validate`.
+
+    >>> data = {"count": [0, 1, 0, 9, 8, 11] * 20, "seen": (["asleep"] * 3 + ["feeding"] * 3) * 20}
+    >>> ms.validate(ms.HMM({"count": ms.Poisson()}).fit(pd.DataFrame(data)), "seen").matching
+    {1: 'asleep', 2: 'feeding'}
+    """
 
     confusion: pd.DataFrame
     """Counts, with a row for each observed label and a column for each decoded state."""

@@ -29,7 +29,13 @@ _SHOWN = {
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Choice:
-    """The result of `compare_states`."""
+    """The result of `compare_states`.
+
+    >>> counts = {"count": np.random.default_rng(1).poisson(np.tile(np.repeat([1, 9], 25), 4))}
+    >>> choice = ms.compare_states(ms.HMM({"count": ms.Poisson()}), counts, n_states=[1, 2])
+    >>> choice.recommended, choice.best.n_states, list(choice.fits)
+    (2, 2, [1, 2])
+    """
 
     table: pd.DataFrame
     """The criteria, one row for each size. The row of a size without a sound fit is empty."""

@@ -15,6 +15,9 @@ EVIDENCE_ROWS = 5000
 LEAST_SHARPNESS = 0.5
 # An effect that outlasts the longest stays by this factor is a drift, or belongs to the animal, and is no continuum.
 SLOW_EFFECT = 5
+# The persistence of an effect below which it is a heavy tail and above which it is a drift, and the overlap of two
+# states that a slight drift makes.
+FLEETING, DRIFTING, SLIGHT = 0.5, 0.9, 1 / 3
 _AIC_PRICE = 2.0
 _SAMPLE_ROWS, _RUN = 20_000, 1000
 
@@ -54,13 +57,13 @@ class DegreeTest:
             return float(price * model.n_parameters - 2 * self.weight * model.log_likelihood)
 
         plain = [self.plain(smaller) for smaller in range(k)]
-        if (lead := min(map(criterion, plain)) - criterion(own)) <= 0:
-            return Evidence(lead)
+        if (plain_lead := min(map(criterion, plain)) - criterion(own)) <= 0:
+            return Evidence(plain_lead)
         varying = [self.varying(smaller) for smaller in range(k)]
         # A few varying states can mimic clear ones with parameters to spare, which is no reason to deny those.
         least = own.n_parameters if k == 1 or is_clear else 0
         rival = min((each._replace(n_parameters=max(least, each.n_parameters)) for each in varying), key=criterion)
-        if (lead := min(lead, criterion(rival) - criterion(own))) > 0:
+        if (lead := min(plain_lead, criterion(rival) - criterion(own))) > 0:
             return Evidence(lead)
 
         # The behaviours may be real and vary by degree as well.
@@ -72,9 +75,16 @@ class DegreeTest:
         # A continuum is cut once, as the coarsest description that says anything.
         if is_sharp or claimed == 2:
             lead = max(lead, min(*map(criterion, plain), *map(criterion, varying)) - criterion(self.varying(k)))
+        if lead <= 0 and k == 1 and _is_worth_cutting(rival.persistence, states.grouping.states[0, 1].overlap):
+            return Evidence(plain_lead, rival, False, False)
         return Evidence(lead, rival, False, is_sharp)
 
     def _plain(self, k: int) -> _PlainFit:
         fit = self.sizes[k].fit
         value = Likelihood(fit.solution.structure, self.series)(fit.solution.theta[None]).value[0]
         return _PlainFit(value, fit.n_parameters)
+
+
+def _is_worth_cutting(persistence: float, overlap: float) -> bool:
+    """Whether a single state that varies by degree does so in bouts, or so widely that one state would say nothing."""
+    return persistence > FLEETING and (persistence < DRIFTING or overlap < SLIGHT)

@@ -10,7 +10,8 @@ from movestate.common.jobs import run_jobs
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.fit import Fit
 from movestate.hmm.fitting import fit_likelihood
-from movestate.hmm.results.simulation import MAX_REPLICATES, simulate_series
+from movestate.hmm.results.feedback import simulate_series
+from movestate.hmm.results.simulation import MAX_REPLICATES
 
 _FEWEST_REPLICATES = 19
 

@@ -89,15 +89,17 @@ class Reasoning:
             (v for k, v in self.verdicts.items() if k > size and v.bic_gain > 0 and v.evidence and v.evidence.rival),
             None,
         )
-        if n != self.best.n_states or not finer:
+        evidence = self.verdicts[size].evidence
+        is_blurred = evidence is not None and not evidence.is_sharp
+        if n != self.best.n_states or not (finer or is_blurred):
             return
-        carried, evidence = first.carried_to(finer.states), self.verdicts[size].evidence
+        carried = first.carried_to(finer.states) if finer else None
         if n == 1:
             yield Finding("continuum", "The data form a continuum: they vary by degree, with no natural boundary.")
-        elif carried is None or (evidence and not evidence.is_sharp):
+        elif finer is None or carried is None or is_blurred:
             yield Finding(
                 "continuum",
-                f"The data are partly a continuum: larger fits divide them at other places, so read the {n} "
+                f"The data are partly a continuum: they could be divided at other places, so read the {n} "
                 "behaviours as ranges of it, whose shares of time depend on where the lines are drawn.",
             )
         else:
