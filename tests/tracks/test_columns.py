@@ -25,6 +25,7 @@ HEADINGS = {
         ("GPS_Long_WGS84", "GPS_Lat_WGS84"),
         ("X_WGS84", "Y_WGS84"),
         ("seal_lon", "seal_lat"),
+        ("lon_gps", "lat_gps"),
     ],
 }
 
@@ -143,6 +144,11 @@ def test_headings_cut_to_ten_letters():
     [
         {"Year": 24, "Julianday": FIXES.time.dt.day_of_year, "Hour": FIXES.time.dt.hour, "Minute": 0, "FixTime": 45},
         {"Jahr": 2024, "Monat": 3, "Day": FIXES.time.dt.day, "Stunde": FIXES.time.dt.hour, "Time": [45, 72] * 48},
+        {"Yr": 24, "Day": FIXES.time.dt.day_of_year, "Hour": FIXES.time.dt.hour, "FixTime": "00:01:12"},
+        {"Jahr": 2024, "Monat": 3, "Tag": FIXES.time.dt.day, "Stunde": FIXES.time.dt.hour},
+        {"Date": FIXES.time.dt.strftime("%d/%m/%Y"), "Heure": FIXES.time.dt.strftime("%Hh%M")},
+        {"timestamp": (FIXES.time + pd.Timedelta(hours=2)).dt.strftime("%F %T"), "fix_utc": TEXT.time},
+        {"time": (FIXES.time + pd.Timedelta(hours=5.5)).dt.strftime("%F %T"), "epoch": FIXES.time.astype(int) // 10**6},
         {"DATE_": TEXT.time.str[:10], "TSECS": FIXES.time.dt.hour * 3600},
         {"Fecha": FIXES.time.dt.strftime("%d/%m/%Y"), "Hora": TEXT.time.str[11:]},
         {"Transmitting time": "2024-05-01T00:00:00Z", "Collecting time": FIXES.time.dt.strftime("%FT%TZ")},
@@ -168,6 +174,17 @@ def test_tracks_cross_utm_zones(lat, label):
     fixes = herd(start=(11.99, lat))
     assert in_utm(fixes, label).Zone.nunique() == 2
     assert_same_fixes(ms.read_tracks(in_utm(fixes, label)), fixes, within=1e-7)
+
+
+def test_each_row_may_have_its_own_epsg_code():
+    assert_same_fixes(ms.read_tracks(in_utm(FIXES, "326{}").rename(columns={"Zone": "EPSG"})), FIXES, within=1e-7)
+
+
+def test_one_name_in_two_projects_is_asked_about():
+    table = FIXES.rename(columns={"id": "project"}).assign(animal_id=1)
+    with pytest.raises(ms.DataError, match="--id animal_id,project"):
+        ms.read_tracks(table)
+    assert ms.read_tracks(table, id="animal_id,project").id.unique().tolist() == ["1 (A1)", "1 (B2)"]
 
 
 def test_a_zone_that_leaves_the_hemisphere_open():

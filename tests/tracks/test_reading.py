@@ -165,6 +165,7 @@ def test_a_number_beside_repeated_dates_is_the_clock(file, clocks, last):
 @pytest.mark.parametrize(
     ("text", "alert"),
     [
+        ("id,lon,lat\n,1,2\n,1,3", "'id' is blank"),
         ("site,n\n" + "a,1\n" * 3 + "b,2\n" * 3, "--id site"),
         ("manually-marked-outlier,lon,lat\n,1,2\n,1,2\ntrue,5,2", "1 row stayed empty: marked as an outlier"),
         ("x,y\n500100,6000000\n500200,6000000\n0,0", "1 row stayed empty: no position"),

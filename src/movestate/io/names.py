@@ -27,7 +27,7 @@ _SPELLINGS = {
         collar-serial-number animals-id bird-name track patient-id patient participant-id participant
         {" ".join(map(_NUMBERED.format, [*_ANIMALS.split(), "tag", "collar", "device"]))} individuo individu individuum
         identifiant identificador kennung ring-id ring-no ring-number ringnummer band-id band-no band-number
-        tag-ident tag-local trajectory-id traj-id""",
+        tiername organism-id tag-ident tag-local trajectory-id traj-id""",
     # These name the animal only where their values bear it out.
     "maybe_id": f"""{_ANIMALS} name nombre nom {_RINGS} ref code uuid transmitter sender emisor balise collier halsband
         serial serial-number frequency freq""",
@@ -37,7 +37,7 @@ _SPELLINGS = {
         gmt-time utc-time time-utc time-gmt utc-date date-utc gmt-date date-gmt acquisition-time collecting-time
         date-time date-time-stamp gps-date-time gps-fix-time fix-time time t_ date gps-date fix-date loc-date gps-time
         ts fecha-hora fecha-y-hora date-heure date-et-heure horodatage datum-zeit datum-uhrzeit zeitstempel zeitpunkt
-        fecha datum hora heure uhrzeit zeit acquisitio timstmp
+        fecha datum hora heure uhrzeit zeit acquisitio timstmp epoch epoch-time unix-time unix-timestamp event-date
         study-local-timestamp local-timestamp local-date-time date-time-local local-time time-local local-date
         date-local lmt-date lmt-time study-loca""",
     "year": "year yr año année jahr",
@@ -74,10 +74,12 @@ _SPELLINGS = {
     "argos_class": "argos-class argos-lc lc location-class loc-class argos-location-class",
     # GPS files use these names too, for other things.
     "quality": "quality location-quality loc-quality class lq loc-qual clase classe klasse calidad qualité",
-    "semi_major": "error-semi-major-axis argos-semi-major semi-major-axis semi-major smaj semi-major-error argos-semi",
-    "semi_minor": "error-semi-minor-axis argos-semi-minor semi-minor-axis semi-minor smin semi-minor-error argos-se-1",
+    "semi_major": """error-semi-major-axis argos-semi-major semi-major-axis semi-major smaj semi-major-error argos-semi
+        semi-major-m semi-major-axis-m major-axis ellipse-major ellipse-semi-major error-semi-major""",
+    "semi_minor": """error-semi-minor-axis argos-semi-minor semi-minor-axis semi-minor smin semi-minor-error argos-se-1
+        semi-minor-m semi-minor-axis-m minor-axis ellipse-minor ellipse-semi-minor error-semi-minor""",
     "orientation": """error-ellipse-orientation argos-orientation ellipse-orientation eor error-orientation
-        argos-orie orientation""",
+        argos-orie ellipse-angle ellipse-orientation-deg orientation orientation-deg orient""",
     "x_sd": "x-sd sd-x",
     "y_sd": "y-sd sd-y",
     "log_x_sd": "ln-sd-x",

@@ -15,6 +15,7 @@ from movestate.io.names import column_for, name_key
 from movestate.tracks.coordinates import PLANAR
 
 DEGREES = "EPSG:4326"
+_UTM_CODE = r"(?:EPSG:)?((?:32[67]|258|269)\d\d)"
 # The northings of UTM's latitude band S, from 32° to 40° north.
 _BAND_S = (3_540_000, 4_435_000)
 
@@ -61,6 +62,8 @@ def km_per_unit(x: Floats, y: Floats, system: Any) -> Floats:
 def stated_crs(table: pd.DataFrame, heading: str) -> str | None:
     """The system that a column of codes, or a heading such as `x_3857`, states."""
     if (column := column_for(table, "crs")) and len(codes := as_text(table[column]).dropna().unique()):
+        if len(codes) > 1 and all(re.fullmatch(_UTM_CODE, code) for code in codes):
+            return None
         if len(codes) > 1:
             raise DataError(f"Column {column!r} names several coordinate systems, {listed(codes)}. Read each apart.")
         return str(codes[0])
@@ -72,6 +75,9 @@ def stated_crs(table: pd.DataFrame, heading: str) -> str | None:
 def utm_codes(table: pd.DataFrame, x: Floats, y: Floats, given: Any) -> Integers | None:
     """Each row's EPSG code, from a column of UTM zones. None where the rows share the `given` system, or one plane."""
     column, is_placed = column_for(table, "utm_zone"), ~np.isnan(x) & ((x != 0) | (y != 0))
+    if given is None and (listing := column_for(table, "crs")) and table[listing].nunique() > 1:
+        stated = as_text(table[listing]).str.extract(_UTM_CODE)[0].astype(float).fillna(0)
+        return np.where(is_placed, stated.to_numpy(int), 0)
     if column is None or not is_placed.any() or not 1e5 < np.median(x[is_placed]) < 9e5:
         return None
     text = as_text(table[column]).fillna("")

@@ -156,6 +156,7 @@ def _from_text(text: pa.ChunkedArray, column: str, order: str | None, usual: str
             continue
     text = pc.utf8_upper(pc.utf8_normalize(text.cast(pa.string()), "NFKC"))
     text = pc.replace_substring_regex(text, r"^(\d{8})[T _]?(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4")
+    text = pc.replace_substring_regex(text, r"( \d\d?)H(\d\d)", r"\1:\2")
     # R writes midnight as the date alone.
     text = pc.if_else(pc.match_substring(text, ":"), text, pc.binary_join_element_wise(text, "0:00", " "))
     matches = pc.extract_regex(text, _STAMP).combine_chunks()

@@ -39,9 +39,15 @@ def comes_in_runs(column: pd.Series) -> bool:
 def find_animals(sample: Sample, used: list[str], account: Account) -> list[str]:
     """The column under which the rows make the most plausible tracks or series. `used` columns have other roles."""
     table = sample.table
-    usual = named_animals(table)
-    if column_for(usual, "animal") or (usual and set(table) <= {usual[0], *used} and comes_in_runs(table[usual[0]])):
+    usual = [name for name in named_animals(table) if name not in used]
+    is_alone = len(usual) == 1 and set(table) <= {usual[0], *used} and comes_in_runs(table[usual[0]])
+    if column_for(usual, "animal") or is_alone:
         _note_second(usual[1:], account)
+        # Names may be unique only within a site or a project. Movebank's studies are told apart later.
+        if not (is_alone or column_for(table, "study")) and (named := sample.split_by(usual[0])).ties > 0.2:
+            for split in sample.splits([*used, usual[0]], named.names):
+                if split.unties(named) and (sample.points is None or split.leaps_between(named)):
+                    raise _jumps("Animals of one name differ between", split, named)
         return usual[:1]
     possible = [name for name in named_animals(table, "maybe_id") if name not in usual + used]
     whole = sample.split_by()
@@ -62,6 +68,8 @@ def find_animals(sample: Sample, used: list[str], account: Account) -> list[str]
         chosen = _untangled(chosen, skipped)
     if not chosen.names:
         _note_blocks(sample, skipped, account)
+        for name in [name for name in columns_for(table, "id") if name not in used][:1]:
+            account.cautions.append(f"Column {name!r} is blank or does not tell animals apart, so it was not used.")
     others = [name for name in dict.fromkeys(columns_for(table, "id") + possible) if name not in chosen.names]
     _note_second(others, account)
     return list(chosen.names)

@@ -11,7 +11,7 @@ from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import DataError
 from movestate.common.wording import listed, option
 from movestate.io.cells import as_numbers
-from movestate.io.names import NAMES, chosen_column, column_for, columns_for, name_key, name_words
+from movestate.io.names import NAMES, chosen_column, column_for, columns_for, columns_named, name_key, name_words
 from movestate.tracks.options import NONE, ReadOptions
 from movestate.tracks.roles.animals import named_animals
 from movestate.tracks.roles.instants import has_offsets, read_times, zone_word
@@ -25,6 +25,7 @@ _COUNTS = re.compile(
 )
 # A day's length and a sum of degree-days also rise from row to row.
 _AMOUNTS = re.compile("length|duration|degree|cum|total|sum|temp|mean|per")
+_OTHER_MOMENT = re.compile("end|stop|next|prev|last")
 # Irregular places, so that no schedule can put every sampled fix at midnight.
 _PLACES = np.arange(200) * 0.6180339887 % 1
 
@@ -41,8 +42,8 @@ def find_times(table: pd.DataFrame, options: ReadOptions, account: Account, is_s
     if chosen:
         return chosen if len(chosen) > 1 else columns.completed(chosen[0])
     readings = columns.readings(is_series)
+    readings = columns.in_utc_first(readings) if readings else []
     if len(readings) > 1:
-        readings = columns.in_utc_first(readings)
         account.runners_up["time"] = " + ".join(readings[1])
     return readings[0] if readings else []
 
@@ -78,6 +79,9 @@ class _Columns:
         zoned = [name for name in table if zone_word(name) and name not in known and _is_time_word(name)]
         self.named = [name for name in known + zoned if table[name].notna().any() and self._could_tell_time(name)]
         self.parts = [column_for(table, part) for part in _PARTS]
+        if not self.parts[2] and columns_named(table, ["monat"]):
+            # Beside a Monat, a Tag is a day.
+            self.parts[2] = next(iter(columns_named(table, ["tag"])), None)
 
     def readings(self, is_series: bool) -> list[list[str]]:
         """Every way to read the time, the likeliest first."""
@@ -122,9 +126,10 @@ class _Columns:
     def in_utc_first(self, readings: list[list[str]]) -> list[list[str]]:
         """A clock that states no zone, and runs hours apart from one in UTC, is local."""
         first = readings[0]
-        if self._is_utc(first):
+        if (len(readings) == 1 and not any(map(zone_word, self.table))) or self._is_utc(first):
             return readings
-        for other in readings[1:]:
+        in_utc = [name for name in self.table if zone_word(name) == "utc" and not _OTHER_MOMENT.search(name_key(name))]
+        for other in readings[1:] + [[name] for name in self._of_shape("stamp", in_utc)]:
             shifts = (self._seconds(first) - self._seconds(other)) / 900
             shifts = np.unique(shifts[~np.isnan(shifts)].round(2))
             if not (0 < len(shifts) <= 3 and shifts.any() and not (shifts % 1).any() and np.abs(shifts).max() <= 56):
@@ -153,7 +158,8 @@ class _Columns:
         return [[year, month]] if month and is_series else []
 
     def _unnamed(self, is_series: bool) -> list[list[str]]:
-        others = [name for name in self.table if name not in self.named and not column_for([name], "id")]
+        others = [name for name in self.table if name not in self.named]
+        others = [name for name in others if self._of_shape("clock", self.named) or not column_for([name], "id")]
         stamps = [[name] for name in self._of_shape("stamp", others)]
         dates = [self.completed(name, is_asked=bool(stamps)) for name in self._of_shape("date", others)]
         # The hour of each row does not belong to a date that each animal has only one of.
@@ -176,7 +182,11 @@ class _Columns:
 
     @cached_property
     def _clocks(self) -> list[str]:
-        return self._of_shape("clock", [*self.named, *self.table])
+        clocks = self._of_shape("clock", [*self.named, *self.table])
+        if self.parts[3] and self.parts[3] not in clocks:
+            # Beside a column of hours, one that never reaches an hour is the time that a fix took.
+            return [name for name in clocks if not self._sampled(name).dropna().astype(str).str.match("0?0:").all()]
+        return clocks
 
     def _sampled(self, name: str) -> pd.Series:
         if name not in self._samples:
@@ -259,7 +269,7 @@ class _Columns:
 
 
 def _is_time_word(name: str) -> bool:
-    rest = re.sub(r"utc|gmt|locale?|lmt|\d", "", name_key(name))
+    rest = re.sub(r"utc|gmt|zulu|locale?|lmt|\d", "", name_key(name))
     return not rest or rest in NAMES["time"]
 
 

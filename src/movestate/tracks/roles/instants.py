@@ -19,7 +19,7 @@ _DAMAGED_SHARE = 0.01
 
 def zone_word(column: str) -> str | None:
     key = name_key(column)
-    return "utc" if re.search("utc|gmt", key) else "local" if re.search("local|lmt|studyloca", key) else None
+    return "utc" if re.search("utc|gmt|zulu", key) else "local" if re.search("local|lmt|studyloca", key) else None
 
 
 def is_index(table: pd.DataFrame, columns: list[str], options: ReadOptions) -> bool:

@@ -62,7 +62,8 @@ def read_positions(sheet: Sheet, columns: tuple[str, str], options: ReadOptions,
         crs = sheet.crs
     if crs is None and not says_degrees(columns[0]):
         crs = stated_crs(sheet.table, columns[0])
-    if not is_planar(crs) and columns[0] != "geometry_x" and (epsg := utm_codes(sheet.table, x, y, crs)) is not None:
+    is_on_grid = not (is_planar(crs) or columns[0] == "geometry_x" or says_degrees(columns[0]))
+    if is_on_grid and (epsg := utm_codes(sheet.table, x, y, crs)) is not None:
         account.remarks.append("Positions were converted from each row's UTM zone to longitude and latitude.")
         lon, lat = from_utm(x, y, epsg)
         return Positions({"lon": wrap_longitude(lon), "lat": lat}, lambda: 0.001)

@@ -20,10 +20,10 @@ from movestate.tracks.options import ReadOptions
 from movestate.tracks.projections import is_geographic
 from movestate.tracks.roles.clocks import find_times
 
-_LON, _LAT = "longitude|longitud|long|lon|lng|lae?nge(ngrad)?", "latitude|latitud|lat|breite(ngrad)?"
+_LON, _LAT = "longitude|longitud|long|lon|lng|lae?ngengrad|lae?nge", "latitude|latitud|lat|breitengrad|breite"
 # Words that leave a heading's meaning as it is. Of an Argos fix's two solutions, the first is the likelier.
 _FILLER = re.compile(
-    r"(gps|gnss|location|loc|fix|position|pos|coord(inate)?s?|geo(gra(ph|f)i(c|sche))?|de[cz]imal(es?)?|degrees?|degres"
+    r"(gps|gnss|location|loc|fix|position|pos|coord(inate)?s?|geo(gr|gra(ph|f)i(c|sche))?|de[cz]imal(es?)?|degrees?|degres"
     r"|grados|grad|deg|dec|dd|wgs(19)?84|wgs|4326|north|east|in|1)*"
 )
 _GRID = re.compile(r"(coords?|epsg|m|km|ft|\d{4,5}|(utm|wgs|etrs|nad|l|lambert|lv|(web)?merc(ator)?|albers)\d*n?)+")
@@ -126,6 +126,8 @@ def _candidates(table: pd.DataFrame) -> tuple[list[_Pair], list[_Pair], list[_Pa
     matched = _matched(table, _LON, _LAT)
     degrees = named("lon", "lat") + [pair for rest, pair in matched if not rest] + _shortened(table)
     planar = named("x", "y") + named("easting", "northing")
+    if column_for(table, "utm_zone"):
+        planar += _paired(columns_named(table, ["east", "e"]), columns_named(table, ["north", "n"]))
     planar += [pair for rest, pair in _matched(table, "x|easting", "y|northing") if _GRID.fullmatch(rest)]
     planar += [pair for rest, pair in _matched(table, "x", "y") if not rest and says_degrees(pair[0])]
     others = [pair for rest, pair in matched if rest and not _NO_PLACE.search(rest)]
@@ -143,8 +145,13 @@ def _matched(table: pd.DataFrame, east: str, north: str) -> list[tuple[str, tupl
     """Headings that differ only in the word for the axis, each pair with the rest of its words."""
 
     def rests(word: str) -> list[tuple[str, str]]:
-        keys = {name: name_key(name) for name in table}
-        found = [(key[: m.start()], key[m.end() :], name) for name, key in keys.items() for m in re.finditer(word, key)]
+        keys = {name: key for name in table if re.search(word, key := name_key(name))}
+        found = [
+            (key[: match.start()], key[match.end() :], name)
+            for name, key in keys.items()
+            for spelling in word.split("|")
+            for match in re.finditer(spelling, key)
+        ]
         return [("" if _FILLER.fullmatch(before + after) else before + after, name) for before, after, name in found]
 
     norths = rests(north)
