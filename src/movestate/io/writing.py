@@ -28,7 +28,7 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     - `.parquet`: with the columns' types. A table with `lon` and `lat` is also GeoParquet.
     - `.gpkg`: a GeoPackage with a point for each row, from `lon` and `lat`, or from `x` and `y` with no system named.
 
-    >>> write_table(pd.DataFrame({"id": "A1", "lon": [11.9], "lat": 47.2, "state": 2}), "states.parquet")
+    >>> ms.write_table(pd.DataFrame({"id": "A1", "lon": [11.9], "lat": 47.2, "state": 2}), "states.parquet")
     >>> ms.read_tracks("states.parquet")[["lon", "state"]]
         lon  state
     0  11.9      2

@@ -12,7 +12,6 @@ import pandas as pd
 from movestate.common.account import Account
 from movestate.common.arrays import Floats, Integers
 from movestate.common.columns import numbers_in
-from movestate.common.columns import side_by_side as side_by_side
 from movestate.common.errors import DataError, MovestateWarning
 from movestate.common.rows import row_order
 from movestate.hmm.spec.model import stream_columns

@@ -1,7 +1,7 @@
 """Which columns say when each row was recorded."""
 
 import re
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import DataError
 from movestate.common.wording import listed, option
 from movestate.io.cells import as_numbers
-from movestate.io.names import NAMES, chosen_column, column_for, columns_for, columns_named, name_key, name_words
+from movestate.io.names import NAMES, chosen_column, column_for, columns_for, columns_named, name_key
 from movestate.tracks.options import NONE, ReadOptions
 from movestate.tracks.roles.animals import named_animals
 from movestate.tracks.roles.instants import has_offsets, read_times, zone_word
@@ -19,12 +19,6 @@ from movestate.tracks.times import CLOCK, calendar_unit
 
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
 _DATE = r"\d{1,4}[-/. ](?:\d{1,2}|[A-Z]{3,9})[-/. ]\d{2,4}"
-_COUNTS = re.compile(
-    "(year|yr|month|week|day|hour|hr|minute|second|sec|frame|timestep|time|date|elapsed|jahr|annee|ano|jour|dia)s?"
-    "|doy|[jy]day|julian(day)?|dayofyear"
-)
-# A day's length and a sum of degree-days also rise from row to row.
-_AMOUNTS = re.compile("length|duration|degree|cum|total|sum|temp|mean|per")
 _OTHER_MOMENT = re.compile("end|stop|next|prev|last")
 # Irregular places, so that no schedule can put every sampled fix at midnight.
 _PLACES = np.arange(200) * 0.6180339887 % 1
@@ -46,26 +40,6 @@ def find_times(table: pd.DataFrame, options: ReadOptions, account: Account, is_s
     if len(readings) > 1:
         account.runners_up["time"] = " + ".join(readings[1])
     return readings[0] if readings else []
-
-
-def find_count(table: pd.DataFrame, animals: Integers | None) -> str | None:
-    """A count of years, days or the like which shows that the rows are not evenly spaced and in order."""
-    for name in table:
-        if could_count_time(name) and table[name].dtype.kind in "iuf":
-            groups = np.zeros(len(table), int) if animals is None else animals
-            gaps = table[name].astype(float).groupby(groups).diff().dropna().to_numpy()
-            # Days and hours come round again, so only years can be put in order by their values.
-            is_year = column_for([name], "year") and not pd.DataFrame({0: groups, 1: table[name]}).duplicated().any()
-            is_ordered = (gaps > 0).all() or (gaps < 0).all() or is_year
-            if len(gaps) > 1 and is_ordered and gaps.max() > 1.5 * gaps.min():
-                return str(name)
-    return None
-
-
-@lru_cache(maxsize=16384)
-def could_count_time(name: str) -> bool:
-    words = name_words(name)
-    return any(map(_COUNTS.fullmatch, words)) and not any(map(_AMOUNTS.match, words))
 
 
 class _Columns:

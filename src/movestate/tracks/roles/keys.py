@@ -13,7 +13,8 @@ from movestate.common.wording import option
 from movestate.io.names import NAMES, column_for, name_key
 from movestate.tracks.options import NONE, ReadOptions
 from movestate.tracks.roles.animals import animal_names, asked_animals, find_animals, named_animals
-from movestate.tracks.roles.clocks import could_count_time, find_count, find_times
+from movestate.tracks.roles.clocks import find_times
+from movestate.tracks.roles.counts import could_count_time, find_count
 from movestate.tracks.roles.evidence import Sample
 from movestate.tracks.roles.instants import is_index, read_times, zone_word
 from movestate.tracks.times import seconds_of
