@@ -92,7 +92,7 @@ def dynamax(case):
     decoding = timed(lambda: jax.block_until_ready(decode(fitting.result, y)))
     case.report("dynamax", fitting, float(model.marginal_log_prob(fitting.result, y)), decoding)
     if case.kind == "Gaussian":
-        terms = case.fitting.result.fitted.terms(case.fitting.result.theta)
+        terms = case.fitting.result.solution.fitted.terms(case.fitting.result.solution.theta)
         inputs = array(terms.initial[0]), array(terms.matrices[0]), array(terms.log_density.T)
         theirs = timed(lambda: jax.block_until_ready(hmm.hmm_smoother(*inputs)))
         ours = timed(terms.smoothed)

@@ -59,8 +59,9 @@ chains = st.builds(
 def test_likelihood_smoothing_and_expected_moves(chain):
     smoothed = np.empty((1, *chain.log_density.shape))
     rules = chain.matrices[None], chain.matrix_of_row, chain.initial[None], np.arange(len(chain.initial)), chain.bounds
-    value, slopes, start_slopes = forward_backward(
-        unrolled(chain.n_states), chain.log_density[None].copy(), *rules, smoothed
+    slopes = np.zeros(chain.matrices[None].shape)
+    value, start_slopes = forward_backward(
+        unrolled(chain.n_states), chain.log_density[None].copy(), *rules, smoothed, slopes
     )
     expected, moves = np.zeros(chain.log_density.shape), np.zeros(chain.matrices.shape)
     for rows, paths, joint in chain.segments():
@@ -117,7 +118,9 @@ def test_a_long_series_is_rescaled_without_loss():
         moves = np.log(chain.matrices[chain.matrix_of_row[row]])
         forward = logsumexp(forward[:, None] + moves, axis=0) + chain.log_density[:, row]
     rules = chain.matrices[None], chain.matrix_of_row, chain.initial[None], np.arange(1), chain.bounds
-    value = forward_backward(unrolled(3), chain.log_density[None].copy(), *rules, np.empty((1, 3, 5000)))[0]
+    value = forward_backward(unrolled(3), chain.log_density[None].copy(), *rules, np.empty((1, 3, 5000)), 0 * rules[0])[
+        0
+    ]
     assert value[0] == pytest.approx(logsumexp(forward), rel=1e-13)
 
 

@@ -80,6 +80,7 @@ def demo(
 
         path = example.write_tracks(draft / EXAMPLE, seed)
         with _running([path], {}, draft, context, workers, seed=seed) as run:
+            run.source.shown = [out / EXAMPLE]
             fitting.fit(run, fitting.Request())
     again = [
         "fit",

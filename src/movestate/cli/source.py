@@ -25,6 +25,8 @@ class Source:
     """Those of `inspect`."""
     excluded: Sequence[str] = ()
     places: Places = field(default_factory=Places)
+    shown: list[Path] | None = None
+    """Where the files will be when the command ends, if that is elsewhere."""
     code: list[str] = field(default_factory=list)
     """Lines of Python that end with `data` as it was last prepared."""
 
@@ -74,7 +76,8 @@ class Source:
 
     @property
     def _names(self) -> list[str] | str:
-        return str(self.files[0]) if len(self.files) == 1 else list(map(str, self.files))
+        names = list(map(str, self.shown or self.files))
+        return names[0] if len(names) == 1 else names
 
     def _finished(self, table: pd.DataFrame) -> pd.DataFrame:
         table = self._without_excluded(table) if self.excluded else table

@@ -147,7 +147,7 @@ class Fit:
         """
         at = self.solution
         table = tables.parameter_table(at.structure, at.theta, self._estimator(level, method))
-        spreads = tables.random_sds(at.structure, at.precision, at.quadratic, z_for(level))
+        spreads = tables.random_sds(at.structure, at.precision, at.quadratic, z_for(level)) if at.quadratic else []
         return self._named(pd.concat([table, spreads], ignore_index=True) if len(spreads) else table)
 
     @np.errstate(all="ignore")

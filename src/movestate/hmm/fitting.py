@@ -146,4 +146,4 @@ def _optima_table(structure: Structure, optima: list[Optimum], best: Optimum) ->
         means = structure.state_means(np.array([optimum.theta for optimum in optima]))
     table = optima_table(optima, best)
     means[table["log_likelihood"].isna().to_numpy()] = np.nan
-    return table.assign(**{f"mean{state + 1}": means[:, state] for state in range(structure.n_states)})
+    return pd.concat([table, pd.DataFrame(means, columns=[f"mean{k + 1}" for k in range(structure.n_states)])], axis=1)

@@ -23,14 +23,15 @@ def forward_backward(
     initial_of_segment: Integers,
     bounds: Integers,
     smoothed: Floats,
-) -> tuple[Floats, Floats, Floats]:
-    """Log-likelihoods [B], and their derivatives by each entry of `matrices` and of `initial`.
+    slopes: Floats,
+) -> tuple[Floats, Floats]:
+    """Log-likelihoods [B], and their derivatives by each entry of `initial`. Those by `matrices` are added to `slopes`.
 
     `density` [B, N, T] holds log-densities, and is overwritten. `smoothed` [B, N, T] receives the state
     probabilities given all rows, which are also the derivatives by the log-densities.
     """
     log_likelihood = np.empty(len(density))
-    slopes, start_slopes = np.zeros(matrices.shape), np.zeros(initial.shape)
+    start_slopes = np.zeros(initial.shape)
     for b in range(len(density)):
         log_likelihood[b] = scale_densities(density[b]) + _forward(
             states, density[b], matrices[b], matrix_of_row, initial[b], initial_of_segment, bounds, smoothed[b]
@@ -42,7 +43,7 @@ def forward_backward(
                 total += initial[b, start, j] * firsts[s, j]
             for j in range(len(states)):
                 start_slopes[b, start, j] += firsts[s, j] / total
-    return log_likelihood, slopes, start_slopes
+    return log_likelihood, start_slopes
 
 
 @kernel

@@ -24,12 +24,10 @@ def transition_matrices(logits: Floats) -> Floats:
 
 
 @kernel
-def batch_of_matrices(logits: Floats, n_states: int) -> Floats:
+def fill_matrices(logits: Floats, matrices: Floats) -> None:
     """Matrices [B, U, N, N] from logits [B, N(N-1), U]."""
-    matrices = np.empty((len(logits), logits.shape[2], n_states, n_states))
     for b in range(len(logits)):
         _fill_matrices(logits[b], matrices[b])
-    return matrices
 
 
 @part
@@ -58,10 +56,9 @@ def _fill_matrices(logits: Floats, matrices: Floats) -> None:
 
 
 @kernel
-def logit_scores(states: tuple[int, ...], matrices: Floats, slopes: Floats) -> Floats:
+def fill_logit_scores(states: tuple[int, ...], matrices: Floats, slopes: Floats, scores: Floats) -> None:
     """Turn derivatives by each entry of the matrices [B, U, N, N] into those by the logits, [B, N, N-1, U]."""
     n_batch, n_matrices, n_states = len(matrices), matrices.shape[1], len(states)
-    scores = np.empty((n_batch, n_states, n_states - 1, n_matrices))
     for b in range(n_batch):
         for u in range(n_matrices):
             for i in range(n_states):
@@ -71,7 +68,22 @@ def logit_scores(states: tuple[int, ...], matrices: Floats, slopes: Floats) -> F
                 for k in range(n_states - 1):
                     j = k + (k >= i)
                     scores[b, i, k, u] = matrices[b, u, i, j] * (slopes[b, u, i, j] - total)
-    return scores
+
+
+@kernel
+def fill_logit_information(matrices: Floats, slopes: Floats, information: Floats) -> None:
+    """That on the logits, [B, N, N-1, N-1, U], in the expected number of departures from each state."""
+    n_batch, n_matrices, n_states, _ = matrices.shape
+    for b in range(n_batch):
+        for u in range(n_matrices):
+            for i in range(n_states):
+                departures = 0.0
+                for j in range(n_states):
+                    departures += matrices[b, u, i, j] * slopes[b, u, i, j]
+                for k in range(n_states - 1):
+                    expected = departures * matrices[b, u, i, k + (k >= i)]
+                    for m in range(n_states - 1):
+                        information[b, i, k, m, u] = expected * ((k == m) - matrices[b, u, i, m + (m >= i)])
 
 
 @kernel

@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Floats, Integers
-from movestate.hmm.core.process import Derivatives, HiddenProcess, ProcessTerms, multinomial_information
+from movestate.common.memory import temporary
+from movestate.hmm.core.process import Derivatives, HiddenProcess, ProcessTerms
 from movestate.hmm.core.terms import LEAK, LogTerms, Terms, leaks
 from movestate.hmm.data.series import Series
 from movestate.kernels.machine import unrolled
 from movestate.kernels.smoothing import forward_backward
 from movestate.kernels.transitions import (
     add_stationary_slopes,
-    batch_of_matrices,
-    logit_scores,
+    fill_logit_information,
+    fill_logit_scores,
+    fill_matrices,
     stationary_distributions,
 )
 
@@ -33,7 +35,9 @@ class MarkovChain(HiddenProcess):
     def matrices(self, theta: Floats, basis: Floats) -> Floats:
         """[B, U, N, N]"""
         logits = self.transitions.values(theta, basis)
-        return batch_of_matrices(logits.reshape(len(theta), -1, basis.shape[1]), self.n_states)
+        matrices = temporary((len(theta), basis.shape[1], self.n_states, self.n_states))
+        fill_matrices(logits.reshape(len(theta), -1, basis.shape[1]), matrices)
+        return matrices
 
     def moves_on(self, basis: Floats, theta: Floats) -> Floats:
         return self.matrices(theta, basis)
@@ -88,33 +92,37 @@ class ChainTerms(ProcessTerms):
         """`slopes` are the log-likelihood's derivatives by each entry of `probabilities`."""
         (matrices, initial), (matrix_slopes, start_slopes) = probabilities, slopes
         into = Derivatives(gradient, information)
-        departures = None if information is None else np.einsum("buij,buij->biu", matrices, matrix_slopes)
+        if information is not None and self.chain.transitions.free.size:
+            self.add_move_information(matrices, matrix_slopes, information)
         if self.chain.stationary:
             add_stationary_slopes(matrices, self.first_matrices, initial, start_slopes, matrix_slopes)
         self.chain.add_initial_derivatives(initial, start_slopes, len(self.bounds) - 1, into)
         if self.chain.transitions.free.size:
-            self.add_move_derivatives(theta, matrices, matrix_slopes, departures, into)
+            self.add_move_derivatives(theta, matrices, matrix_slopes, into)
 
-    def add_move_derivatives(
-        self, theta: Floats, matrices: Floats, slopes: Floats, departures: Any, into: Derivatives
-    ) -> None:
-        chain = self.chain
-        chain.transitions.add_gradient(
-            logit_scores(unrolled(chain.n_states), matrices, slopes), self.basis, into.gradient
+    def add_move_derivatives(self, theta: Floats, matrices: Floats, slopes: Floats, into: Derivatives) -> None:
+        n = self.chain.n_states
+        fill_logit_scores(
+            unrolled(n), matrices, slopes, scores := temporary((len(matrices), n, n - 1, matrices.shape[1]))
         )
-        if into.information is not None:
-            weights = multinomial_information(chain.by_move(matrices), departures)
-            chain.transitions.add_information(weights, self.basis, into.information)
+        self.chain.transitions.add_gradient(scores, self.basis, into.gradient)
+
+    def add_move_information(self, matrices: Floats, slopes: Floats, information: Floats) -> None:
+        n = self.chain.n_states
+        fill_logit_information(
+            matrices, slopes, weights := temporary((len(matrices), n, n - 1, n - 1, matrices.shape[1]))
+        )
+        self.chain.transitions.add_information(weights, self.basis, information)
 
     def _pass(self, density: Floats, matrices: Floats, initial: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         chain = matrices, self.matrix_of_row, initial, self.initial_of_segment, self.bounds
-        smoothed = np.empty(density.shape)
-        value, slopes, start_slopes = forward_backward(unrolled(self.chain.n_states), density, *chain, smoothed)
+        smoothed, slopes = temporary(density.shape), temporary(matrices.shape, 0)
+        value, start_slopes = forward_backward(unrolled(self.chain.n_states), density, *chain, smoothed, slopes)
         return value, smoothed, slopes, start_slopes
 
     def _pass_with_zeros(self, density: Floats, matrices: Floats, initial: Floats) -> tuple[Floats, ...]:
         """Impossible moves leak a little. Only where the data make use of that is the pass done in logarithms."""
-        passed = self._pass(density.copy(), np.maximum(matrices, LEAK), np.maximum(initial, LEAK))
+        passed = self._pass(temporary(density.shape, density), np.maximum(matrices, LEAK), np.maximum(initial, LEAK))
         value, smoothed, slopes, start_slopes = passed
         for b in np.flatnonzero(leaks(matrices, slopes) | leaks(initial, start_slopes)):
             exact = self._terms(LogTerms, density[b], matrices[b], initial[b])

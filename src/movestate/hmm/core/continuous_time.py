@@ -89,9 +89,7 @@ class ContinuousTerms(ChainTerms):
     def matrices(self, theta: Floats) -> Floats:
         return exponentials(self._expected_moves(theta))
 
-    def add_move_derivatives(
-        self, theta: Floats, matrices: Floats, slopes: Floats, departures: Any, into: Derivatives
-    ) -> None:
+    def add_move_derivatives(self, theta: Floats, matrices: Floats, slopes: Floats, into: Derivatives) -> None:
         made, expected = rate_derivatives(self._expected_moves(theta), slopes)
         if self.basis.shape[1] == 1:
             made, expected = made.sum(axis=-1, keepdims=True), expected.sum(axis=-1, keepdims=True)
@@ -99,6 +97,9 @@ class ContinuousTerms(ChainTerms):
         if into.information is not None:
             diagonal = np.abs(expected)[:, :, None] * np.eye(self.chain.n_states - 1)[..., None]
             self.chain.transitions.add_information(diagonal, self.basis, into.information)
+
+    def add_move_information(self, matrices: Floats, slopes: Floats, information: Floats) -> None:
+        """It comes with the derivatives, from the same pass."""
 
     def _expected_moves(self, theta: Floats) -> Floats:
         return _bounded(self.chain.transitions.values(theta, self.basis) + self.log_gaps)

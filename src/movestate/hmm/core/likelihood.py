@@ -11,6 +11,7 @@ import numpy as np
 
 from movestate.common.arrays import Floats
 from movestate.common.jobs import check_interrupt, run_jobs
+from movestate.common.memory import reusing_memory, temporary
 from movestate.hmm.core.emissions import RowTerms
 from movestate.hmm.core.process import Derivatives, ProcessTerms
 from movestate.hmm.core.structure import Structure
@@ -60,7 +61,7 @@ class Likelihood:
         theta, curvature = request
         gradient = np.zeros(theta.shape)
         information = np.zeros((*theta.shape, theta.shape[1])) if curvature else None
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), reusing_memory():
             density, parameters = self._log_density(theta)
             value, smoothed = self._chain.smooth(theta, density, Derivatives(gradient, information))
             for terms, own in zip(self._emissions, parameters, strict=True):
@@ -69,7 +70,7 @@ class Likelihood:
 
     def _log_density(self, theta: Floats) -> tuple[Floats, list[list[Floats]]]:
         n_states, known = self.structure.n_states, self.series.known
-        log_density = np.zeros((len(theta), n_states, len(self.series)))
+        log_density = temporary((len(theta), n_states, len(self.series)), 0)
         parameters = [terms.emission.parameters(theta, terms.basis) for terms in self._emissions]
         for terms, own in zip(self._emissions, parameters, strict=True):
             terms.add_log_density(own, log_density)

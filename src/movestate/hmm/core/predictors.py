@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Floats, Integers
+from movestate.common.memory import temporary
 from movestate.formula import Design
 from movestate.formula.design import Penalty
 from movestate.hmm.spec.settings import Rule
@@ -125,7 +126,7 @@ class Predictors:
         coefficients = self.coefficients(theta)
         if basis.size == 1:
             return coefficients
-        values = np.zeros((*coefficients.shape[:-1], basis.shape[1]))
+        values = temporary((*coefficients.shape[:-1], basis.shape[1]), 0)
         add_product(as_rows(coefficients), basis, as_rows(values))
         return values
 

@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from movestate.common.arrays import Booleans, Floats, Integers
 from movestate.common.errors import DataError
+from movestate.common.memory import temporary
 from movestate.hmm.core.predictors import as_rows
 from movestate.kernels.filtering import fill_log_odds, forecast, weigh_by_future
 from movestate.kernels.logarithms import log_recursions
@@ -64,9 +65,13 @@ class Terms:
 
     def smoothed(self) -> Floats:
         """Probabilities [N, T] given all rows."""
-        density, smoothed = self.log_density[None].copy(), np.empty((1, *self.log_density.shape))
+        density, slopes = (
+            temporary((1, *self.log_density.shape), self.log_density),
+            temporary((1, *self.matrices.shape), 0),
+        )
+        smoothed = np.empty(density.shape)
         chain = self.matrices[None], self.matrix_of_row, self.initial[None], np.arange(len(self.initial)), self.bounds
-        require_possible(forward_backward(unrolled(len(self.log_density)), density, *chain, smoothed)[0][0])
+        require_possible(forward_backward(unrolled(len(self.log_density)), density, *chain, smoothed, slopes)[0][0])
         return self._by_behaviour(smoothed[0])
 
     def forecasts(self) -> Floats:
@@ -101,7 +106,7 @@ class Terms:
     @cached_property
     def density(self) -> Floats:
         """Scaled so that the largest in each row is 1."""
-        density = self.log_density.copy()
+        density = temporary(self.log_density.shape, self.log_density)
         scale_densities(density)
         return density
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from movestate.common.arrays import Floats, Integers
 from movestate.common.jobs import run_jobs
+from movestate.common.memory import reusing_memory
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.data.table import Table
 from movestate.inference.curvature import Curvature
@@ -22,6 +23,7 @@ class StateDraws(NamedTuple):
     theta: Floats
     curvature: Curvature
 
+    @reusing_memory()
     def path(self, rng: np.random.Generator) -> Integers:
         """States from 0, in the order of the chain."""
         terms = self.likelihood.terms(self.theta + self.curvature.draw(rng))

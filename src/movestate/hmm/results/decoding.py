@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import MovestateError
+from movestate.common.memory import reusing_memory
 from movestate.families import LOGIT
 from movestate.hmm.core.likelihood import BATCH_ROWS, Likelihood
 from movestate.hmm.data.table import KEYS, Table
@@ -28,7 +29,8 @@ class StateOdds:
     def __call__(self, theta: Floats) -> Floats:
         odds = np.empty((len(theta), len(self.rows), self.likelihood.structure.n_behaviours))
         for each, own in zip(theta, odds, strict=True):
-            self.likelihood.terms(each).fill_log_odds(self.rows, self.past_only, own)
+            with reusing_memory():
+                self.likelihood.terms(each).fill_log_odds(self.rows, self.past_only, own)
         return odds.reshape(len(theta), -1)
 
 
@@ -52,10 +54,10 @@ class Decoding:
 
     def frame(self, theta: Floats, states: list[int], intervals: Intervals | None) -> pd.DataFrame:
         n_states = self.likelihood.structure.n_behaviours
-        terms = self.likelihood.terms(theta)
         in_order = self.wanted if self.table.order is None else self.rows
-        path = terms.most_probable_path()[in_order]
-        probabilities = terms.smoothed()[:, in_order]
+        with reusing_memory():
+            terms = self.likelihood.terms(theta)
+            path, probabilities = terms.most_probable_path()[in_order], terms.smoothed()[:, in_order]
         if intervals is not None:
             probabilities = intervals.estimate.reshape(-1, n_states).T
         elif self.past_only:

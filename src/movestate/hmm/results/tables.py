@@ -79,6 +79,8 @@ def parameter_table(structure: Structure, theta: Floats, estimate: Estimator) ->
     table = interval_table(quantities.parameter_entries(structure), theta, estimate)
     # A state whose values all lie on one point has no use for the other parameters of that stream.
     masses = {(emission.stream, emission.mass) for emission in structure.emissions if emission.mass}
+    if not masses:
+        return table
     is_mass = np.array([pair in masses for pair in zip(table["component"], table["parameter"], strict=True)])
     for stream, state in table.loc[is_mass & (table["estimate"] > 1 - 1e-4), ["component", "state"]].to_numpy():
         unused = (table["component"] == stream) & (table["state"] == state) & (table["note"] == NOTES[UNIDENTIFIED])
