@@ -8,6 +8,7 @@ from typing import Any
 from movestate.common.errors import ModelError, MovestateWarning
 from movestate.walk.continuous import storage
 from movestate.walk.continuous.data.record import Record
+from movestate.walk.continuous.estimation.fitting import likelihood_of
 from movestate.walk.continuous.fit import ContinuousFit
 from movestate.walk.continuous.results.summary import doubts
 from movestate.walk.continuous.solution import Applied, Solution
@@ -36,6 +37,9 @@ class ContinuousWalk(Specification):
     max_gap
         A longer gap between fixes splits a track. By default, 500 of the animal's usual gaps, but at most 30 days
         unless that is under 20 of them.
+    velocity
+        At a switch, whether it is "fresh", drawn from the new state, or "carried" on. By default it is fresh unless
+        carrying it on fits clearly better.
     missed_fixes
         Whether fixes that were due and failed count as evidence of the state.
     heavy_tails
@@ -55,7 +59,7 @@ class ContinuousWalk(Specification):
 
         tracks: from `read_tracks` or `locate`, or any table with `id`, `time`, and `lon` and `lat` or `x` and `y`.
             Rows with no position count as failed fixes.
-        starts: by default 3 for each state, and as many again if fewer than 3 agree.
+        starts: by default 1 for one state. Otherwise 2 for each state, and more until 3 agree.
         """
         if not (starts is None or (isinstance(starts, Integral) and 1 <= starts <= _MOST_STARTS)):
             raise ModelError(f"`starts` must be a whole number from 1 to {_MOST_STARTS:,}, not {starts!r}.")
@@ -69,7 +73,7 @@ def fit_record(model: Specification, record: Record, seed: int | None, starts: i
     if model.avoid is not None:
         avoided_area(model.avoid, record.fixes)
     structure, nodes = learn(model, record)
-    solution = Solution.search(structure, record, nodes, starts, seed)
+    solution = Solution.search(likelihood_of(structure, record, nodes), record, starts, seed, model.velocity is None)
     return ContinuousFit(model, solution, Applied(solution, record, nodes))
 
 

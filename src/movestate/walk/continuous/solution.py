@@ -37,24 +37,21 @@ class Solution:
     """The uncertainty, or what it follows from when it is first needed."""
 
     @classmethod
-    def search(cls, structure: Structure, record: Record, nodes: Nodes, n_starts: int | None, seed: int | None) -> Self:
-        likelihood = likelihood_of(structure, record, nodes)
-        optima, best = find_optima(likelihood, record, n_starts, np.random.default_rng(seed))
+    def search(cls, likelihood: Likelihood, record: Record, n_starts: int | None, seed: int | None, may_carry: bool) -> Self:
+        likelihood, optima, best = find_optima(likelihood, record, n_starts, np.random.default_rng(seed), may_carry=may_carry)
         value = float(likelihood.values(best.theta[None])[0])
         outcome = Outcome(
             value, likelihood.n_observations, best.converged, seed, optima_table(optima, best), best.fault
         )
-        return cls(structure, best.theta, outcome, WalkLandscape(likelihood))
+        return cls(likelihood.structure, best.theta, outcome, WalkLandscape(likelihood))
 
     @cached_property
     def uncertainty(self) -> Uncertainty:
         return self.shape if isinstance(self.shape, Uncertainty) else Uncertainty.at(self.shape, self.theta)
 
     def plausible(self, n: int, rng: np.random.Generator) -> Floats:
-        """[n, P] draws of the parameters, no further beyond the walls than the estimate is."""
-        lower, upper = self.structure.walls
-        drawn = self.theta + np.array([self.uncertainty.draw(rng) for _ in range(n)])
-        return np.asarray(np.clip(drawn, np.minimum(lower, self.theta), np.maximum(upper, self.theta)))
+        """[n, P] draws of the parameters."""
+        return self.structure.near(self.theta, self.uncertainty.draw(n, rng))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The options of the continuous walk, which `ContinuousWalk` explains."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from datetime import timedelta
 from numbers import Integral
 from typing import Any
@@ -26,6 +26,7 @@ class Specification:
     state_names: Sequence[str] | None = None
     avoid: Any = None
     max_gap: str | timedelta | None = None
+    velocity: str | None = None
     missed_fixes: bool = True
     heavy_tails: bool = True
 
@@ -38,6 +39,8 @@ class Specification:
             raise ModelError('`transitions` must be one formula for all switches, such as "~ cycle(solar_hour)".')
         if Formula(self.transitions).terms and self.n_states == 1:
             raise ModelError("With one state there are no transitions for a formula to describe.")
+        if self.velocity not in (None, "fresh", "carried"):
+            raise ModelError(f'`velocity` must be "fresh" or "carried", not {self.velocity!r}.')
         if self.max_gap is not None:
             parse_interval(self.max_gap, "max_gap")
 
@@ -65,4 +68,4 @@ def learn(model: Specification, record: Record) -> tuple[Structure, Nodes]:
         raise ModelError(f"The transitions have {count} coefficients; the walk's limit is {MAX_COEFFICIENTS}.")
     structure = Structure.learn(record, model.n_states, design, typical_values(covariates, [design]), model.heavy_tails)
     record.require_movement(structure.size)
-    return structure, nodes.with_design(design, covariates)
+    return replace(structure, fresh_velocity=model.velocity != "carried"), nodes.with_design(design, covariates)

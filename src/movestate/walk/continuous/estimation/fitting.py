@@ -1,7 +1,9 @@
 """From a record to the best sound optimum, with no starting values."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logit
@@ -14,11 +16,13 @@ from movestate.walk.continuous.data.nodes import Nodes
 from movestate.walk.continuous.data.record import Record
 from movestate.walk.continuous.estimation.landscape import WalkLandscape
 from movestate.walk.continuous.estimation.likelihood import Likelihood
+from movestate.walk.continuous.estimation.soundness import stays
 from movestate.walk.continuous.estimation.structure import Structure
 
 _PILOT_NODES = 10_000
-_ROUNDS = 2
-_SAME = 0.25
+_ROUNDS = 3
+# Differences in log-likelihood.
+_SAME, _CLEAR, _FAR = 0.25, 2.0, 10.0
 
 
 def likelihood_of(structure: Structure, record: Record, nodes: Nodes) -> Likelihood:
@@ -28,29 +32,76 @@ def likelihood_of(structure: Structure, record: Record, nodes: Nodes) -> Likelih
     return Likelihood(structure, nodes, record.errors)
 
 
+class Found(NamedTuple):
+    likelihood: Likelihood
+    optima: list[Optimum]
+    best: Optimum
+    """A sound one, if there is any."""
+
+    @property
+    def is_good(self) -> bool:
+        return self.best.fault is None and self.best.converged
+
+    @property
+    def is_patched(self) -> bool:
+        """Whether the fixes would far rather have states that are no behaviours."""
+        return any(each.fault and each.value > self.best.value + _FAR for each in self.optima)
+
+
 def find_optima(
-    likelihood: Likelihood, record: Record, n_starts: int | None, rng: np.random.Generator
-) -> tuple[list[Optimum], Optimum]:
-    """All the ends of the search, and the best: a sound one if there is any."""
-    structure, landscape = likelihood.structure, WalkLandscape(likelihood)
+    likelihood: Likelihood, record: Record, n_starts: int | None, rng: np.random.Generator, *, may_carry: bool
+) -> Found:
+    """The best walk of the plain kind or, where the fixes call for it, of one of two others.
+
+    If states are spent on sharp turns, it has swerves as well. If animals coast into a new state, velocity carries on.
+    """
+    structure = likelihood.structure
     if structure.n_states == 1:
-        centre = _first_guess(structure, record)
-        starts = partial(_scattered, structure, centre, rng)
-        optima = search(landscape, starts, rng, n_starts or 2, 1, same=_SAME)
-    else:
-        starts = partial(_spread_out, structure, *_pilot(structure, record, rng), rng)
-        optima = search(
-            landscape, starts, rng, n_starts or 3 * structure.n_states, 1 if n_starts else _ROUNDS, same=_SAME
-        )
+        return _search(likelihood, partial(_scattered, structure, _first_guess(structure, record), rng), rng, n_starts or 1, 1)
+    pilot, count = _pilot(structure, record, rng), n_starts or 2 * structure.n_states
+    found = _search(likelihood, partial(_spread_out, structure, *pilot, rng), rng, count, 1 if n_starts else _ROUNDS)
+    if found.is_good and not found.is_patched:
+        return _carried(found, rng) if may_carry else found
+    swerving = replace(structure, has_swerves=True)
+    other = _search(replace(likelihood, structure=swerving), partial(_spread_out, swerving, *pilot, rng), rng, count, 1)
+    return other if other.is_good and (not found.is_good or other.best.value > found.best.value + _FAR) else found
+
+
+def _search(
+    likelihood: Likelihood, starts: Callable[[int], Floats], rng: np.random.Generator, count: int, rounds: int
+) -> Found:
+    optima = search(WalkLandscape(likelihood), starts, rng, count, rounds, same=_SAME)
     finite = [each for each in optima if np.isfinite(each.value)]
     if not finite:
         raise ModelError("The walk's likelihood is not finite at any start. Look for wild positions or stated errors.")
-    return optima, best_sound(optima) or max(finite, key=lambda each: (each.converged, each.value))
+    # An end that stalled just short of the top is still better than one that converged far below it.
+    top = max((each.value for each in finite if each.fault is None), default=-np.inf)
+    best = best_sound([each for each in finite if each.value > top - _FAR])
+    return Found(likelihood, optima, best or max(finite, key=lambda each: each.value))
+
+
+def _carried(found: Found, rng: np.random.Generator) -> Found:
+    """The same optimum with velocity that carries on through a switch, if that fits clearly better."""
+    fresh, theta = WalkLandscape(found.likelihood), found.best.theta[None]
+    structure = replace(found.likelihood.structure, fresh_velocity=False)
+    sizes = [_PILOT_NODES] * (fresh.n_rows > 2 * _PILOT_NODES)
+    for landscape in [*(fresh.sample(size, rng) for size in sizes), fresh]:
+        carried = WalkLandscape(replace(landscape.likelihood, structure=structure))
+        to_beat = found.best.value if landscape is fresh else landscape.maximise(found.best.theta[None]).value[0]
+        theta, value, converged = carried.maximise(theta)
+        end = Optimum(theta[0], float(value[0]), found.best.starts, bool(converged[0]))
+        end.theta, end.fault = carried.judge(end)
+        # A state that is left before it has forgotten its first velocity does not move at its own speed.
+        coasts = np.exp(structure.split(end.theta).persistence) > stays(structure, end.theta, landscape.likelihood.nodes.course)[1]
+        if end.fault or not end.converged or coasts.any() or end.value < to_beat + _CLEAR * (landscape is fresh):
+            return found
+    others = [each for each in found.optima if each is not found.best]
+    return Found(carried.likelihood, sorted([end, *others], key=lambda each: -np.nan_to_num(each.value, nan=-np.inf)), end)
 
 
 def _pilot(structure: Structure, record: Record, rng: np.random.Generator) -> tuple[Structure, Floats]:
     """A walk with one state, which shows the size of the errors and the scale of the movement."""
-    plain = replace(structure, n_states=1, design=Design.learn("~ 1", record.labels))
+    plain = replace(structure, n_states=1, has_swerves=False, design=Design.learn("~ 1", record.labels))
     landscape = WalkLandscape(likelihood_of(plain, record, Nodes.of(record, 1)))
     if landscape.n_rows > 2 * _PILOT_NODES:
         landscape = landscape.sample(_PILOT_NODES, rng)
@@ -98,6 +149,6 @@ def _spread_out(structure: Structure, plain: Structure, pilot: Floats, rng: np.r
     parts.persistence[:] = known.persistence + rng.normal(0, 0.7, parts.speed.shape)
     stays = structure.interval * np.exp(rng.uniform(np.log(5), np.log(50), (count, 1)))
     parts.rates[..., 0] = -np.log(stays * (n_states - 1)) + rng.normal(0, 0.3, parts.rates.shape[:2])
-    parts.success[:] = known.success
+    parts.success[:], parts.swerves[:] = known.success, -np.log(30 * structure.interval)
     parts.errors[:] = known.errors + rng.normal(0, 0.3, parts.errors.shape)
     return np.clip(theta, *structure.walls)

@@ -11,7 +11,8 @@ from movestate.walk.continuous.estimation.structure import Structure, stationary
 from movestate.walk.continuous.kernels.arrays import Course
 
 _FEWEST_INTERVALS = 5
-_ALIKE = 0.05
+# In logarithms.
+_SAME_SPEED, _SAME_PERSISTENCE = 0.1, 0.3
 _MOST_ROWS = 2000
 
 
@@ -27,7 +28,7 @@ def fault_of(likelihood: Likelihood, theta: Floats) -> Fault | None:
         return Fault("empty", f"state {held.argmin() + 1} is hardly ever used")
     parts = structure.split(theta)
     for i, j in combinations(range(structure.n_states), 2):
-        if max(abs(parts.speed[i] - parts.speed[j]), abs(parts.persistence[i] - parts.persistence[j])) < _ALIKE:
+        if np.ptp(parts.speed[[i, j]]) < _SAME_SPEED and np.ptp(parts.persistence[[i, j]]) < _SAME_PERSISTENCE:
             return Fault("collapsed", f"states {i + 1} and {j + 1} move alike")
     return None
 

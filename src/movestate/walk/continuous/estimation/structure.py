@@ -31,6 +31,8 @@ class Parts(NamedTuple):
     speed: Any
     """[..., states] the logarithm of the velocity's standard deviation."""
     persistence: Any
+    swerves: Any
+    """[..., states] the logarithm of the rate of sharp changes of velocity, or empty."""
     rates: Any
     """[..., moves, columns]"""
     success: Any
@@ -53,6 +55,9 @@ class Structure:
     step: float
     span: float
     """The typical seconds and distance between fixes, and the seconds in all the tracks."""
+    fresh_velocity: bool = True
+    """Whether a switch starts a new velocity, or carries on the old one."""
+    has_swerves: bool = False
 
     @classmethod
     def learn(cls, record: Record, n_states: int, design: Design, typical: dict[str, Any], heavy_tails: bool) -> Self:
@@ -77,16 +82,16 @@ class Structure:
     @cached_property
     def _cuts(self) -> list[int]:
         n, n_rates = self.n_states, len(self.moves[0]) * len(self.design.names)
-        return list(map(int, np.cumsum([n, n, n_rates, n * self.has_success, len(self.error_names)])))
+        return list(map(int, np.cumsum([n, n, n * self.has_swerves, n_rates, n * self.has_success, len(self.error_names)])))
 
     @property
     def size(self) -> int:
         return self._cuts[-1]
 
     def split(self, theta: Any) -> Parts:
-        speed, persistence, rates, success, errors = np.split(theta, self._cuts[:-1], axis=-1)
+        speed, persistence, swerves, rates, success, errors = np.split(theta, self._cuts[:-1], axis=-1)
         rates = rates.reshape(*theta.shape[:-1], len(self.moves[0]), len(self.design.names))
-        return Parts(speed, persistence, rates, success, errors)
+        return Parts(speed, persistence, swerves, rates, success, errors)
 
     @cached_property
     def walls(self) -> Floats:
@@ -97,6 +102,7 @@ class Structure:
         parts.persistence[:] = np.log([[self.interval / 10], [max(self.span, 10 * self.interval)]])
         parts.rates[:] = [[[-_MOST_EFFECT]], [[_MOST_EFFECT]]]
         parts.rates[..., 0] = np.log([[0.01 / self.span], [2 / self.interval]])
+        parts.swerves[:] = np.log([[0.01 / self.span], [1 / self.interval]])
         parts.success[:] = [[-8], [10]]
         ranges = {
             "error_scale": np.log([1e-5 * self.step, 100 * self.step]),
@@ -104,19 +110,23 @@ class Structure:
             "drift_scale": np.log([1e-3, 10]),
             "drift_time": np.log([600, 86_400]),
             "carry_over": (-8, 3),
-            "tail": (-10, 0),
-            "argos_tail": (-10, 0),
+            "tail": (-10, -0.6),
+            "argos_tail": (-10, -0.6),
         }
         for place, name in enumerate(self.error_names):
             parts.errors[:, place] = ranges.get(name, np.log([1e-3, 100]))
         return walls
+
+    def near(self, theta: Floats, moves: Floats) -> Floats:
+        """theta + moves, but no further beyond the walls than theta is."""
+        return np.asarray(np.clip(theta + moves, np.minimum(self.walls[0], theta), np.maximum(self.walls[1], theta)))
 
     def ordered(self, theta: Floats) -> Floats:
         """With the states in order of speed."""
         result = theta.copy()
         old, new, order = self.split(theta), self.split(result), np.argsort(self.split(theta).speed)
         new.speed[:], new.persistence[:] = old.speed[order], old.persistence[order]
-        new.success[:] = old.success[order[: len(old.success)]]
+        new.success[:], new.swerves[:] = (each[order[: len(each)]] for each in (old.success, old.swerves))
         place = np.zeros((self.n_states, self.n_states), int)
         place[self.moves] = np.arange(len(old.rates))
         new.rates[:] = old.rates[place[order[self.moves[0]], order[self.moves[1]]]]
@@ -155,6 +165,8 @@ class Structure:
                 log_expit(parts.success.T),
                 log_expit(-parts.success.T),
             )
+        if self.has_swerves:
+            states[:, arrays.SWERVES] = np.exp(parts.swerves.T)
         rates = lane_array(self.n_states, self.n_states, len(self.design.names))
         rates[self.moves] = parts.rates.transpose(1, 2, 0)
         table, drift = lane_array(len(errors.kinds), arrays.N_ERROR_COLUMNS), lane_array(2)
@@ -164,7 +176,7 @@ class Structure:
             row[arrays.CARRY_OVER], row[arrays.TAIL] = sizes.get(kind.carry_over, 0), sizes.get(kind.tail, 0)
             row[arrays.DRIFTS] = kind.drifts
         drift[0], drift[1] = sizes.get("drift_scale", 0) ** 2, sizes.get("drift_time", 1)
-        return Values(states, rates, table, drift)
+        return Values(states, rates, table, drift, self.fresh_velocity)
 
 
 def stationary(generators: Floats) -> Floats:

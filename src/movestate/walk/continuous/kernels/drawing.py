@@ -77,20 +77,23 @@ def choose_back(
     n_states, seen, prior, joint, spare = len(moves), vector(), matrix(), matrix(), matrix()
     step = (matrix(), matrix(), matrix(), matrix())
     for p in range(len(future) if stop == len(course.fix) else 0):
-        for h in range(len(odds)):
+        for h in range(kept.shape[1]):
             odds[h, 0] = kept[stop - first, h, 0, 0]
-        _tally(odds, len(odds), chances[stop - first])
-        future[p, 0, 0] = _state_of(_pick(odds, len(odds), future[p, 0, 0]), n_states)
+        _tally(odds, kept.shape[1], chances[stop - first])
+        future[p, 0, 0] = _remainder(_pick(odds, kept.shape[1], future[p, 0, 0]), n_states)
     for t in range(stop - 1, first - 1, -1):
         _prepare(course, values, t, t == stop - 1, moves, seen)
-        n_parents = _look_ahead(course, values, t, kept[t - first], moves, seen, ahead, side)
+        n_steady = _look_ahead(course, values, t, kept[t - first], moves, seen, ahead, side)
+        # Where there are swerves, each hypothesis is a parent twice over.
+        n_parents = n_steady * (2 if moves.shape[1] > n_states and course.elapsed[t] >= 0 else 1)
         fix, error = course.fix[t], errors[course.kind[max(course.fix[t], 0)]]
         for p in range(len(future)):
             message, state, least = future[p], future[p, 0, 0], spread(np.inf)
             for h in range(n_parents):
                 fill(prior, 0.0, side)
-                for j in range(n_states):
-                    add_share(ahead[h, j], _equal(state, j), prior, side)
+                for j in range(n_states if h < n_steady else 1):
+                    way, entered = (j, j) if h < n_steady else (n_states, h % n_states)
+                    add_share(ahead[h - n_steady * (h >= n_steady), way], _equal(state, entered), prior, side)
                 odds[h, _MISFIT], odds[h, 0] = spread(1e300), spread(0.0)
                 if not is_zero(prior[0, 0]):
                     misfit, odds[h, 0] = combine(prior, message, joint, spare, side)
@@ -107,7 +110,8 @@ def choose_back(
                 spare[k, 0] = spread(0.0)
                 for h in range(n_parents if fix >= 0 else 0):
                     spare[k, 0] += _equal(parent, h) * odds[h, 1 + k]
-            chosen, earlier = _pick(spare, len(SPREADS), made[t - first, p, SPREAD]), _state_of(parent, n_states)
+            chosen, earlier = _pick(spare, len(SPREADS), made[t - first, p, SPREAD]), _remainder(parent, n_states)
+            chosen += if_below(parent, n_steady, 0.0, len(SPREADS))
             made[t - first, p, STATE], made[t - first, p, SPREAD] = state, chosen
             _step_back(course, values, t, moves, seen, earlier, chosen, message, step, side)
 
@@ -146,7 +150,7 @@ def trace_forward(
 @part
 def _prepare(course: Course, values: Values, t: int, afresh: bool, moves: Lanes, seen: Lanes) -> None:
     if afresh or course.elapsed[t] != course.elapsed[t + 1] or course.design_row[t] != course.design_row[t + 1]:
-        set_moves(course, t, as_lanes(values.states), as_lanes(values.rates), as_lanes(values.drift), moves)
+        set_moves(course, t, values, moves)
     if course.fix[t] >= 0:
         see(course.fixes, course.fix[t], as_lanes(values.errors)[course.kind[course.fix[t]]], seen)
 
@@ -162,9 +166,9 @@ def _look_ahead(
         gather(before, h, n_parents, merged, side)
         centred(merged, known, side)
         weight = if_below(merged[0, 0], _NEGLIGIBLE, 0.0, merged[0, 0]) if t else spread(1.0)
-        for j in range(n_states):
+        for j in range(moves.shape[1]):
             move = moves[h % n_states, j]
-            _set_prior(course, values, t, known, move, as_lanes(values.states)[j, VARIANCE], seen, ahead[h, j], side)
+            _set_prior(course, values, t, known, move, as_lanes(values.states)[j % n_states, VARIANCE], seen, ahead[h, j], side)
             ahead[h, j, 0, 0] = weight if course.elapsed[t] < 0 else weight * move[CHANCE]
     return n_parents
 
@@ -208,15 +212,16 @@ def _step_back(
     move, origin, variance, size = vector(), matrix(), spread(0.0), spread(0.0)
     for column in range(N_MOVE_COLUMNS - 1):
         move[column] = spread(0.0)
-    for j in range(len(moves)):
-        variance += _equal(message[0, 0], j) * as_lanes(values.states)[j, VARIANCE]
-        for i in range(len(moves)):
-            mask = _equal(earlier, i) * _equal(message[0, 0], j)
+    way = if_below(chosen, len(SPREADS), message[0, 0], len(moves))
+    for i in range(len(moves)):
+        variance += _equal(message[0, 0], i) * as_lanes(values.states)[i, VARIANCE]
+        for j in range(moves.shape[1]):
+            mask = _equal(earlier, i) * _equal(way, j)
             for column in range(N_MOVE_COLUMNS - 1):
                 move[column] += mask * moves[i, j, column]
     if course.fix[t] >= 0:
         for k in range(len(SPREADS)):
-            size += _equal(chosen, k) * SPREADS[k] ** 2
+            size += _equal(_remainder(chosen, len(SPREADS)), k) * SPREADS[k] ** 2
         add_fix(seen, size, as_lanes(values.errors)[course.kind[course.fix[t]], DRIFTS], message, side)
     fill(origin, 0.0, side)
     origin[0, 0] = spread(1.0)
@@ -254,5 +259,8 @@ def _equal(lanes: Lanes, number: int) -> Lanes:
 
 
 @part
-def _state_of(hypothesis: Lanes, n_states: int) -> Lanes:
-    return if_below(hypothesis, n_states, hypothesis, hypothesis - n_states)
+def _remainder(lanes: Lanes, divisor: int) -> Lanes:
+    """Of whole numbers below four times the divisor."""
+    for _ in range(3):
+        lanes = if_below(lanes, divisor, lanes, lanes - divisor)
+    return lanes

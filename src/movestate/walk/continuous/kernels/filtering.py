@@ -51,7 +51,7 @@ def run_filter(
     Those of node t are left in history[(t + 1 - first) % len(history)]. Log-likelihoods, but for constants, are added
     to `terms`, each of which covers an equal run of the nodes. `forecasts` is filled from the first lane, unless empty.
     """
-    states, rates, errors = as_lanes(values.states), as_lanes(values.rates), as_lanes(values.errors)
+    states, errors = as_lanes(values.states), as_lanes(values.errors)
     drift, kept, sums = as_lanes(values.drift), as_lanes(history), as_lanes(terms)
     moves, updated, misfits = as_lanes(work[0]), as_lanes(work[1]), as_lanes(work[2])
     n_states, n_hypotheses, seen, merged = len(states), kept.shape[1], vector(), matrix()
@@ -64,7 +64,7 @@ def run_filter(
             sums[term] += np.log(product)
             product, term = spread(1.0), (t - first) // run
         if t == first or course.elapsed[t] != course.elapsed[t - 1] or course.design_row[t] != course.design_row[t - 1]:
-            set_moves(course, t, states, rates, drift, moves)
+            set_moves(course, t, values, moves)
         if fix >= 0:
             see(course.fixes, fix, errors[course.kind[fix]], seen)
         for h in range(n_hypotheses):
@@ -77,7 +77,7 @@ def run_filter(
             after_fix = course.fix[t - 1] >= 0
             for h in range(n_states if after_fix else n_hypotheses):
                 gather(before, h, n_states if after_fix else n_hypotheses, merged, side)
-                for j in range(n_states):
+                for j in range(moves.shape[1]):
                     move = moves[h % n_states, j]
                     add_moved(merged, move, move[CHANCE], now[successor(h, j, n_states, after_fix)], side)
         hits, misses = course.attempts[t, 0], course.attempts[t, 1]

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from movestate.kernels.compiling import part
-from movestate.walk.continuous.kernels.arrays import PERSISTENCE, VARIANCE, Course
-from movestate.walk.continuous.kernels.lanes import WIDTH, Lanes, if_below, lane, larger, matrix, spread
+from movestate.walk.continuous.kernels.arrays import PERSISTENCE, SWERVES, VARIANCE, Course, Values
+from movestate.walk.continuous.kernels.lanes import WIDTH, Lanes, as_lanes, if_below, lane, larger, matrix, spread
 
 Side = tuple[int, ...]
 Z, V, E = 1, 3, 5
@@ -39,28 +39,37 @@ def glide(variance: Any, persistence: Any, elapsed: Any) -> tuple[Any, Any, Any,
 
 
 @part
-def set_moves(course: Course, node: int, states: Lanes, rates: Lanes, drift: Lanes, moves: Lanes) -> None:
-    """For each pair of states, the step into a node. A switch falls at its middle.
+def set_moves(course: Course, node: int, values: Values, moves: Lanes) -> None:
+    """For each state and each way on from it, the step into a node. A switch falls at its middle.
 
+    The ways are to each state and, in a model that has them, a swerve: a fresh velocity in the same state.
     At the start of a segment, the chances are those of the stationary distribution.
     """
+    states, rates, drift = as_lanes(values.states), as_lanes(values.rates), as_lanes(values.drift)
     elapsed, n_states, halves = max(course.elapsed[node], 0.0), len(states), matrix()
     for i in range(n_states):
         half = glide(states[i, VARIANCE], states[i, PERSISTENCE], elapsed / 2)
         halves[i, REACH], halves[i, KEPT], halves[i, ZZ], halves[i, ZV], halves[i, VV] = half
     drift_kept = np.exp(-elapsed / drift[1])
     for i in range(n_states):
-        for j in range(n_states):
-            reach, kept, move = halves[j, REACH], halves[j, KEPT], moves[i, j]
-            shared = halves[i, ZV] + reach * halves[i, VV]
-            move[REACH], move[KEPT] = halves[i, REACH] + halves[i, KEPT] * reach, halves[i, KEPT] * kept
-            move[ZZ] = halves[i, ZZ] + reach * (halves[i, ZV] + shared) + halves[j, ZZ]
-            move[ZV] = kept * shared + halves[j, ZV]
-            move[VV] = kept * kept * halves[i, VV] + halves[j, VV]
+        for way in range(moves.shape[1]):
+            j = way if way < n_states else i
+            reach, kept, move = halves[j, REACH], halves[j, KEPT], moves[i, way]
+            carried, zv, vv = halves[i, KEPT], halves[i, ZV], halves[i, VV]
+            if way == n_states or (way != i and values.fresh_velocity):
+                carried, zv, vv = spread(0.0), spread(0.0), states[j, VARIANCE]
+            move[REACH], move[KEPT] = halves[i, REACH] + carried * reach, carried * kept
+            move[ZZ] = halves[i, ZZ] + reach * (2 * zv + reach * vv) + halves[j, ZZ]
+            move[ZV] = kept * (zv + reach * vv) + halves[j, ZV]
+            move[VV] = kept * kept * vv + halves[j, VV]
             move[DRIFT_KEPT], move[EE] = drift_kept, drift[0] * (1 - drift_kept * drift_kept)
     moves[0, 0, CHANCE] = spread(1.0)
     if n_states > 1:
         _set_chances(course, course.design_row[node], rates, _FOREVER if course.elapsed[node] < 0 else elapsed, moves)
+    for i in range(n_states if moves.shape[1] > n_states else 0):
+        steady = np.exp(-elapsed * states[i, SWERVES])
+        moves[i, n_states, CHANCE] = moves[i, i, CHANCE] * (1 - steady)
+        moves[i, i, CHANCE] *= steady
 
 
 @part
@@ -151,12 +160,14 @@ def add_moved(source: Lanes, move: Lanes, share: Lanes, target: Lanes, side: Sid
 
 
 @part
-def successor(source: int, state: int, n_states: int, after_fix: bool) -> int:
-    """Hypothesis s is state s with no switch since the last fix, and n_states + s is the same state after one.
+def successor(source: int, way: int, n_states: int, after_fix: bool) -> int:
+    """Hypothesis s is state s with no switch or swerve since the last fix, and n_states + s is the same state after one.
 
     This keeps "lay still throughout" apart from "went out and came back".
     """
-    return state if source == state or (after_fix and source == n_states + state) else n_states + state
+    if way == n_states:
+        return n_states + source % n_states
+    return way if source == way or (after_fix and source == n_states + way) else n_states + way
 
 
 @part

@@ -8,7 +8,7 @@ import numpy as np
 from movestate.common.arrays import Complexes, Floats, Integers
 from movestate.common.jobs import check_interrupt
 from movestate.kernels.machine import unrolled
-from movestate.walk.continuous.kernels.arrays import DRIFTS, Course, Values
+from movestate.walk.continuous.kernels.arrays import DRIFTS, SWERVES, Course, Values
 from movestate.walk.continuous.kernels.drawing import N_ODDS, N_STEP_PARTS, SPREAD, STATE, choose_back, trace_forward
 from movestate.walk.continuous.kernels.filtering import N_FORECAST_COLUMNS, run_filter
 from movestate.walk.continuous.kernels.lanes import WIDTH, lane_array
@@ -27,7 +27,7 @@ class Choices(NamedTuple):
     states: Integers
     """[nodes, n_each, lanes]"""
     spreads: Integers
-    """The same, of the place in `SPREADS` of each fix's error."""
+    """The same, of the place in `SPREADS` of each fix's error, plus their number after a swerve."""
     chances: Floats
     """[nodes, states] the mean over all draws of the chances from which they were drawn."""
     messages: list[Floats]
@@ -41,9 +41,10 @@ class Passes:
         self.course, self.values = course, values
         self.n_states = len(values.states)
         self.n_hypotheses = 2 * self.n_states if self.n_states > 1 else 1
+        self.n_ways = self.n_states + bool(values.states[:, SWERVES].any())
         self.side = unrolled(E + 2 * bool(values.errors[:, DRIFTS].any()))
         self.shape = (self.n_hypotheses, len(self.side), len(self.side))
-        moves = lane_array(self.n_states, self.n_states, N_MOVE_COLUMNS)
+        moves = lane_array(self.n_states, self.n_ways, N_MOVE_COLUMNS)
         self.work = moves, lane_array(*self.shape), lane_array(self.n_hypotheses)
 
     def terms(self, first: int, stop: int, run: int, forecasts: Floats = _NO_FORECASTS) -> Floats:
@@ -78,8 +79,8 @@ class Passes:
         future, stretch = lane_array(n_each, size, size), lane_array(_STRETCH, n_each, 2)
         work = (
             self.work[0],
-            lane_array(self.n_hypotheses, self.n_states, size, size),
-            lane_array(self.n_hypotheses, N_ODDS),
+            lane_array(self.n_hypotheses, self.n_ways, size, size),
+            lane_array(2 * self.n_hypotheses, N_ODDS),
         )
         chances = np.zeros((n_nodes + 1, self.n_states))
         future[:, 0, 0] = rng.random((n_each, WIDTH))

@@ -28,14 +28,14 @@ def smooth_back(
         filtered, after_fix = kept[t + 1 - first], course.fix[t] >= 0
         closes = t + 1 == len(course.fix) or course.elapsed[t + 1] < 0
         if not closes:
-            set_moves(course, t + 1, as_lanes(values.states), as_lanes(values.rates), as_lanes(values.drift), moves)
+            set_moves(course, t + 1, values, moves)
         for h in range(len(now)):
             expected[h], now[h] = spread(LEAST_WEIGHT), spread(1.0 * closes)
         for h in range(len(now)):
-            for j in range(n_states):
+            for j in range(moves.shape[1]):
                 expected[successor(h, j, n_states, after_fix)] += filtered[h, 0, 0] * moves[h % n_states, j, CHANCE]
         for h in range(0 if closes else len(now)):
-            for j in range(n_states):
+            for j in range(moves.shape[1]):
                 g = successor(h, j, n_states, after_fix)
                 now[h] += moves[h % n_states, j, CHANCE] * later[g] / expected[g]
         for h in range(len(now)):

@@ -60,9 +60,9 @@ def _chances(likelihood: Likelihood, task: tuple[Floats, int, np.random.Generato
 
 def _spread(applied: Applied, places: Integers) -> Floats:
     """The standard error of each log-odds, from a step of one standard error along each axis of the parameters."""
-    theta = applied.solution.theta
+    solution = applied.solution
     quantities = Quantities(partial(_odds_at, applied.likelihood, places), LOGIT, WIDTH)
-    found = quantities.at(np.vstack([theta, theta + applied.solution.uncertainty.steps]), "Computing intervals")
+    found = quantities.at(solution.structure.near(solution.theta, np.vstack([0 * solution.theta, solution.uncertainty.steps])), "Computing intervals")
     centre = next(found)
     return np.asarray(np.sqrt(sum((odds - centre) ** 2 for odds in found)).reshape(len(places), -1))
 
@@ -75,7 +75,7 @@ def _odds_at(likelihood: Likelihood, places: Integers, theta: Floats) -> Floats:
 def fix_table(applied: Applied, seed: int | None) -> pd.DataFrame:
     record, fixes = applied.record, applied.nodes.course.fix >= 0
     passes = applied.likelihood.passes(applied.solution.theta[None])
-    spreads = passes.choose(_WEIGHING_DRAWS // WIDTH, np.random.default_rng(seed)).spreads[fixes]
+    spreads = passes.choose(_WEIGHING_DRAWS // WIDTH, np.random.default_rng(seed)).spreads[fixes] % len(SPREADS)
     shares = np.array([np.mean(spreads == k, axis=(1, 2)) for k in range(len(SPREADS))])
     weight, (used, outlier) = np.full(len(record.table), np.nan), np.zeros((2, len(record.table)), bool)
     weight[record.rows], used[record.rows] = np.power(SPREADS, -2) @ shares, True

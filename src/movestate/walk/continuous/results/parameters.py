@@ -36,11 +36,11 @@ def parameter_table(solution: Solution, level: float) -> pd.DataFrame:
     own = [entry.label for entry in _own_entries(structure, theta[None])]
     place_of = {entry.label: place for place, entry in enumerate(entries(theta[None]))}
     parts = structure.split(np.sign(theta - np.clip(theta, *structure.walls)))
-    for label, side in zip(own, np.hstack([parts.speed, parts.persistence, parts.success, parts.errors]), strict=True):
+    for label, side in zip(own, np.hstack([parts.speed, parts.persistence, parts.swerves, parts.success, parts.errors]), strict=True):
         if side:
             end = 0 if side < 0 else 1 if label.name in (*SHARES, "success") else np.inf
             table.loc[place_of[label], ["lower" if side < 0 else "upper", "note"]] = end, NOTES[BOUNDARY]
-    units = dict.fromkeys(["persistence_time", "dwell_time", "drift_time"], "h") | {"speed": speed_unit(structure)}
+    units = dict.fromkeys(["persistence_time", "dwell_time", "drift_time"], "h") | {"speed": speed_unit(structure), "swerve_rate": "per h"}
     units |= dict.fromkeys(["error_scale", "drift_scale"], distance_unit(structure))
     return table.assign(
         unit=["per h" if one.to_state and not one.term else units.get(one.name, "") for one in place_of]
@@ -87,6 +87,7 @@ def _own_entries(structure: Structure, theta: Floats) -> list[Entry]:
     to_mean_speed = np.log(np.sqrt(np.pi / 2) * (1000 if structure.geographic else 1))
     entries = _by_state("movement", "speed", LOG, parts.speed + to_mean_speed)
     entries += _by_state("movement", "persistence_time", LOG, parts.persistence - _LOG_HOUR)
+    entries += _by_state("movement", "swerve_rate", LOG, parts.swerves + _LOG_HOUR)
     entries += _by_state("fix", "success", LOGIT, parts.success)
     for place, name in enumerate(structure.error_names):
         linked = parts.errors[..., place] - _LOG_HOUR * (name == "drift_time")

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from movestate.common.arrays import Floats
+from movestate.common.arrays import Complexes, Floats
 from movestate.tracks.coordinates import axes_of
 from movestate.walk.continuous.kernels import arrays
 from movestate.walk.continuous.kernels.filtering import DOUBT, ERROR, MISFIT, WEIGHT
@@ -26,7 +26,7 @@ def residual_table(applied: Applied) -> pd.DataFrame:
     return record.fixes[["id", "time"]].assign(**dict(zip(axes_of(record.fixes), residuals, strict=True)))
 
 
-def _residuals(forecasts: Floats, tail: Floats, east: np.ndarray) -> Floats:
+def _residuals(forecasts: Floats, tail: Floats, east: Complexes) -> Floats:
     """[2, fixes]: eastward, and northward given that. Each forecast is a mixture over parts and hypotheses."""
     columns, sizes = forecasts.T, np.square(arrays.SPREADS)[:, None, None]
     weights = tail ** np.arange(len(sizes))[:, None, None] * columns[WEIGHT]

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from movestate.common.arrays import Complexes, Floats, Integers
+from movestate.common.arrays import Booleans, Complexes, Floats, Integers
 from movestate.geo.surfaces import Plane
 from movestate.walk.continuous.data.schedule import TICKS
 from movestate.walk.continuous.estimation.structure import stationary
@@ -47,12 +47,15 @@ def _normals(n: int, rng: np.random.Generator) -> Complexes:
     return rng.standard_normal(2 * n).view(complex)
 
 
-def _switches(applied: Applied, rng: np.random.Generator) -> tuple[Integers, Integers]:
-    """Moments on the clock, and the state from each on. Switches are thinned from a faster Poisson process."""
+def _switches(applied: Applied, swerves: Floats, rng: np.random.Generator) -> tuple[Integers, Integers, Booleans]:
+    """Moments on the clock, the state from each on, and whether the velocity starts afresh there.
+
+    They are thinned from a faster Poisson process.
+    """
     structure, nodes = applied.solution.structure, applied.nodes
     course, identity = nodes.course, np.eye(structure.n_states)
     generators = structure.generators(applied.solution.theta, course.design)
-    pace = np.abs(generators).max(axis=(1, 2)) + 1e-300
+    pace = np.abs(generators).max(axis=(1, 2)) + swerves.max() + 1e-300
     opens = course.elapsed < 0
     node = np.repeat(np.arange(len(opens)), opens + rng.poisson(pace[course.design_row] * course.elapsed.clip(0)))
     moments = np.sort(
@@ -65,29 +68,30 @@ def _switches(applied: Applied, rng: np.random.Generator) -> tuple[Integers, Int
         identity + generators[row] / pace[row, None, None],
     )
     successors = (chances.cumsum(axis=2)[..., :-1] < rng.random((len(node), 1, 1))).sum(axis=2)
-    return moments, follow(successors)
+    states = follow(successors)
+    stays = states == np.roll(states, 1)
+    swerved = stays & (rng.random(len(node)) * pace[row] * chances[np.arange(len(node)), states, states] < swerves[states])
+    return moments, states, opens[node] | swerved | (~stays & structure.fresh_velocity)
 
 
 def _walk(
-    applied: Applied, by_state: Floats, clock: Integers, opens: np.ndarray, rng: np.random.Generator
+    applied: Applied, by_state: Floats, clock: Integers, opens: Booleans, rng: np.random.Generator
 ) -> tuple[Integers, Complexes]:
     """The states, and the positions on the plane, at moments on the clock."""
-    switches, entered = _switches(applied, rng)
+    switches, entered, afresh = _switches(applied, by_state[:, arrays.SWERVES], rng)
     moments = np.union1d(clock, switches)
-    states, starts = entered[np.searchsorted(switches, moments, side="right") - 1], np.isin(moments, clock[opens])
-    during = np.where(starts, states, np.roll(states, 1))
-    variance, persistence = by_state[during, arrays.VARIANCE], by_state[during, arrays.PERSISTENCE]
-    reach, kept, zz, zv, vv = glide(variance, persistence, np.diff(moments, prepend=0) / TICKS)
-    shock = _normals(len(moments), rng)
-    velocity = np.sqrt(np.where(starts, variance, vv)) * shock
-    recur(kept * ~starts, velocity)
-    steps = reach * np.roll(velocity, 1) + zv / np.sqrt(vv) * shock
-    steps += np.sqrt(np.maximum(zz - zv**2 / vv, 0)) * _normals(len(moments), rng)
+    states, fresh = entered[np.searchsorted(switches, moments, side="right") - 1], np.isin(moments, switches[afresh])
+    variance, persistence = by_state[states, arrays.VARIANCE], by_state[states, arrays.PERSISTENCE]
+    reach, kept, zz, zv, vv = glide(np.roll(variance, 1), np.roll(persistence, 1), np.diff(moments, prepend=0) / TICKS)
+    shock, own, new = _normals(3 * len(moments), rng).reshape(3, -1)
+    velocity = np.where(fresh, np.sqrt(variance) * new, np.sqrt(vv) * shock)
+    recur(kept * ~fresh, velocity)
+    steps = reach * np.roll(velocity, 1) + zv / np.sqrt(vv) * shock + np.sqrt(np.maximum(zz - zv**2 / vv, 0)) * own
     places = np.searchsorted(moments, clock)
-    return states[places], np.cumsum(steps * ~starts)[places]
+    return states[places], np.cumsum(steps * ~np.isin(moments, clock[opens]))[places]
 
 
-def _rolled_out(surface: Plane, plane: Complexes, opens: np.ndarray, origins: Complexes) -> tuple[Complexes, Complexes]:
+def _rolled_out(surface: Plane, plane: Complexes, opens: Booleans, origins: Complexes) -> tuple[Complexes, Complexes]:
     """The points of the surface, with each segment starting at its origin, and the direction of east on the plane."""
     points, east = np.empty(len(plane), complex), np.ones(len(plane), complex)
     points[opens] = origins
@@ -104,7 +108,7 @@ def _errors(
     drift: Floats,
     fix: Integers,
     clock: Integers,
-    opens: np.ndarray,
+    opens: Booleans,
     plane: Complexes,
     east: Complexes,
     rng: np.random.Generator,
