@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from movestate.common.errors import ModelError
+from movestate.common.errors import ModelError, MovestateError
 from movestate.walk.continuous.estimation.soundness import stays
 from movestate.walk.continuous.fit import ContinuousFit
 from movestate.walk.continuous.model import fit_record
@@ -61,7 +61,14 @@ def compare_walks(
     if not sizes:
         raise ModelError("`n_states` must list the sizes to compare, as in range(1, 4).")
     models, record = [_resized(model, size) for size in sizes], record_for(model, data)
-    fits = {each.n_states: fit_record(each, record, seed) for each in models}
+    fits, skipped = {}, []
+    for each in models:
+        try:
+            fits[each.n_states] = fit_record(each, record, seed)
+        except MovestateError as error:
+            if not fits:
+                raise
+            skipped.append(f"The {each.n_states}-state walk was not fitted. {error}")
     table = pd.DataFrame([_row(fit) for fit in fits.values()])
     table.insert(5, "delta_aic", table["aic"] - table["aic"].min())
     table.insert(6, "delta_bic", table["bic"] - table["bic"].min())
@@ -82,7 +89,7 @@ def compare_walks(
             reasons.append(compared + (joint + objections[size] if objections[size] else "") + ".")
     if best == sizes[-1]:
         reasons.append("It is the largest size that was tried, so a larger one may do better.")
-    return WalkChoice(table, sound, best, reasons + fits[best].doubts())
+    return WalkChoice(table, sound, best, reasons + skipped + fits[best].doubts())
 
 
 def _resized(model: Specification, size: int) -> Specification:

@@ -174,7 +174,8 @@ class ContinuousFit(PathResults):
             columns="state_name", errors="ignore"
         )
         return with_names(
-            table.assign(term=table["term"].mask((table["to_state"] > 0) & (table["term"] == ""), "rate per h")), self.state_names
+            table.assign(term=table["term"].mask((table["to_state"] > 0) & (table["term"] == ""), "rate per h")),
+            self.state_names,
         )
 
     def _applied(self, tracks: Any) -> Applied:

@@ -24,26 +24,16 @@ class ContinuousWalk(Specification):
     Velocity wanders about zero with the `speed` and `persistence_time` of a hidden state, and the state can switch
     at any moment.
 
-    Parameters
-    ----------
-    n_states
-        1 to 6, numbered from 1 in increasing speed. They mean the same for all animals.
-    transitions
-        A formula for the log rates of switching, such as "~ cycle(solar_hour)".
-    state_names
-        A name for each state, slowest first.
-    avoid
-        "land", "water", or polygons that paths must keep out of.
-    max_gap
-        A longer gap between fixes splits a track. By default, 500 of the animal's usual gaps, but at most 30 days
+    n_states: 1 to 6, numbered from 1 in increasing speed. They mean the same for all animals.
+    transitions: a formula for the log rates of switching, such as "~ cycle(solar_hour)".
+    state_names: a name for each state, slowest first.
+    avoid: "land", "water", or polygons that paths must keep out of.
+    max_gap: a longer gap between fixes splits a track. By default, 500 of the animal's usual gaps, but at most 30 days
         unless that is under 20 of them.
-    velocity
-        At a switch, whether it is "fresh", drawn from the new state, or "carried" on. By default it is fresh unless
-        carrying it on fits clearly better.
-    missed_fixes
-        Whether fixes that were due and failed count as evidence of the state.
-    heavy_tails
-        Whether errors may have heavy tails. Otherwise they are normal.
+    velocity: at a switch, whether it is "fresh", drawn from the new state, or "carried" on. By default it is fresh
+        unless carrying it on fits clearly better.
+    missed_fixes: whether fixes that were due and failed count as evidence of the state.
+    heavy_tails: whether errors may have heavy tails. Otherwise they are normal.
 
     >>> rng = np.random.default_rng(1)
     >>> moving = np.arange(400) // 50 % 2

@@ -134,10 +134,11 @@ class Record:
         return np.searchsorted(self.clock, clock, side="right") - 1
 
     def require_movement(self, n_parameters: int) -> None:
+        """Each step gives two numbers."""
         n_steps = int(np.sum((self.gaps > 0) & self.moving[self.segment]))
         if (self.gaps > 0).any() and not self.moving.any():
             raise DataError("No animal's position ever changes, so there is no movement to model.")
-        if n_steps < n_parameters:
+        if 2 * n_steps < n_parameters:
             raise DataError(
                 f"The tracks have {counted(n_steps, 'step')} from one time to the next, which is too few for a walk "
                 f"with {n_parameters} parameters. Use more fixes or fewer states."

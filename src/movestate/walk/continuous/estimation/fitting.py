@@ -57,7 +57,9 @@ def find_optima(
     """
     structure = likelihood.structure
     if structure.n_states == 1:
-        return _search(likelihood, partial(_scattered, structure, _first_guess(structure, record), rng), rng, n_starts or 1, 1)
+        return _search(
+            likelihood, partial(_scattered, structure, _first_guess(structure, record), rng), rng, n_starts or 1, 1
+        )
     pilot, count = _pilot(structure, record, rng), n_starts or 2 * structure.n_states
     found = _search(likelihood, partial(_spread_out, structure, *pilot, rng), rng, count, 1 if n_starts else _ROUNDS)
     if found.is_good and not found.is_patched:
@@ -92,11 +94,16 @@ def _carried(found: Found, rng: np.random.Generator) -> Found:
         end = Optimum(theta[0], float(value[0]), found.best.starts, bool(converged[0]))
         end.theta, end.fault = carried.judge(end)
         # A state that is left before it has forgotten its first velocity does not move at its own speed.
-        coasts = np.exp(structure.split(end.theta).persistence) > stays(structure, end.theta, landscape.likelihood.nodes.course)[1]
+        coasts = (
+            np.exp(structure.split(end.theta).persistence)
+            > stays(structure, end.theta, landscape.likelihood.nodes.course)[1]
+        )
         if end.fault or not end.converged or coasts.any() or end.value < to_beat + _CLEAR * (landscape is fresh):
             return found
     others = [each for each in found.optima if each is not found.best]
-    return Found(carried.likelihood, sorted([end, *others], key=lambda each: -np.nan_to_num(each.value, nan=-np.inf)), end)
+    return Found(
+        carried.likelihood, sorted([end, *others], key=lambda each: -np.nan_to_num(each.value, nan=-np.inf)), end
+    )
 
 
 def _pilot(structure: Structure, record: Record, rng: np.random.Generator) -> tuple[Structure, Floats]:

@@ -82,7 +82,9 @@ class Structure:
     @cached_property
     def _cuts(self) -> list[int]:
         n, n_rates = self.n_states, len(self.moves[0]) * len(self.design.names)
-        return list(map(int, np.cumsum([n, n, n * self.has_swerves, n_rates, n * self.has_success, len(self.error_names)])))
+        return list(
+            map(int, np.cumsum([n, n, n * self.has_swerves, n_rates, n * self.has_success, len(self.error_names)]))
+        )
 
     @property
     def size(self) -> int:

@@ -6,6 +6,8 @@ from movestate.common.arrays import Floats, Integers
 
 SPREADS = (1.0, 3.5, 12.0, 42.0)
 """An error is normal with one of these multiples of its scale. Each is `tail` times as likely as the one before."""
+STRAY = 2e-4
+"""Added to the odds of the widest, so that a few wild fixes need not fatten the whole tail."""
 
 # The columns of `Course.fixes`, all on the plane.
 STEP, OFFSET, AXIS, JUMP, LOG_LENGTHS, ROUNDNESS, N_FIX_COLUMNS = 0, 2, 4, 6, 8, 10, 11

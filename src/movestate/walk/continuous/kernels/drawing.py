@@ -168,7 +168,9 @@ def _look_ahead(
         weight = if_below(merged[0, 0], _NEGLIGIBLE, 0.0, merged[0, 0]) if t else spread(1.0)
         for j in range(moves.shape[1]):
             move = moves[h % n_states, j]
-            _set_prior(course, values, t, known, move, as_lanes(values.states)[j % n_states, VARIANCE], seen, ahead[h, j], side)
+            _set_prior(
+                course, values, t, known, move, as_lanes(values.states)[j % n_states, VARIANCE], seen, ahead[h, j], side
+            )
             ahead[h, j, 0, 0] = weight if course.elapsed[t] < 0 else weight * move[CHANCE]
     return n_parents
 

@@ -7,7 +7,7 @@ import numpy as np
 from movestate.common.arrays import Floats
 from movestate.kernels.compiling import kernel, part
 from movestate.walk.continuous.kernels import arrays
-from movestate.walk.continuous.kernels.arrays import LOG_HIT, LOG_MISS, SPREADS, Course, Values
+from movestate.walk.continuous.kernels.arrays import LOG_HIT, LOG_MISS, SPREADS, STRAY, Course, Values
 from movestate.walk.continuous.kernels.lanes import Lanes, as_lanes, if_below, lane, larger, matrix, spread, vector
 from movestate.walk.continuous.kernels.motion import (
     CHANCE,
@@ -182,7 +182,7 @@ def _update(
     tail = error[arrays.TAIL]
     for k in range(len(SPREADS) - 1, -1, -1):
         weight, misfit, (part_x, part_y), (a, b, c) = weigh_spread(k, tail, seen, (x, y), (xx, xy, yy), misfit)
-        total, chances = total + weight, chances * tail + 1
+        total, chances = total + weight, chances + spread_odds(k, tail)
         pull_x, pull_y = pull_x + weight * part_x, pull_y + weight * part_y
         cut_xx += weight * (a - part_x * part_x)
         cut_xy += weight * (b - part_x * part_y)
@@ -204,6 +204,15 @@ def _update(
 
 
 @part
+def spread_odds(k: int, tail: Any) -> Any:
+    """Against the narrowest. With a tail of 0, errors are normal."""
+    odds = 1 + 0 * tail
+    for _ in range(k):
+        odds = odds * tail
+    return odds + if_below(0.0, tail, STRAY * (k == len(SPREADS) - 1), 0.0)
+
+
+@part
 def weigh_spread(
     k: int, tail: Lanes, seen: Lanes, surprise: tuple[Lanes, Lanes], doubt: tuple[Lanes, Lanes, Lanes], misfit: Lanes
 ) -> tuple[Lanes, Lanes, tuple[Lanes, Lanes], tuple[Lanes, Lanes, Lanes]]:
@@ -211,9 +220,7 @@ def weigh_spread(
 
     The widest comes first and sets the misfit, so that not every weight can vanish.
     """
-    chance, (x, y) = spread(1.0), surprise
-    for _ in range(k):
-        chance *= tail
+    chance, (x, y) = spread_odds(k, tail), surprise
     size = if_below(0.0, tail, spread(SPREADS[k] ** 2), 1.0)
     xx, xy, yy = doubt[0] + size * seen[XX], doubt[1] + size * seen[XY], doubt[2] + size * seen[YY]
     inverse = 1 / larger(xx * yy - xy * xy, 1e-15 * xx * yy + LEAST_WEIGHT)

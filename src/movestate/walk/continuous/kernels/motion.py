@@ -161,7 +161,7 @@ def add_moved(source: Lanes, move: Lanes, share: Lanes, target: Lanes, side: Sid
 
 @part
 def successor(source: int, way: int, n_states: int, after_fix: bool) -> int:
-    """Hypothesis s is state s with no switch or swerve since the last fix, and n_states + s is the same state after one.
+    """Hypothesis s is state s with no switch or swerve since the last fix, and n_states + s is that state after one.
 
     This keeps "lay still throughout" apart from "went out and came back".
     """

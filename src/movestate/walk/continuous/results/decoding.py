@@ -62,7 +62,10 @@ def _spread(applied: Applied, places: Integers) -> Floats:
     """The standard error of each log-odds, from a step of one standard error along each axis of the parameters."""
     solution = applied.solution
     quantities = Quantities(partial(_odds_at, applied.likelihood, places), LOGIT, WIDTH)
-    found = quantities.at(solution.structure.near(solution.theta, np.vstack([0 * solution.theta, solution.uncertainty.steps])), "Computing intervals")
+    found = quantities.at(
+        solution.structure.near(solution.theta, np.vstack([0 * solution.theta, solution.uncertainty.steps])),
+        "Computing intervals",
+    )
     centre = next(found)
     return np.asarray(np.sqrt(sum((odds - centre) ** 2 for odds in found)).reshape(len(places), -1))
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Floats
+from movestate.common.columns import side_by_side
 from movestate.common.errors import DataError
 from movestate.families.links import IDENTITY, LOG, LOGIT, Link
 from movestate.inference.estimates import Entries, Entry, Label, interval_table
@@ -32,15 +33,22 @@ def parameter_table(solution: Solution, level: float) -> pd.DataFrame:
     structure, theta = solution.structure, solution.theta
     entries = partial(_parameter_entries, structure, structure.design.matrix(_held(structure, pd.DataFrame(index=[0]))))
     table = _table(entries, solution, level)
-    # Where the estimate leans on a wall, the data would take it further.
+    # Where the estimate leans on a wall or has run off to an edge, the data would take it further.
     own = [entry.label for entry in _own_entries(structure, theta[None])]
     place_of = {entry.label: place for place, entry in enumerate(entries(theta[None]))}
-    parts = structure.split(np.sign(theta - np.clip(theta, *structure.walls)))
-    for label, side in zip(own, np.hstack([parts.speed, parts.persistence, parts.swerves, parts.success, parts.errors]), strict=True):
+    edges = solution.uncertainty.curvature.edges
+    alone = edges[np.count_nonzero(edges, axis=1) == 1].sum(axis=0)
+    parts = structure.split(np.sign(np.where(alone, -alone, theta - np.clip(theta, *structure.walls))))
+    for label, side in zip(
+        own, np.hstack([parts.speed, parts.persistence, parts.swerves, parts.success, parts.errors]), strict=True
+    ):
         if side:
             end = 0 if side < 0 else 1 if label.name in (*SHARES, "success") else np.inf
             table.loc[place_of[label], ["lower" if side < 0 else "upper", "note"]] = end, NOTES[BOUNDARY]
-    units = dict.fromkeys(["persistence_time", "dwell_time", "drift_time"], "h") | {"speed": speed_unit(structure), "swerve_rate": "per h"}
+    units = dict.fromkeys(["persistence_time", "dwell_time", "drift_time"], "h") | {
+        "speed": speed_unit(structure),
+        "swerve_rate": "per h",
+    }
     units |= dict.fromkeys(["error_scale", "drift_scale"], distance_unit(structure))
     return table.assign(
         unit=["per h" if one.to_state and not one.term else units.get(one.name, "") for one in place_of]
@@ -61,10 +69,7 @@ def prediction_table(solution: Solution, covariates: Any, level: float) -> pd.Da
         structure.design.matrix(rows.assign(**{name: (rows[name] + hour) % 24 for name in clocks})) for hour in hours
     ]
     table = _table(partial(_prediction_entries, structure, structure.design.matrix(rows), day), solution, level)
-    repeated = asked.iloc[np.arange(len(table)) % len(asked)].reset_index(drop=True)
-    return pd.concat(
-        [repeated.rename(columns={name: f"{name}_original" for name in table}), table.drop(columns="term")], axis=1
-    )
+    return side_by_side(asked.iloc[np.arange(len(table)) % len(asked)], table.drop(columns="term"))
 
 
 def _table(entries: Entries, solution: Solution, level: float) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from scipy.special import ndtr, ndtri
 from movestate.common.arrays import Complexes, Floats
 from movestate.tracks.coordinates import axes_of
 from movestate.walk.continuous.kernels import arrays
-from movestate.walk.continuous.kernels.filtering import DOUBT, ERROR, MISFIT, WEIGHT
+from movestate.walk.continuous.kernels.filtering import DOUBT, ERROR, MISFIT, WEIGHT, spread_odds
 from movestate.walk.continuous.solution import Applied
 
 _BLOCK = 20_000
@@ -29,7 +29,7 @@ def residual_table(applied: Applied) -> pd.DataFrame:
 def _residuals(forecasts: Floats, tail: Floats, east: Complexes) -> Floats:
     """[2, fixes]: eastward, and northward given that. Each forecast is a mixture over parts and hypotheses."""
     columns, sizes = forecasts.T, np.square(arrays.SPREADS)[:, None, None]
-    weights = tail ** np.arange(len(sizes))[:, None, None] * columns[WEIGHT]
+    weights = np.array([spread_odds(k, tail) for k in range(len(sizes))])[:, None] * columns[WEIGHT]
     xx, xy, yy = (columns[DOUBT + k] + sizes * columns[ERROR + k] for k in range(3))
     misfit, skew = (columns[MISFIT] + 1j * columns[MISFIT + 1]) / east, ((xx - yy) / 2 + 1j * xy) / east**2
     xx, xy, yy = (xx + yy) / 2 + skew.real, skew.imag, (xx + yy) / 2 - skew.real

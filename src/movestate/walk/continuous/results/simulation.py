@@ -10,7 +10,7 @@ from movestate.geo.surfaces import Plane
 from movestate.walk.continuous.data.schedule import TICKS
 from movestate.walk.continuous.estimation.structure import stationary
 from movestate.walk.continuous.kernels import arrays
-from movestate.walk.continuous.kernels.filtering import variances
+from movestate.walk.continuous.kernels.filtering import spread_odds, variances
 from movestate.walk.continuous.kernels.motion import glide
 from movestate.walk.continuous.kernels.simulating import follow, recur
 from movestate.walk.continuous.solution import Applied
@@ -70,7 +70,9 @@ def _switches(applied: Applied, swerves: Floats, rng: np.random.Generator) -> tu
     successors = (chances.cumsum(axis=2)[..., :-1] < rng.random((len(node), 1, 1))).sum(axis=2)
     states = follow(successors)
     stays = states == np.roll(states, 1)
-    swerved = stays & (rng.random(len(node)) * pace[row] * chances[np.arange(len(node)), states, states] < swerves[states])
+    swerved = stays & (
+        rng.random(len(node)) * pace[row] * chances[np.arange(len(node)), states, states] < swerves[states]
+    )
     return moments, states, opens[node] | swerved | (~stays & structure.fresh_velocity)
 
 
@@ -120,7 +122,7 @@ def _errors(
     kept = np.exp(-np.diff(clock, prepend=0) / TICKS / drift[1]) * ~opens
     lasting = np.sqrt(drift[0] * (1 - kept**2)) * _normals(len(fix), rng)
     recur(kept, lasting)
-    chances = np.cumsum(table[arrays.TAIL] ** np.arange(len(arrays.SPREADS))[:, None], axis=0)
+    chances = np.cumsum([spread_odds(k, table[arrays.TAIL]) for k in range(len(arrays.SPREADS))], axis=0)
     noise = np.take(arrays.SPREADS, (chances < chances[-1] * rng.random(len(fix))).sum(axis=0)) * _normals(
         len(fix), rng
     )

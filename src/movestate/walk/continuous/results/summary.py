@@ -33,11 +33,13 @@ def remarks(solution: Solution, record: Record | None) -> Iterator[Finding]:
             yield Finding("motionless", sentence)
     if (scale := structure.error_sizes(solution.theta).get("error_scale")) is not None:
         size = f"{1000 * scale:.3g} m" if structure.geographic else f"{scale:.3g} {distance_unit(structure)}"
-        diluted = record is not None and "dop" in record.fixes and record.fixes["dop"].notna().any()
+        diluted = record is not None and "dop" in record.fixes and bool(record.fixes["dop"].notna().any())
         sentence = f"Where no error is stated, it is estimated at {size} along each axis{' times the DOP' * diluted}."
         yield Finding("estimated_error", sentence)
     if structure.has_swerves:
-        sentence = "The animals turn or change speed too sharply for smooth movement, so each state also has sudden swerves."
+        sentence = (
+            "The animals turn or change speed too sharply for smooth movement, so each state also has sudden swerves."
+        )
         yield Finding("swerves", sentence)
     if not structure.fresh_velocity:
         yield Finding("carried_velocity", "Velocity carries on through a switch, and then settles to the new state's.")
@@ -69,7 +71,11 @@ def methods(solution: Solution) -> str:
             f" whose speed and persistence time depended on one of {n_states} hidden states, which followed a Markov "
             f"chain in continuous time (Michelot and Blackwell 2019){rates}"
         )
-        process += "; velocity " + ("was drawn afresh at" if structure.fresh_velocity else "carried on through") + " each switch"
+        process += (
+            "; velocity "
+            + ("was drawn afresh at" if structure.fresh_velocity else "carried on through")
+            + " each switch"
+        )
         process += ", and was drawn afresh at sudden swerves within states" * structure.has_swerves
     heavy = {"tail", "argos_tail"} & set(names)
     errors = (
