@@ -85,3 +85,31 @@ def test_groups_and_names_are_saved_and_reach_every_table(plain, tmp_path):
 def test_groups_must_number_every_state(plain, groups):
     with pytest.raises(ms.ModelError, match="groups must"):
         plain.grouped(groups)
+
+
+def test_a_mixture_that_follows_the_clock_is_described_by_all_its_rows(tmp_path):
+    rng, hour = np.random.default_rng(1), np.arange(2400) % 24
+    path = np.where(
+        np.repeat(rng.random(240) < 0.4, 10), 2, rng.random(2400) < np.where(abs(hour - 12) < 6, 0.97, 0.03)
+    )
+    table = pd.DataFrame({"hour": hour, "step": rng.gamma(9, np.array([1, 6, 60])[path] / 9)})
+    table["angle"] = rng.vonmises(np.where(path == 2, 0, np.pi), 1)
+    model = ms.HMM({"step": ms.Gamma(), "angle": ms.VonMises()}, 3, transitions="~ cycle(hour, period=24)")
+    fit = model.fit(table, starts=3).grouped(GROUPS)
+    fit.save(tmp_path / "model.json")
+    assert ms.load(tmp_path / "model.json").values()["step"]["mean"][0] == pytest.approx(
+        table["step"][path < 2].mean(), rel=0.02
+    )
+    # The mean turn lies at π, where refits fall on both sides.
+    turn = fit.parameters(method=ms.Bootstrap(20)).query("component == 'angle' and parameter == 'mean'").iloc[0]
+    assert turn["lower"] < turn["estimate"] < turn["upper"] < turn["lower"] + 0.5
+
+
+def test_a_slope_includes_the_shift_between_inner_states():
+    rng = np.random.default_rng(2)
+    x = rng.normal(size=2400)
+    path = np.where(np.repeat(rng.random(240) < 0.4, 10), 2, rng.random(2400) < 1 / (1 + np.exp(-2 * x)))
+    table = pd.DataFrame({"x": x, "step": rng.gamma(9, np.array([1, 6, 60])[path] / 9)})
+    fit = ms.HMM({"step": ms.Gamma(mean="~ x")}, 3, transitions="~ x").fit(table, starts=3).grouped(GROUPS)
+    expected = np.diff(np.log(1 + 5 / (1 + np.exp([2, -2])))).item() / 2
+    assert pick(fit.parameters(), "mean: x", 1)["estimate"] == pytest.approx(expected, abs=0.06)

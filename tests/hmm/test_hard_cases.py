@@ -152,3 +152,12 @@ def test_binned_categories_are_saved_and_a_fit_at_its_limit_can_start_another(rn
     )
     with pytest.raises(ms.MovestateError, match="cannot be written"):
         fit.save(tmp_path / "absent" / "model.json")
+
+
+def test_a_wild_value_does_not_come_back_through_a_lag():
+    rng, y = np.random.default_rng(0), [0.0]
+    for level in np.repeat(np.arange(24) % 2 * 6, 50):
+        y.append(level + 0.5 * y[-1] + rng.normal())
+    y[620] = 5432.1
+    table = ms.HMM({"y": ms.Normal(mean="~ lag(y)")}).fit(pd.DataFrame({"y": y}), starts=3).parameters()
+    assert table.query("term == 'lag(y)'")["estimate"].tolist() == pytest.approx([0.5, 0.5], abs=0.06)

@@ -240,3 +240,34 @@ def test_a_formula_for_one_state_or_move_and_a_shared_parameter(tmp_path):
 def test_what_cannot_be_meant_is_refused(options, message):
     with pytest.raises(ms.MovestateError, match=message):
         ms.HMM(**{"streams": COUNTS} | options).fit(counts())
+
+
+def test_the_formula_of_a_first_move_is_kept_with_stays():
+    likelihood, _, values = at_random(
+        ms.HMM(NORMAL, 3, dwell=ms.Poisson(), transitions={(1, 2): "~ x"}), noise(50, 0), 0
+    )
+    assert ("transition", "1 -> 2: x", 1) in values["coefficients"]
+    assert likelihood.structure.size == 6 + 3 + 3 + 1
+
+
+def test_stays_past_the_limit_are_refused():
+    table = pd.DataFrame({"count": np.random.default_rng(0).poisson(np.repeat([1, 9, 1], [50, 2100, 50]))})
+    with pytest.raises(ms.ModelError, match="limit is 2,000"):
+        ms.HMM(COUNTS, dwell=ms.Poisson()).fit(table, starts=2)
+
+
+@pytest.mark.parametrize("time", ["continuous", "rows"])
+def test_a_long_gap_is_no_part_of_any_budget(time):
+    table, hours = counts(800, (1, 15)), np.random.default_rng(1).uniform(0.2, 1.8, 800)
+    hours[400] = 2000
+    fit = ms.HMM(COUNTS, time=time).fit(table.assign(time=pd.to_datetime(hours.cumsum(), unit="h", utc=True)), starts=2)
+    budget = fit.time_budget(draws=20)
+    assert budget["share"][0] == pytest.approx((table["truth"] == 1).mean(), abs=0.03)
+    assert budget["coverage"][0] == pytest.approx(800 / 2800, abs=0.02)
+    assert fit.bouts(draws=20)["duration"].max() < 100
+    assert fit.model.fit(fit.simulate(500, seed=0), init=fit).converged
+
+
+def test_moves_that_follow_a_streams_past_have_no_dwell_time():
+    table = ms.HMM(COUNTS, transitions="~ lag(count)").fit(counts(), starts=2).parameters()
+    assert set(table.loc[table["estimate"].isna(), "parameter"]) == {"stationary", "dwell_time"}

@@ -44,8 +44,6 @@ def _fit_with_stays(likelihood: Likelihood, table: Table, seed: int | None, star
     model, learnt, series = likelihood.structure.model, likelihood.structure.learnt, likelihood.series
     plain_structure = Structure(replace(model, dwell=None), learnt)
     plain = fit_likelihood(Likelihood(plain_structure, series), table, seed=seed, starts=starts, init=init).solution
-    path = plain.scored()[1].terms(plain.theta).most_probable_path()
-    longest = np.diff(np.union1d(np.flatnonzero(np.diff(path)) + 1, series.bounds)).max()
 
     def following(n_ages: float) -> Likelihood:
         scales = learnt.scales._replace(n_ages=int(min(1.25 * n_ages + 10, MAX_AGE)))
@@ -53,7 +51,11 @@ def _fit_with_stays(likelihood: Likelihood, table: Table, seed: int | None, star
 
     starts = starts or (1 if init is not None else _STARTS_WITH_STAYS * (model.n_states - 1))
     fit = fit_likelihood(
-        following(longest), table, seed=seed, starts=starts, init=starting_values(plain_structure, plain.theta)
+        following(_longest_stay(plain)),
+        table,
+        seed=seed,
+        starts=starts,
+        init=starting_values(plain_structure, plain.theta),
     )
     while (n_ages := fit.solution.structure.chain.scales.n_ages) < MAX_AGE and _outlasts(fit.solution):
         objective = Penalised(following(1.3 * n_ages), fit.solution.precision)
@@ -62,7 +64,19 @@ def _fit_with_stays(likelihood: Likelihood, table: Table, seed: int | None, star
             log_likelihood=fit.optima["log_likelihood"].mask(fit.optima["kind"] == "best", value)
         )
         fit = _finish(objective, table, Optimum(theta, float(value), 1, bool(converged)), optima, seed)
+    _longest_stay(fit.solution)
     return fit
+
+
+def _longest_stay(solution: Solution) -> int:
+    likelihood = solution.scored()[1]
+    changes = np.flatnonzero(np.diff(likelihood.terms(solution.theta).most_probable_path())) + 1
+    if (longest := int(np.diff(np.union1d(changes, likelihood.series.bounds)).max())) > MAX_AGE:
+        raise ModelError(
+            f"One stay lasts about {longest:,} rows, and with dwell= the limit is {MAX_AGE:,}. "
+            "Use a longer interval between rows, or leave dwell= out."
+        )
+    return longest
 
 
 def _outlasts(solution: Solution) -> bool:

@@ -92,6 +92,9 @@ class Solution:
     def regrouped(self, groups: Sequence[int] | None) -> "Solution":
         """The same maximum, with each state in the given behaviour, from 0, or by default in one of its own."""
         structure = Structure(self.structure.model, self.structure.learnt, groups)
+        structure.inner_shares = self.structure.inner_shares
+        if structure.is_grouped and structure.chain.covariates and self.fitted is not None:
+            structure.inner_shares = self.fitted.smoothed(self.theta).mean(axis=1)
         other = copy(self)
         other.structure, other.names = structure, None
         other.fitted = self.fitted and Likelihood(structure, self.fitted.series)

@@ -40,6 +40,7 @@ def save(solution: Solution, path: str | PathLike[str]) -> None:
         "written_by": f"movestate {__version__}",
         "model": _described(solution.structure.model),
         "behaviour_of_state": solution.structure.chain.behaviour_of_state,
+        "inner_shares": solution.structure.inner_shares,
         "state_names": solution.names,
         "scales": learnt.scales._asdict(),
         "streams": [
@@ -128,6 +129,8 @@ def _rebuild(saved: dict[str, Any], kind: type[Specification]) -> Solution:
     clocks = {column: Clock(**clock) for column, clock in saved["clocks"].items()}
     learnt = Learnt(families, designs, saved["typical"], clocks, saved["pinned"], Scales(**saved.get("scales", {})))
     structure = Structure(kind(streams, **_options(saved["model"])), learnt, saved.get("behaviour_of_state"))
+    if saved.get("inner_shares"):
+        structure.inner_shares = np.array(saved["inner_shares"])
 
     def rows(values: Any) -> Any:
         array = np.array(values, dtype=float).reshape(len(values), structure.size)

@@ -60,6 +60,7 @@ def descriptions(solution: Solution) -> tuple[str, ...]:
     structure, theta = solution.structure, solution.theta[None]
     occupancy = occupancy_at(structure, structure.typical_row, periodic=False)
     weights = occupancy(theta)[0, 0] if structure.is_grouped else np.ones(structure.n_states)
+    weights = weights if structure.inner_shares is None else structure.inner_shares
     total = partial(np.bincount, structure.chain.behaviour_of_state)
     means, straightness = {}, None
     for emission in structure.emissions:

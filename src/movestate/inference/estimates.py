@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from movestate.common.arrays import Floats
+from movestate.common.arrays import Booleans, Floats
 from movestate.families import ANGLE, IDENTITY, LOCATION, Link
 from movestate.families.links import wrap
 from movestate.inference.intervals import BOUNDARY, NOTES, Intervals, Quantities
@@ -61,21 +61,26 @@ def interval_table(entries: Entries, theta: Floats, estimate: Callable[[Quantiti
     kinds = np.repeat([entry.link.name for entry in listed], n_rows)
     has_unit = np.isin(kinds, [IDENTITY.name, LOCATION.name])
     link = _combined([entry.link for entry in listed], n_rows)
-    found = estimate(Quantities(partial(_flattened, entries), link, max(1, 2000 // n_rows), has_unit))
+    angles, centre = kinds == ANGLE.name, np.concatenate([entry.linked[0] for entry in listed])
+    found = estimate(
+        Quantities(partial(_flattened, entries, angles, centre[angles]), link, max(1, 2000 // n_rows), has_unit)
+    )
     numbers = {name: getattr(found, name).copy() for name in ("estimate", "se", "lower", "upper")}
     # Coefficients that run off together have no limit that holds for one alone.
     adrift = has_unit & (found.kind == BOUNDARY)
     numbers["se"][adrift], numbers["lower"][adrift], numbers["upper"][adrift] = np.inf, -np.inf, np.inf
     # A direction is shown in (-π, π], and its limits keep their distance from it.
-    angles = kinds == ANGLE.name
     for name in ("lower", "upper", "estimate"):
         offset = np.clip(numbers[name][angles] - found.estimate[angles], -np.pi, np.pi)
         numbers[name][angles] = wrap(found.estimate[angles]) + offset
     return labelled([entry.label for entry in listed], numbers | {"note": NOTES[found.kind]}, n_rows)
 
 
-def _flattened(entries: Entries, theta: Floats) -> Floats:
-    return np.concatenate([entry.linked for entry in entries(theta)], axis=1)
+def _flattened(entries: Entries, angles: Booleans, directions: Floats, theta: Floats) -> Floats:
+    """Angles are taken within half a turn of their estimates, so that none jumps on passing π."""
+    linked = np.concatenate([entry.linked for entry in entries(theta)], axis=1)
+    linked[:, angles] -= 2 * np.pi * np.round((linked[:, angles] - directions) / (2 * np.pi))
+    return linked
 
 
 def _combined(links: list[Link], n_rows: int) -> Link:

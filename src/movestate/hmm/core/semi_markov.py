@@ -1,6 +1,6 @@
 """A semi-Markov chain: the length of a stay has its own distribution, and the moves say only where it leads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -12,7 +12,7 @@ from scipy import special
 from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import ModelError
 from movestate.families import LOGIT, Family
-from movestate.formula import Design
+from movestate.formula import Design, Formula
 from movestate.hmm.core.emissions import Emission
 from movestate.hmm.core.predictors import distinct_rows
 from movestate.hmm.core.process import (
@@ -38,7 +38,7 @@ _SETTLING = 20
 
 
 class SemiMarkovChain(HiddenProcess):
-    """The stays' coefficients follow the others. Each state's moves are log-odds against its first allowed one."""
+    """The stays' coefficients follow the others. Each state's moves are log-odds against one of them."""
 
     def __init__(self, model: Specification, scales: Scales, design_of: Callable[[str], Design], start: int) -> None:
         super().__init__(model, scales, design_of, start)
@@ -53,7 +53,16 @@ class SemiMarkovChain(HiddenProcess):
         allowed = self.moves & np.isnan(logits)
         if not allowed.any(axis=1).all():
             raise ModelError("With dwell=, every stay ends, so each state needs a move that is not forbidden.")
-        self.references = np.argmax(allowed, axis=1)
+        states = range(1, self.n_states + 1)
+        formulas = np.array([[model.formula_of(i, j) for j in states] for i in states])
+        is_plain = allowed & [[not Formula(text).terms for text in row] for row in formulas]
+        self.references = np.argmax(1 * allowed + is_plain, axis=1)
+        for state in np.flatnonzero(~is_plain.any(axis=1)) if isinstance(model.transitions, Mapping) else ():
+            if len(set(formulas[state, allowed[state]])) > 1 or allowed[state].sum() == 1:
+                raise ModelError(
+                    f"With dwell=, the moves out of state {state + 1} are odds against one of them, which can have no "
+                    "formula of its own. For the length of stays, give the formula to the family of dwell=."
+                )
         logits[np.arange(self.n_states), self.references] = 0
         return logits
 

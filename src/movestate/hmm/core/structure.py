@@ -71,6 +71,8 @@ class Structure:
             self.chain.behaviour_of_state = np.array(groups, dtype=np.int64)
         self.n_behaviours = int(self.chain.behaviour_of_state.max()) + 1
         self.is_grouped = bool((self.chain.behaviour_of_state != np.arange(self.n_states)).any())
+        self.inner_shares: Floats | None = None
+        """Where covariates drive the moves between grouped states: each state's share of the fitted rows."""
         self.size: int = self.chain.stop
         if self.size > MAX_COEFFICIENTS:
             raise ModelError(f"The model has {self.size:,} coefficients; the limit is {MAX_COEFFICIENTS:,}.")

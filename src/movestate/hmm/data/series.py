@@ -14,9 +14,10 @@ from movestate.common.errors import DataError
 from movestate.families import Family
 from movestate.families.base import POINT_MASSES
 from movestate.formula import covariate_table
+from movestate.formula.expressions import lag_of
 from movestate.hmm.data.table import Table
 from movestate.hmm.data.wild import wild_in
-from movestate.hmm.spec.model import Specification, stream_name
+from movestate.hmm.spec.model import Specification, stream_columns, stream_name
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Series:
         """The model's streams, without wild values, and checked against the families that were adapted to them."""
         values = {stream_name(stream): _read(table, stream, families[stream_name(stream)]) for stream in model.streams}
         elapsed = table.elapsed if model.time == "continuous" else None
-        covariates = covariate_table(table.frame, model.formulas(), table.bounds, table.missed)
+        covariates = covariate_table(_as_read(table, model, values), model.formulas(), table.bounds, table.missed)
         return cls(values, covariates, _known(table, model), table.bounds, elapsed)
 
     def __len__(self) -> int:
@@ -78,6 +79,18 @@ class Series:
 
 def is_observed(y: Floats) -> Booleans:
     return np.asarray(~np.isnan(y) if y.ndim == 1 else ~np.isnan(y).all(axis=0))
+
+
+def _as_read(table: Table, model: Specification, values: dict[str, Floats]) -> pd.DataFrame:
+    """The table without the wild values of those streams that formulas read too, as through a lag."""
+    frame, read = table.frame, {lag_of(column)[0] for column in model.covariates()}
+    for stream in model.streams:
+        for column, y in zip(stream_columns(stream), np.atleast_2d(values[stream_name(stream)]), strict=True):
+            if column in read:
+                is_wild = np.isnan(y)
+                is_wild[table.missed] = False
+                frame = frame.assign(**{column: frame[column].mask(is_wild)})
+    return frame
 
 
 def _known(table: Table, model: Specification) -> Integers | None:

@@ -16,6 +16,8 @@ from movestate.results.bouts import Bouts
 from movestate.results.budgets import Budget
 from movestate.results.timeline import Timeline, microseconds
 
+_LONG_GAP = 20
+
 
 class StateDraws(NamedTuple):
     table: Table
@@ -37,12 +39,16 @@ class StateDraws(NamedTuple):
         """A row lasts until the next. In continuous time it stands for the moments that are nearer to it."""
         frame, bounds = self.table.frame, self.table.bounds
         dated = pd.api.types.is_datetime64_any_dtype(frame.get("time"))
-        opens, closes = np.zeros((2, len(frame)), dtype=bool)
-        opens[bounds[:-1]], closes[bounds[1:] - 1] = True, True
+        closes = np.zeros(len(frame), dtype=bool)
+        closes[bounds[1:] - 1] = True
         times = np.asarray(microseconds(frame["time"]) if dated else frame.get("time", np.arange(len(frame))))
         gaps = np.diff(times, append=times[-1])
         usual = np.median(gaps[~closes & (gaps > 0)]).astype(gaps.dtype) if gaps[~closes].any() else 1
         ids = frame["id"] if "id" in frame else pd.Series("1", frame.index)
+        if self.likelihood.structure.model.time is not None:
+            # Nothing is known of a gap that could hide a whole stay.
+            closes |= gaps > usual * max(_LONG_GAP, self._shortest_stay())
+        opens = np.roll(closes, 1)
         # A segment's last row lasts the usual time, unless the animal's next segment begins sooner.
         goes_on = np.append(ids.array[1:] == ids.array[:-1], False) & (gaps > 0)
         gaps[closes] = np.where(goes_on, np.minimum(gaps, usual), usual)[closes]
@@ -50,6 +56,12 @@ class StateDraws(NamedTuple):
             return Timeline(ids, times, times + gaps, opens, dated)
         halves = gaps // 2 if dated else gaps / 2
         return Timeline(ids, times - np.roll(halves, 1), times + halves, opens, dated)
+
+    def _shortest_stay(self) -> float:
+        """The least dwell time, in usual gaps."""
+        structure = self.likelihood.structure
+        staying = np.diag(structure.chain.matrices_at(structure.typical_row)(self.theta[None])[0, 0])
+        return float(1 / max(1 - staying.min(), 1e-9))
 
     def budget(self, by: Sequence[str], level: float, draws: int, seed: int | None) -> pd.DataFrame:
         columns = self.table.columns_of(tuple(by)) if by else self.table.frame[[]]

@@ -34,6 +34,8 @@ class Predictions:
         self.bases = [emission.predictors.basis(covariates) for emission in self.emissions]
         self.moves = structure.chain.moves_at(covariates)
         self.occupancy = occupancy_at(structure, covariates, periodic=periodic)
+        # One typical value of a covariate, such as noon, need not show a behaviour's usual mixture.
+        self.mixture = None if periodic else structure.inner_shares
         self.occupancy_name = "occupancy" if periodic else "stationary"
 
     def __call__(self, theta: Floats) -> list[Entry]:
@@ -51,10 +53,14 @@ class Predictions:
         occupancy = [] if shares is None else _by_state("chain", self.occupancy_name, LOGIT, logits_of(shares).mT)
         return entries + own[:-n_states] + occupancy + own[-n_states:]
 
-    def parameters(self, theta: Floats, bases: list[Floats]) -> list[list[Floats]]:
+    def parameters(self, theta: Floats, bases: list[Floats], shares: Floats | None = None) -> list[list[Floats]]:
         """Of each emission, [B, behaviours, R]."""
         each = [emission.parameters(theta, basis) for emission, basis in zip(self.emissions, bases, strict=True)]
-        return self.grouping(theta).parameters(self.emissions, each) if self.structure.is_grouped else each
+        if not self.structure.is_grouped:
+            return each
+        if shares is None:
+            shares = self.occupancy(theta) if self.mixture is None else np.tile(self.mixture, (len(theta), 1, 1))
+        return Grouping(self.structure.chain.behaviour_of_state, shares).parameters(self.emissions, each)
 
     def grouping(self, theta: Floats) -> Grouping:
         return Grouping(self.structure.chain.behaviour_of_state, self.occupancy(theta))
@@ -128,24 +134,27 @@ def _own_coefficients(typical: Predictions, theta: Floats) -> Coefficients:
 def _grouped_coefficients(typical: Predictions, theta: Floats) -> Coefficients:
     """A behaviour's parameter is not quite linear. Its slopes are taken over a standard deviation on each side."""
     structure, chain = typical.structure, typical.structure.chain
+    assert isinstance(chain, MarkovChain)
+    of_moves = _probes(chain.transitions, 0, structure.typical_basis(chain.transitions))
+    occupancy = stationary_distributions(chain.matrices(theta, of_moves), np.arange(of_moves.shape[1]))
     for place, emission in enumerate(typical.emissions):
         for k, (design, link) in enumerate(zip(emission.predictors.designs[0], emission.links, strict=True)):
-            if design.formula.terms:
+            # A covariate of the moves also changes the mixture, which can be followed only along the same design.
+            shifts = not set(design.formula.columns).isdisjoint(chain.covariates)
+            if design.formula.terms and (not shifts or design is chain.transitions.designs[0][0]):
                 probes = _probes(emission.predictors, k, typical.bases[place])
                 bases = [np.repeat(basis, probes.shape[1], axis=1) for basis in typical.bases]
                 bases[place] = probes
-                linked = link.forward(typical.parameters(theta, bases)[place][k])
+                linked = link.forward(typical.parameters(theta, bases, occupancy if shifts else None)[place][k])
                 if design.formula.steers:
                     linked = np.tan(linked)
                 elif link == ANGLE:
                     linked = linked[..., :1] + wrap(linked - linked[..., :1])
                 for state in range(structure.n_behaviours):
                     yield Label(emission.stream, emission.names[k], state + 1), design, _slopes(linked[:, state])
-    if isinstance(chain, MarkovChain) and chain.transitions.covariates and structure.n_behaviours > 1:
-        probes = _probes(chain.transitions, 0, structure.typical_basis(chain.transitions))
-        occupancy = stationary_distributions(chain.matrices(theta, probes), np.arange(probes.shape[1]))
+    if chain.transitions.covariates and structure.n_behaviours > 1:
         linked = chain.move_predictors(
-            Grouping(chain.behaviour_of_state, occupancy).moves(chain.moves_on(probes, theta))
+            Grouping(chain.behaviour_of_state, occupancy).moves(chain.moves_on(of_moves, theta))
         )
         for i, j in np.argwhere(~np.eye(structure.n_behaviours, dtype=bool)).tolist():
             yield Label("transition", "", i + 1, j + 1), chain.transitions.designs[0][0], _slopes(linked[..., i, j])

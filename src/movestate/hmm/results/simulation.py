@@ -35,6 +35,10 @@ def simulate_table(
         stage, segments = rows, np.repeat(np.arange(1, len(rows.bounds)), np.diff(rows.bounds))
         keys = {"id": stage.frame["id"].array[stage.rows]} if "id" in stage.frame else {}
         keys = keys | {"segment": segments} if _outside(structure) else {}
+        if structure.model.time == "continuous":
+            usual_gap, dated, _ = structure.learnt.scales
+            times = usual_gap * np.arange(len(stage.rows))
+            keys["time"] = pd.to_datetime(times, unit="h", utc=True) if dated else times
     else:
         stage = Stage(rows.frame, rows.bounds, np.arange(len(rows)), rows.bounds, rows.elapsed)
         keys = {key: rows.frame[key].array for key in KEYS if key in rows.frame}

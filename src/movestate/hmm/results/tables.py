@@ -12,9 +12,11 @@ from movestate.common.columns import side_by_side
 from movestate.common.errors import DataError, MovestateError
 from movestate.families import IDENTITY, LOG, LOGIT
 from movestate.formula.bases import level_names
+from movestate.formula.expressions import lag_of
 from movestate.hmm.core.structure import Structure
 from movestate.hmm.estimation.penalties import Quadratic
 from movestate.hmm.results import quantities
+from movestate.hmm.spec.model import stream_columns
 from movestate.inference.estimates import interval_table, labelled
 from movestate.inference.intervals import BOUNDARY, NOTES, REGULAR, UNIDENTIFIED, Intervals, Quantities
 from movestate.results.asking import asked_rows
@@ -33,7 +35,9 @@ def prediction_table(structure: Structure, theta: Floats, covariates: Any, estim
         raise DataError(f"The model does not use {column!r}. Its covariates are: {', '.join(typical) or 'none'}.")
     _check_groups(structure, asked)
     rows = asked.assign(**{column: value for column, value in typical.items() if column not in asked})
-    table = interval_table(quantities.Predictions(structure, rows, periodic=True), theta, estimate)
+    table = _without_long_run(
+        structure, interval_table(quantities.Predictions(structure, rows, periodic=True), theta, estimate)
+    )
     return side_by_side(asked.iloc[np.arange(len(table)) % len(asked)], table.drop(columns="term"))
 
 
@@ -76,7 +80,7 @@ def random_effect_table(structure: Structure, theta: Floats, estimate: Estimator
 
 
 def parameter_table(structure: Structure, theta: Floats, estimate: Estimator) -> pd.DataFrame:
-    table = interval_table(quantities.parameter_entries(structure), theta, estimate)
+    table = _without_long_run(structure, interval_table(quantities.parameter_entries(structure), theta, estimate))
     # A state whose values all lie on one point has no use for the other parameters of that stream.
     masses = {(emission.stream, emission.mass) for emission in structure.emissions if emission.mass}
     if not masses:
@@ -131,6 +135,15 @@ def starting_values(structure: Structure, theta: Floats) -> dict[str, Any]:
     if not chain.stationary:
         initial = {"initial": np.bincount(chain.behaviour_of_state, chain.shared_initial(theta[None])[0])}
     return values | initial
+
+
+def _without_long_run(structure: Structure, table: pd.DataFrame) -> pd.DataFrame:
+    """Where the moves depend on the streams' own past, which cannot be held at one value, there is no such figure."""
+    streams = [column for stream in structure.model.streams for column in stream_columns(stream)]
+    if any(lag_of(column)[0] in streams for column in structure.chain.covariates):
+        long_run = (table["component"] == "chain") & table["parameter"].isin(["stationary", "occupancy", "dwell_time"])
+        table.loc[long_run, _NUMBERS] = [np.nan] * 4 + ["see time_budget()"]
+    return table
 
 
 def _check_groups(structure: Structure, asked: pd.DataFrame) -> None:
