@@ -15,6 +15,8 @@ from movestate.cli.writing import Run, require_columns
 from movestate.common.durations import format_interval, parse_interval
 from movestate.common.errors import DataError, MovestateError
 from movestate.common.wording import counted, listed
+from movestate.formula import Formula
+from movestate.formula.expressions import lag_of
 from movestate.plot.sources import decoded_with_data, interval_of
 from movestate.tracks import Inspection
 
@@ -132,6 +134,9 @@ def _choose_model(run: Run, request: Request, found: Inspection) -> tuple[bool, 
     """Whether it is the continuous walk, and why."""
     options = run.source.options
     of_steps = [*request.chain.given(), *(name for name in _OF_STEPS if options.get(name))]
+    formula = Formula(request.transitions)
+    is_penalised = any(factor.kind in ("s", "re") for factor in formula.factors)
+    needs_steps = is_penalised or any(lag_of(column)[0] in _MOVEMENT for column in formula.columns)
     if found.kind == "motus":
         raise DataError(
             "These are Motus detections, whose steps and turns would be mostly noise. Use `movestate track`."
@@ -148,7 +153,7 @@ def _choose_model(run: Run, request: Request, found: Inspection) -> tuple[bool, 
         return True, []
     if found.tracks is None or found.suitability is None:
         return False, []
-    if request.model is None and not of_steps:
+    if request.model is None and not (of_steps or needs_steps):
         chosen = (
             "a hidden Markov model of steps and turns" if found.suitability else "the continuous walk, on every fix"
         )
