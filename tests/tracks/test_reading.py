@@ -251,6 +251,7 @@ def test_a_blank_in_a_series_is_a_missing_observation(file, text):
 def test_a_series_is_sorted_by_its_keys(file):
     found = ms.inspect(file("Animal,Date,n\nb,2021-01-01,3\na,2021-01-02,2\na,2021-01-01,1"))
     assert (found.kind, list(found.steps), found.steps.n.tolist()) == ("series", ["id", "time", "n"], [1, 2, 3])
+    assert "Columns to model: 'n'" in str(found)
 
 
 def test_errors_are_chosen_row_by_row(file, tmp_path):

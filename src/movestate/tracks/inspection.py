@@ -10,7 +10,7 @@ import pandas as pd
 from movestate.common.account import Account
 from movestate.common.durations import format_interval
 from movestate.common.errors import DataError
-from movestate.common.wording import counted, option
+from movestate.common.wording import counted, listed, option
 from movestate.io.tables import Sheet, read_sheets
 from movestate.tracks.gaps import with_missed_rows
 from movestate.tracks.motus import detections_from, receivers
@@ -26,6 +26,8 @@ _KINDS = {
     "motus": "Motus detections, for `locate` and a walk (`movestate track`)",
     "series": "A series with no coordinates, for an HMM of its columns (`movestate fit --stream`)",
 }
+_UNSUITED = "Tracks that steps do not suit, for the continuous walk (`movestate fit`), which uses every fix"
+_KEYS = ["id", "segment", "time"]
 _MOST_ROWS_SHOWN = 40
 
 
@@ -159,16 +161,20 @@ class Inspection:
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}<ul>{notes}</ul></div>'
 
     def _heading(self) -> list[str]:
-        lines = [f"{_KINDS[self.kind]}."]
+        is_unsuited = self.kind == "gps" and not self.suitability
+        lines = [f"{_UNSUITED if is_unsuited else _KINDS[self.kind]}."]
         if self._account.rows_read:
             lines.append(f"{counted(self._account.rows_read, 'row')} read.")
         if self.columns:
             lines.append("Columns: " + ", ".join(f"{role} = {name!r}" for role, name in self.columns.items()))
+        if self.kind == "series" and self.steps is not None:
+            lines.append(f"Columns to model: {listed(self.steps.columns.difference(_KEYS, sort=False), 40)}")
         if self.runners_up:
             lines.append("Came second: " + ", ".join(f"{role} = {name!r}" for role, name in self.runners_up.items()))
         if self.steps is not None and self.step_unit:
             every = f" of {format_interval(self.interval)}" if self.interval else ""
-            lines.append(f"A fit would use {counted(self.steps['step'].count(), 'step')}{every}, in {self.step_unit}.")
+            user = "A model of steps" if is_unsuited else "A fit"
+            lines.append(f"{user} would use {counted(self.steps['step'].count(), 'step')}{every}, in {self.step_unit}.")
         return lines if self.suitability is None else [*lines, self.suitability.reason]
 
     def tables(self) -> dict[str, pd.DataFrame]:
