@@ -69,6 +69,8 @@ def optima(source: Any, *, ax: Axes = None) -> Plot:
     >>> ms.plot.optima(fit).savefig("optima.pdf")
     """
     fits = source.fits.values() if hasattr(source, "fits") else [best_of(source)]
+    if not all(hasattr(fit, "optima") for fit in fits):
+        raise MovestateError("plot.optima shows a search for the best fit, and a switching walk makes none.")
     parts = []
     for fit in fits:
         ends = fit.optima[["log_likelihood", "starts", "status", "kind"]].dropna()

@@ -90,7 +90,7 @@ class Effect:
         self.held = {**self.result.typical, **(at or {})}
         table = self.result.predict({**(at or {}), covariate: self.values}, level)
         is_move, of_chain = table["to_state"] > 0, table["parameter"].isin(_OF_THE_CHAIN)
-        self.shares, self.moves = table[table["parameter"] == "occupancy"], table[is_move]
+        self.shares, self.moves = table[(table["parameter"] == "occupancy") & table["estimate"].notna()], table[is_move]
         streams = table[~is_move & ~of_chain]
         self.parameters = streams[
             varies(streams).groupby([streams["component"], streams["parameter"]]).transform("any")

@@ -114,7 +114,7 @@ def bout_blocks(bouts: pd.DataFrame, labels: list[str], whose: str, ids: list[st
 
 def dwell_blocks(parameters: pd.DataFrame, unit: float | str) -> list[Block]:
     """Readers who know dwell times from other programs will look for them, and find that they differ from bouts."""
-    rows = parameters[(parameters["parameter"] == "dwell_time") & (parameters["term"] == "")]
+    rows = parameters[(parameters["parameter"] == "dwell_time") & (parameters["term"] == "")].dropna(subset="estimate")
     if rows.empty:
         return []
     times = [

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from movestate.plot.labels import name_of, shorten
@@ -26,6 +27,7 @@ _WORDS = {
     "minor_factor": "factor on the short axis of Argos ellipses",
     "tail": "heaviness of the errors' tails",
     "argos_tail": "heaviness of the Argos errors' tails",
+    "argos_power": "power of the stated Argos errors",
     "carry_over": "carry-over",
     "initial": "probability at the start",
 }
@@ -49,7 +51,7 @@ def estimate_blocks(
     unit_of: Callable[[Any], str],
 ) -> list[Block]:
     """The parameters of the states side by side, and then coefficients, shared parameters and each animal's own."""
-    moves = parameters[parameters["to_state"] > 0]
+    moves = parameters[(parameters["to_state"] > 0) & (parameters["term"] == "")]
     move = "Chance of next being in" if (moves["state"] == moves["to_state"]).any() else "Rate of switching to"
 
     def heading(row: Any) -> str:
@@ -65,12 +67,16 @@ def estimate_blocks(
             name = f"{name_of(row.component)}: {name}" if row.component in streams else name[:1].upper() + name[1:]
         return f"{name}, {row.term}" if row.term else name + f" ({unit_of(row)})" * bool(unit_of(row))
 
+    # Rates have no row for staying, so their destinations would not otherwise come in order.
+    order = pd.Series(np.arange(len(parameters)), parameters.index)
+    order[moves.index] = order[moves.sort_values("to_state", kind="stable").index].to_numpy()
+    parameters = parameters.iloc[order]
     rows = list(parameters.itertuples())
     cells = parameters.assign(heading=list(map(heading, rows)), cell=list(map(with_interval, rows)))
     is_own = cells["id"].notna() if "id" in cells else pd.Series(False, cells.index)
     is_coefficient, has_state = cells["term"] != "", cells["state"].notna()
     # The budget gives dwell times in real time, beside the bouts.
-    is_main = ~is_own & ~is_coefficient & (cells["parameter"] != "dwell_time")
+    is_main = ~is_own & ~is_coefficient & (cells["parameter"] != "dwell_time") & cells["estimate"].notna()
     parts = {
         "Parameters of the states": (is_main & has_state, "The CSV has every parameter."),
         "Parameters that the states share": (is_main & ~has_state, ""),

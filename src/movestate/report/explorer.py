@@ -39,6 +39,8 @@ class Rows:
     """A walk's draws, fixes, outliers and receivers."""
     map_unit: str = "map units"
     whose: str = "animal"
+    momentary: bool = False
+    """Whether a state is that of a moment, and not of a step."""
 
 
 def explorer(source: Rows, labels: list[str]) -> dict[str, Any]:
@@ -71,7 +73,7 @@ def explorer(source: Rows, labels: list[str]) -> dict[str, Any]:
         plane = _Plane(rows, axes)
         arrays |= plane.offsets(*(rows[axis] for axis in axes))
         layers = {name: plane.layer(layer, names, start) for name, layer in source.layers.items() if len(layer)}
-        chart = plane.description(source.map_unit) | {"layers": layers}
+        chart = plane.description(source.map_unit) | {"layers": layers, "momentary": source.momentary}
     return {
         "ids": names,
         "animals": [{"name": shorten(name, 60), "span": bounds[k : k + 2]} for k, name in enumerate(names)],

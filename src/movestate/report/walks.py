@@ -8,11 +8,11 @@ import pandas as pd
 from movestate.common.durations import format_interval, round_interval
 from movestate.common.wording import counted
 from movestate.plot.labels import shorten
-from movestate.plot.sources import floats
+from movestate.plot.sources import coordinates_of, floats
 from movestate.report.blocks import Block, table
 from movestate.report.explorer import MOST_LAYER_POINTS, Rows
 from movestate.report.portrait import DATA_QUESTION, Portrait, Request, draws_for
-from movestate.report.verdict import Point, search_agreement
+from movestate.report.verdict import ENOUGH, Point, search_agreement
 from movestate.report.wording import duration, length, number, percent, period, with_interval
 from movestate.walk import Posterior
 
@@ -20,11 +20,12 @@ _DRAWS, _TRACK_DRAWS = 30, 300
 _FEWEST_POSITIONS, _MOST_POSITIONS = 2000, 80_000
 # The scale of distances is the longest of these that a usual track holds several times.
 _SCALES = {"1D": "a day", "1h": "an hour", "1min": "a minute"}
-_MOST_OF_THE_FIXES = 0.8
+_ON_ESTIMATES = ("typical_covariates", "estimated_error", "boundary", "unidentified")
 
 
 def walk_portrait(walk: Any, request: Request) -> Portrait:
-    fixes = walk.fixes()
+    # A row with no position is a failed attempt, and not a fix that went unused.
+    fixes = (given := walk.fixes()).dropna(subset=list(coordinates_of(given) or ()))
     used = fixes[fixes["weight"].notna()]
     # A posterior from an old file holds no fixes.
     has_fixes, is_bayesian = len(used) > 0, isinstance(walk, Posterior)
@@ -45,7 +46,14 @@ def walk_portrait(walk: Any, request: Request) -> Portrait:
     chances = track[[f"p{state + 1}" for state in range(walk.n_states)]]
     units = dict.fromkeys(["noise_x", "noise_y", "scatter"], unit)
     return Portrait(
-        Rows(track, floats(track["speed"]), f"Speed ({walk.speed_unit})", layers=layers, map_unit=unit),
+        Rows(
+            track,
+            floats(track["speed"]),
+            f"Speed ({walk.speed_unit})",
+            layers=layers,
+            map_unit=unit,
+            momentary=not is_bayesian,
+        ),
         f"{counted(len(used), 'fix')} of " * has_fixes + counted(track["id"].nunique(), "animal") + period(track),
         _facts(walk),
         _use(fixes, used),
@@ -57,7 +65,7 @@ def walk_portrait(walk: Any, request: Request) -> Portrait:
         walk.methods() if has_fixes else "The model was a Bayesian switching random walk (Jonsen et al. 2005).",
         ["Jonsen et al. 2005"] if is_bayesian else ["Johnson et al. 2008"],
         points=[_precision(track, unit)],
-        notes=[each.sentence for each in walk.findings() if each.kind in ("data", "left_out", "motionless")],
+        notes=[each.sentence for each in walk.findings() if not each.is_doubt and each.kind not in _ON_ESTIMATES],
         travel=_travel(walk, track, unit, draws_for(track)),
     )
 
@@ -78,7 +86,7 @@ def _use(fixes: pd.DataFrame, used: pd.DataFrame) -> Point:
     if gaps.sum() > 0:
         usual = gaps[np.searchsorted(gaps.cumsum(), gaps.sum() / 2)]
         answer += f". Half of the time lies in gaps of {duration(usual)} or more"
-    if len(used) >= _MOST_OF_THE_FIXES * len(fixes):
+    if len(used) >= ENOUGH * len(fixes):
         return Point(DATA_QUESTION, "good", f"{answer}.")
     return Point(
         DATA_QUESTION, "care", f"{answer}.", f"“The data” says why {percent(1 - len(used) / len(fixes))} were left out."

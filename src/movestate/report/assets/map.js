@@ -127,10 +127,12 @@ class TrackMap {
     steps(pen, view, X, Y, span, (i) => rows.step[i] !== data.noStep && !(rows.step[i] && now(i)), { strokeStyle: FAINT, lineWidth: 0.8 });
     mark("outliers", "×", { size: 12, colour: "#a4504b" });
     if (isOn("fixes")) dots(pen, view, fixes.X, fixes.Y, inSight(fixes), INK, count > 3000 ? 0.8 : 1.4, 0.5);
+    // Where the state changed between two moments, the ground was covered in the faster one.
+    const stateOfLine = (i) => (data.map.momentary && rows.step[i] !== data.noStep ? Math.max(rows.state[i], rows.step[i]) : rows.step[i]);
     // Slow states come last, or the long steps of fast ones would hide them.
     for (let state = data.states.length; state > 0; state--) {
       const lineWidth = (isWalk ? 2 : 1) * (count > 3000 ? 0.6 : 1.1);
-      steps(pen, view, X, Y, span, (i) => rows.step[i] === state && now(i), { strokeStyle: colourOf(state), lineWidth });
+      steps(pen, view, X, Y, span, (i) => stateOfLine(i) === state && now(i), { strokeStyle: colourOf(state), lineWidth });
       const own = rowsInSight(view, X, Y, span, (i) => rows.state[i] === state && now(i));
       dots(pen, view, X, Y, own, colourOf(state), Math.min(radiusFor(count), isWalk ? 1.6 : 3));
     }
@@ -194,6 +196,8 @@ class TrackMap {
       this.paint(pen, view);
       this.paintFrame(pen, view);
       paintKey(pen, 4, 13, view.width - 60);
+      const name = data.animals[shown.animal]?.name;
+      if (name) write(pen, name, 10, view.height - 62, { size: 14, backed: true });
     }];
   }
 }

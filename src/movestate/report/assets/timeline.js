@@ -123,7 +123,7 @@ class Timeline {
 
   paint(pen, view) {
     const { width, height, left, right, top, bottom } = view, lane = (bottom - top) / data.animals.length;
-    const times = timeTicks(shown.period, (right - left) / 90);
+    const times = timeTicks(shown.period, (right - left) / 72);
     box(pen, "white", 0, 0, width, height);
     for (const [time] of times) box(pen, "#eceef1", view.across(time), top, 1, bottom - top);
     if (this.hasLanes) data.animals.forEach(({ span }, k) => this.paintStrip(pen, view, span, view.down(k) - 0.38 * lane, 0.76 * lane));
