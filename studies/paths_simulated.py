@@ -1,4 +1,6 @@
-"""Do the numbers derived from a walk hold the truth? Run as: python studies/paths_simulated.py [switching] [TRACKS]
+"""Do the numbers derived from a walk hold the truth?
+
+Run as: python studies/paths_simulated.py [switching] [stays_put] [fjords] [coverage] [TRACKS]
 
 The animals are simulated every minute, independently of either walk's own code. Lengths are in km.
 """
@@ -112,12 +114,14 @@ def fjords(seed, switching):
 def main(arguments):
     warnings.simplefilter("ignore", ms.MovestateWarning)
     n_tracks = next((int(each) for each in arguments if each.isdigit()), 100)
-    for study, n in ((stays_put, n_tracks // 10), (fjords, n_tracks // 10), (coverage, n_tracks)):
+    studies = {stays_put: n_tracks // 10, fjords: n_tracks // 10, coverage: n_tracks}
+    for study in [each for each in studies if each.__name__ in arguments] or studies:
+        n = studies[study]
         results = [study(seed, "switching" in arguments) for seed in range(n)]
         print(f"{study.__name__}: means over {n} tracks")
         for name in results[0]:
             values = np.concatenate([result[name] for result in results]).astype(float)
-            print(f"  {name:<48}{values.mean():8.3f}  of {len(values):,}", flush=True)
+            print(f"  {name:<48}{values.mean():9.4f}  of {len(values):,}", flush=True)
 
 
 if __name__ == "__main__":
