@@ -28,9 +28,9 @@ def pooled():
     return impute(MODEL, bridged(FIXES, sd=0.7), "1h", 12, data=DIVES)
 
 
-def joined(data, aggregate=None, needed=()):
+def joined(data, aggregate=None, covariates=(), observed=()):
     sampler, hour = bridged(fixes_at([0, 6], [0, 9], sex=["f", "m"])).sampler, pd.Timedelta("1h")
-    return drawn_steps(sampler, hour, 2, data, aggregate, list(needed), np.random.default_rng(0))
+    return drawn_steps(sampler, hour, 2, data, aggregate, list(observed), list(covariates), np.random.default_rng(0))
 
 
 def test_symmetric_intervals_pool_to_rubins():
@@ -99,7 +99,7 @@ def test_turns_that_the_fixes_cannot_show_are_not_reported_as_precise():
 
 def test_steps_begin_at_the_times_of_scheduled_records():
     records = pd.DataFrame({"time": after([9.5, 3.5, 0.5, 1.49, 2.51, 4.5]), "depth": [9, 3, 0, 1, 2, 4]})
-    steps = joined(records, needed=["sex"])
+    steps = joined(records, covariates=["sex"])
     assert steps.tables[0]["time"].tolist() == after(np.arange(0.5, 6)).tolist()
     np.testing.assert_array_equal(steps.tables[0]["depth"], [0, 1, 2, 3, 4, np.nan])
     assert "".join(steps.tables[0]["sex"]) == "fffmmm"
@@ -115,3 +115,12 @@ def test_events_are_combined_only_as_the_user_says():
     np.testing.assert_array_equal(steps["dives"][:5], [np.nan, 3, 0, 1, np.nan])
     with pytest.raises(DataError, match="not fitted to 'b'"):
         joined(events.assign(id="b"))
+
+
+def test_a_sum_with_a_missing_record_is_missing():
+    counts = pd.DataFrame({"time": after(np.arange(6) / 2), "dives": [1, 2, np.nan, 2, np.nan, np.nan]})
+    np.testing.assert_array_equal(joined(counts, {"dives": "sum"}).tables[0]["dives"][:3], [3, np.nan, np.nan])
+
+
+def test_a_stream_from_the_fixes_counts_each_fix_once():
+    assert joined(None, observed=["sex"]).tables[0]["sex"].dropna().to_dict() == {0: "f", 6: "m"}

@@ -67,10 +67,10 @@ def impute(
     most = min(_MOST_DRAWS, walk.sampler.stored or _MOST_DRAWS)
     if not (isinstance(draws, int | np.integer) and _FEWEST_DRAWS <= draws <= most):
         raise MovestateError(f"draws must be a whole number from {_FEWEST_DRAWS} to {most:,}, not {draws!r}.")
-    needed = [column for stream in hmm.streams for column in stream_columns(stream)]
-    needed += hmm.covariates() + ([] if hmm.known_states is None else [hmm.known_states])
+    observed = [column for stream in hmm.streams for column in stream_columns(stream)]
+    observed += [] if hmm.known_states is None else [hmm.known_states]
     rng = np.random.default_rng(seed)
-    steps = drawn_steps(walk.sampler, parse_interval(interval), draws, data, aggregate, needed, rng)
+    steps = drawn_steps(walk.sampler, parse_interval(interval), draws, data, aggregate, observed, hmm.covariates(), rng)
     frames = [each if prepare is None else prepare(each) for each in steps.tables]
     if not all(isinstance(frame, pd.DataFrame) and frame.index.equals(steps.tables[0].index) for frame in frames):
         raise MovestateError("`prepare` must return every row of the steps. To leave a value out, make it missing.")

@@ -39,10 +39,12 @@ def drawn_steps(
     n: int,
     data: Any,
     aggregate: Mapping[str, Any] | None,
-    needed: list[str],
+    observed: list[str],
+    covariates: list[str],
     rng: np.random.Generator,
 ) -> DrawnSteps:
-    """Those of the `needed` columns that `data` lacks come from the nearest fix, if the fixes have them."""
+    """Columns that `data` lacks come from the fixes: if `observed`, from one in the step, or else the nearest."""
+    needed = observed + covariates
     segments, ground, step = sampler.segments, sampler.ground, interval // pd.Timedelta(1, "us")
     records = None if data is None else _Records.of(sampler, data, step)
     moments = segments.every(interval, 0 if records is None else records.phases[segments.animal])
@@ -56,7 +58,13 @@ def drawn_steps(
     measured = {"id", "segment", "time", "step", "angle", *ground.axes, *(["solar_hour"] * ("lon" in ground.axes))}
     from_fixes = [name for name in needed if name in sampler.source.fixes and name not in {*others, *measured}]
     keys = segments.keys(moments).drop(columns="segment")
-    table = pd.concat([keys, others, Grouping(sampler, from_fixes, None).keys(moments)], axis=1)
+    nearest = Grouping(sampler, [name for name in from_fixes if name not in observed], None).keys(moments)
+    table = pd.concat([keys, others, nearest], axis=1)
+    # An observation that was copied to every step near its fix would count many times.
+    if once := [name for name in dict.fromkeys(observed) if name in from_fixes]:
+        fixes = sampler.source.fixes
+        rows = _step_of(sampler, moments, segments.animals.get_indexer(fixes["id"]), microseconds(fixes["time"]), step)
+        table = table.join(fixes[once].groupby(rows).first())
 
     points = np.concatenate([paths.points for paths in sampler.batches(moments, n, rng)])
     is_last, seconds = np.append(moments.opens[1:], True), interval.total_seconds()
@@ -94,9 +102,8 @@ class _Records(NamedTuple):
         """A row for each moment, with the record that falls in the step which begins there."""
         owners, name = sampler.segments.animal[moments.segment], format_interval(interval)
         times = microseconds(self.table["time"]) + self.slack[self.animals]
-        rows = last_at_or_before(owners, moments.time, self.animals, times)
-        late = times - moments.time[rows] >= interval // pd.Timedelta(1, "us")
-        inside = (rows >= 0) & (owners[rows] == self.animals) & ~late
+        rows = _step_of(sampler, moments, self.animals, times, interval // pd.Timedelta(1, "us"))
+        inside = rows >= 0
         if not inside.any():
             raise DataError("No time in `data` lies within a track. Times with no zone are taken as UTC.")
         values, rows = self.table[inside].drop(columns=["id", "time"]), rows[inside]
@@ -108,21 +115,31 @@ class _Records(NamedTuple):
                 column = next((each for each in needed if each in values), "dives")
                 raise DataError(
                     f"Several rows of `data` fall in one step of {name}. Say how to combine them, as in "
-                    f'aggregate={{"{column}": "sum"}}; "mean", "max" and "count" also work.'
+                    f'aggregate={{"{column}": "mean"}}; "sum" and "max" also work, and "count" counts the rows.'
                 )
             return values.set_axis(rows).reindex(every), findings
         if unknown := [column for column, how in aggregate.items() if column not in values and how != "count"]:
             raise DataError(f"`data` has no column {listed(unknown)} to aggregate. It has {listed(values, 40)}.")
-        counted_rows = {column: 1 for column in aggregate if column not in values}
+        counts = [column for column, how in aggregate.items() if how == "count"]
         try:
-            table = values.assign(**counted_rows).groupby(rows).agg(dict(aggregate)).reindex(every)
+            table = values.assign(**dict.fromkeys(counts, 1)).groupby(rows).agg(dict(aggregate)).reindex(every)
         except (AttributeError, TypeError) as error:
             raise DataError(f"`data` cannot be aggregated by {dict(aggregate)}: {error}") from error
         # A step with no event counts 0, but only from an animal's first record to its last.
         recorded = pd.Series(np.isin(every, rows))
         running = recorded.groupby(owners).cummax() & recorded[::-1].groupby(owners[::-1]).cummax()
-        table.loc[running & ~recorded, [column for column, how in aggregate.items() if how == "count"]] = 0
+        table.loc[running & ~recorded, counts] = 0
+        # A sum of part of a step's records would be too small.
+        for column in (column for column, how in aggregate.items() if how == "sum"):
+            table.loc[rows[values[column].isna()], column] = np.nan
         return table, findings
+
+
+def _step_of(sampler: Sampler, moments: Moments, animals: Integers, times: Integers, step: int) -> Integers:
+    """The moment that begins the step in which each time of an animal falls, or -1."""
+    owners = sampler.segments.animal[moments.segment]
+    rows = last_at_or_before(owners, moments.time, animals, times)
+    return np.where((owners[rows] == animals) & (times - moments.time[rows] < step), rows, -1)
 
 
 def _resolution(tables: list[pd.DataFrame], needed: list[str], interval: pd.Timedelta) -> list[Finding]:

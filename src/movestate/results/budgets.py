@@ -90,6 +90,8 @@ class Budget:
         """For each group, the hours from first row to last of the animals in it."""
         animals = pd.factorize(self.timeline.ids, use_na_sentinel=False)[0]
         firsts = np.flatnonzero(np.diff(animals, prepend=-1))
-        spans = (np.maximum.reduceat(self.timeline.end, firsts) - self.timeline.start[firsts]) / HOUR
+        spans = (
+            np.maximum.reduceat(self.timeline.end, firsts) - np.minimum.reduceat(self.timeline.start, firsts)
+        ) / HOUR
         groups, members = np.divmod(np.unique((self.groups.of_row * len(spans) + animals)[self._opens]), len(spans))
         return np.asarray(np.bincount(groups, spans[members]), float)

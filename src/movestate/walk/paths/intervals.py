@@ -23,7 +23,8 @@ class Intervals:
         """The mean, median, lower and upper of each row of draws[quantities, draws]."""
         ordered = np.sort(draws, axis=1)
         rows, count = np.arange(len(ordered)), ordered.shape[1]
-        span = min(int(self.level * count), count - 1)
+        # A span of k gaps holds a further draw with chance k / (count + 1), and the shortest holds a little less.
+        span = min(round(self.level * (count + 1)) + 2 * (self.kind == "hdi"), count - 1)
         if self.kind == "hdi":
             first = np.argmin(ordered[:, span:] - ordered[:, : count - span], axis=1)
         else:
