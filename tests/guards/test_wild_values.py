@@ -172,3 +172,12 @@ def test_a_state_spent_on_near_outliers_is_a_doubt():
     found = [outlier_state_findings(fit.solution.scored(None)[1], fit.solution.theta) for fit in (spent, sound)]
     assert spent.values()["y"]["sd"].max() > 5
     assert [[finding.kind for finding in each] for each in found] == [["outlier_state"], []]
+
+
+@pytest.mark.parametrize(("rows", "value"), [(1000, 212.7), (1000, 655.35), (200, 655.35), (600, -480.2)])
+def test_a_lone_value_that_is_no_code_is_wild_too(rows, value):
+    depth = np.random.default_rng(rows).normal(np.repeat([10, 40] * (rows // 40), 20), 3)
+    depth[50] = value
+    fit = NORMAL.fit(pd.DataFrame({"y": depth}), starts=3)
+    assert fit.wild_values().index.tolist() == [50]
+    assert fit.values()["y"]["mean"] == pytest.approx([10, 40], abs=0.7)

@@ -21,8 +21,10 @@ def methods(solution: Solution) -> str:
         if model.dwell
         else "continuous-time " * (model.time == "continuous") + "hidden Markov model"
     )
-    streams = "; ".join(_described(stream, family) for stream, family in structure.learnt.families.items())
-    parts = [f"We fitted a {model.n_states}-state {kind} to {outcome.n_observations:,} rows, describing {streams}."]
+    streams = ", and ".join(_described(stream, family) for stream, family in structure.learnt.families.items())
+    parts = [
+        f"We fitted a {model.n_states}-state {kind} to {outcome.n_observations:,} rows with data, describing {streams}."
+    ]
     parts += [make_up(structure)] * structure.is_grouped
     parts += _on_process(model) if model.n_states > 1 else []
     parts += [finding.sentence for finding in wild_findings(structure)]
@@ -64,7 +66,7 @@ def _on_process(model: Specification) -> Iterator[str]:
 
 
 def _described(what: str, family: Family) -> str:
-    name = re.sub("(?<=[a-z])(?=[A-Z])", " ", type(family).__name__)
+    name = re.sub("(?<=[a-z])(?=[A-Z])", " ", type(family).__name__).replace("Von ", "von ")
     details = [f"{parameter} = {setting}" for parameter, setting in family.settings.items()]
     details += [f"a point mass at {point:g}" for point in family.point_masses.values()]
     return f"{what} by the {name} distribution" + f" ({', '.join(details)})" * bool(details)

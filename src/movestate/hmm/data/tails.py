@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import softmax, xlogy
 
 from movestate.common.arrays import Floats, Integers
 
@@ -22,6 +22,10 @@ _EVIDENCE, _EVIDENCE_EACH = 11.0, 0.07
 _GROUP, _GROUP_EVIDENCE, _CONFIRMATION = 5, 6.5, 4.5
 # The middle one of them lies at least so many times as far from the median as the last ordinary value.
 _FAR, _VERY_FAR = 1.4, 100
+# A few values are also wild past a gap of this ratio, if the tail would leap it with under this chance.
+_LONE, _CHANCE, _CONFIRMING_CHANCE = 3.0, 1e-5, 1e-2
+# A short series says less of its tail, and suffers more from one value.
+_SHORT, _SHORT_CHANCE = 400, 1e-4
 # Shape over scale, in units of the median excess: from an exponential tail to one far heavier than Cauchy's.
 _HEAVINESS = np.r_[1e-9, np.geomspace(0.02, 20, 11)][:, None]
 
@@ -35,7 +39,8 @@ def upper_fence(ordered: Floats, is_real: Callable[[float], bool]) -> float:
     centre, fence = float(ordered[len(ordered) // 2]), np.inf
     while size >= LEAST_ROWS // 2:
         tail = _Tail(ordered[-size - 1 :], centre)
-        count = tail.scattered(max(2, min(int(_MOST_WILD * len(ordered)), size // 2)), _GROUP_EVIDENCE)
+        chance = _SHORT_CHANCE if len(ordered) < _SHORT else _CHANCE
+        count = tail.scattered(max(2, min(int(_MOST_WILD * len(ordered)), size // 2)), _GROUP_EVIDENCE, chance)
         if not count:
             return min(fence, _Tail(ordered[-min(size, _TIP) - 1 :], centre).reach())
         between = centre + float(np.sqrt(ordered[-count] - centre) * np.sqrt(ordered[-count - 1] - centre))
@@ -43,7 +48,7 @@ def upper_fence(ordered: Floats, is_real: Callable[[float], bool]) -> float:
         nearer = [n for times in _NEARER if (n := max(times * count, _LEAST_TAIL)) < size]
         if is_real(between):
             size = count - 1
-        elif all(_Tail(ordered[-n - 1 :], centre).scattered(count, _CONFIRMATION) for n in nearer):
+        elif all(_Tail(ordered[-n - 1 :], centre).scattered(count, _CONFIRMATION, _CONFIRMING_CHANCE) for n in nearer):
             # The wildest values can hide others.
             ordered, fence = ordered[:-count], between
         else:
@@ -62,13 +67,14 @@ class _Tail:
     def totals(self) -> Floats:
         return np.cumsum(np.log1p(_HEAVINESS * self.excess), axis=1)
 
-    def scattered(self, most: int, group_evidence: float) -> int:
+    def scattered(self, most: int, group_evidence: float, chance: float) -> int:
         """How many of the largest values belong to no tail."""
         size, count = len(self.excess), np.arange(1, most + 1)
         distances = self.values - self.centre
         times_as_far = distances[size - (count + 1) // 2] / distances[size - count - 1]
         if times_as_far.max() < _FAR:
             return 0
+        lone = self._lone(count[: _GROUP - 1], distances, chance)
         edge, first, last = self.excess[size - count - 1], self.excess[size - count], self.excess[-1]
         kept = _pareto(self.totals[:, size - count - 1], size - count) + _choosing(count, size)
         # They may be spread evenly over the whole tail, over their orders of magnitude, or over their own range.
@@ -79,7 +85,19 @@ class _Tail:
         needed = np.where((count >= _GROUP) | (times_as_far > _VERY_FAR), group_evidence, _EVIDENCE)
         surplus = kept + apart - _pareto(self.totals[:, -1:], size) - needed - _EVIDENCE_EACH * count
         surplus[times_as_far < _FAR] = 0
-        return int(count[surplus.argmax()]) if surplus.max() > 0 else 0
+        return int(count[surplus.argmax()]) if surplus.max() > 0 else lone
+
+    def _lone(self, count: Integers, distances: Floats, chance: float) -> int:
+        """How many of the very largest lie past a gap that the tail below them would leap with under this chance."""
+        size = len(self.excess)
+        edge, first, kept = self.excess[size - count - 1], self.excess[size - count], size - count
+        # The values past the gap are known only to exceed its near side.
+        totals = self.totals[:, kept - 1] + count * np.log1p(_HEAVINESS * edge)
+        weights = softmax(kept * np.log(_HEAVINESS / totals) - self.totals[:, kept - 1], axis=0)
+        leap = np.log1p(_HEAVINESS * first) - np.log1p(_HEAVINESS * edge)
+        chances = np.sum(weights * (1 + count * leap / totals) ** -kept, axis=0)
+        is_lone = (chances < chance) & (distances[kept] > _LONE * distances[kept - 1])
+        return int(count[is_lone].max(initial=0))
 
     def reach(self) -> float:
         """The least value that would be wild, were it added."""

@@ -21,6 +21,7 @@ from movestate.inference.estimates import Entries, Entry, Label
 from movestate.kernels.transitions import stationary_distributions
 
 _OF_THE_CHAIN = {("chain", name) for name in ("stationary", "occupancy", "dwell_time", "initial")}
+_ALWAYS = 1 - 1e-4
 
 Coefficients = Iterator[tuple[Label, Design, Floats]]
 """Of each parameter that has a formula: its label, its design, and the coefficients [B, columns] of that."""
@@ -107,7 +108,19 @@ def natural_values(entries: list[Entry], structure: Structure) -> dict[str, Any]
         else:
             owner = values if label[:2] in _OF_THE_CHAIN else values.setdefault(label.component, {})
             owner.setdefault(label.name, np.empty(n_states))[state] = value
+    for stream, name, state, value in resting_values(entries, structure):
+        values[stream][name][state - 1] = value
     return values | (structure.chain.square_values(moves) if n_states > 1 else {"transition_matrix": np.ones((1, 1))})
+
+
+def resting_values(entries: list[Entry], structure: Structure) -> Iterator[tuple[str, str, int, float]]:
+    """A state that never leaves one value has that mean and no spread. Its other parameters describe nothing."""
+    for label, link, linked in entries:
+        family = structure.learnt.families.get(label.component)
+        points = {} if family is None or label.term else family.point_masses
+        if label.name in points and link.inverse(linked[0, 0]) > _ALWAYS and label.state:
+            for name in structure.learnt.families[label.component].links:
+                yield label.component, name, label.state, {"mean": points[label.name], "sd": 0.0}.get(name, np.nan)
 
 
 def _by_state(component: str, parameter: str, link: Link, linked: Floats) -> list[Entry]:

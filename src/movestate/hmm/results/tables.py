@@ -18,7 +18,7 @@ from movestate.hmm.estimation.penalties import Quadratic
 from movestate.hmm.results import quantities
 from movestate.hmm.spec.model import stream_columns
 from movestate.inference.estimates import interval_table, labelled
-from movestate.inference.intervals import BOUNDARY, NOTES, REGULAR, UNIDENTIFIED, Intervals, Quantities
+from movestate.inference.intervals import BOUNDARY, NOTES, REGULAR, Intervals, Quantities
 from movestate.results.asking import asked_rows
 
 _SCALES = {link.name: link for link in (IDENTITY, LOG, LOGIT)}
@@ -80,15 +80,14 @@ def random_effect_table(structure: Structure, theta: Floats, estimate: Estimator
 
 
 def parameter_table(structure: Structure, theta: Floats, estimate: Estimator) -> pd.DataFrame:
-    table = _without_long_run(structure, interval_table(quantities.parameter_entries(structure), theta, estimate))
-    # A state whose values all lie on one point has no use for the other parameters of that stream.
-    masses = {(emission.stream, emission.mass) for emission in structure.emissions if emission.mass}
-    if not masses:
-        return table
-    is_mass = np.array([pair in masses for pair in zip(table["component"], table["parameter"], strict=True)])
-    for stream, state in table.loc[is_mass & (table["estimate"] > 1 - 1e-4), ["component", "state"]].to_numpy():
-        unused = (table["component"] == stream) & (table["state"] == state) & (table["note"] == NOTES[UNIDENTIFIED])
-        table.loc[unused & ~is_mass, "estimate"] = np.nan
+    entries = quantities.parameter_entries(structure)
+    table = _without_long_run(structure, interval_table(entries, theta, estimate))
+    with np.errstate(all="ignore"):
+        has_masses = any(emission.mass for emission in structure.emissions)
+        resting = list(quantities.resting_values(entries(theta[None]), structure)) if has_masses else []
+    for stream, name, state, value in resting:
+        row = (table["component"] == stream) & (table["parameter"] == name) & (table["state"] == state)
+        table.loc[row, _NUMBERS] = [value, 0 * value, value, value, NOTES[BOUNDARY]]
     return table
 
 
