@@ -79,8 +79,10 @@ def method_blocks(request: Request, portrait: Portrait, sizes: list[int], result
         else portrait.call or f"model.fit(data, seed={seed})"
     )
     preparation = request.preparation or "# `data` is the table that the model was given."
-    model = _python(getattr(result, "inner", result).model)
-    python = f"import movestate as ms\n\n{preparation}\nmodel = {model}\nresult = {call}"
+    model = getattr(result, "inner", result).model
+    if sizes and model.n_states != result.n_states:
+        model = dataclasses.replace(model, n_states=result.n_states, state_names=result.state_names)
+    python = f"import movestate as ms\n\n{preparation}\nmodel = {_python(model)}\nresult = {call}"
     return [
         passage(paragraph, "A paragraph to adapt for your paper"),
         passage("\n".join(sorted(cited)), "References"),
