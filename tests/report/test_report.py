@@ -5,6 +5,7 @@ import re
 from base64 import b64decode
 from io import BytesIO
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -140,6 +141,11 @@ def test_a_state_that_belongs_to_one_animal_is_pointed_out():
     )
     assert re.match(r"No. “low” takes >?\d+% of the time of a but", caution.answer)
     assert verdict.on_unlike_animals(results.movement().time_budget("id", draws=40), ["", ""]) == []
+
+
+def test_the_largest_size_tried_is_not_passed_as_a_finding():
+    grades = [verdict.on_number(SimpleNamespace(recommended=size), [1, 2, 3]).grade for size in (2, 3)]
+    assert grades == ["good", "care"]
 
 
 def test_a_line_across_a_missed_fix_has_no_state():

@@ -16,7 +16,7 @@ from movestate.report.hmm import hmm_portrait
 from movestate.report.page import Card, Page
 from movestate.report.portrait import Portrait, Request, draws_for
 from movestate.report.walks import walk_portrait
-from movestate.report.wording import percent, share_with_interval, tried
+from movestate.report.wording import percent, share_with_interval
 from movestate.results.validation import Validation, validate
 
 
@@ -34,7 +34,7 @@ def compose(source: Any, request: Request) -> Page:
         validation = validate(result, validation)
 
     points = [verdict.on_data(portrait.use, each, whose), *verdict.on_fit(findings, portrait.soundness)]
-    points += [verdict.on_number(source, tried(sizes))] if len(sizes) > 1 else []
+    points += [verdict.on_number(source, sizes)] if len(sizes) > 1 else []
     points += [verdict.on_separation(portrait.certainty)] if has_states else []
     points += [*portrait.points, *verdict.on_unlike_animals(each, labels)]
     points += [verdict.on_checks(portrait.checks.findings)] if portrait.checks else []

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import pandas as pd
 
 from movestate.common.wording import counted
-from movestate.report.wording import percent
+from movestate.report.wording import percent, tried
 from movestate.results.findings import Finding
 
 Grade = Literal["good", "care", "bad", "plain"]
@@ -78,13 +78,15 @@ def search_agreement(optima: pd.DataFrame) -> str:
     return f"It converged, and {reached} of {starts} of the search reached it."
 
 
-def on_number(choice: Any, tried: str) -> Point:
-    question = "How many states?"
-    if doubts := [each for each in getattr(choice, "findings", list)() if each.is_doubt]:
+def on_number(choice: Any, sizes: list[int]) -> Point:
+    question, findings = "How many states?", choice.findings() if hasattr(choice, "findings") else None
+    answer = f"Models with {tried(sizes)} states were compared, and the data support {choice.recommended}."
+    if findings is None and choice.recommended == sizes[-1]:
+        return Point(question, "care", f"{answer} That is the most that was tried.", "Try more states too.")
+    if doubts := [each for each in findings or () if each.is_doubt]:
         return Point(question, "care", doubts[0].sentence, doubts[0].advice)
-    return Point(
-        question, "good", f"Models with {tried} states were compared, and the data support {choice.recommended}."
-    )
+    limits = [each.sentence for each in findings or () if each.kind == "continuum"]
+    return Point(question, "care" if limits else "good", " ".join([answer, *limits]))
 
 
 def on_separation(certainty: pd.Series) -> Point:
