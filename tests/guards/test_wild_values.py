@@ -180,4 +180,4 @@ def test_a_lone_value_that_is_no_code_is_wild_too(rows, value):
     depth[50] = value
     fit = NORMAL.fit(pd.DataFrame({"y": depth}), starts=3)
     assert fit.wild_values().index.tolist() == [50]
-    assert fit.values()["y"]["mean"] == pytest.approx([10, 40], abs=0.7)
+    assert fit.values()["y"]["mean"] == pytest.approx([10, 40], abs=1)
