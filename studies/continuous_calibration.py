@@ -64,12 +64,17 @@ def coverage(truth, n_runs):
             ("share of time 1", shares[0], *fit.time_budget(draws=200).loc[0, ["share", "share_lower", "share_upper"]])
         )
         kinds.append((fit.converged, any(finding.kind == "carried_velocity" for finding in fit.findings())))
+        if len(kinds) % 50 == 0 or len(kinds) == n_runs:
+            summarise(rows, kinds)
+
+
+def summarise(rows, kinds):
     table = pd.DataFrame(rows, columns=["quantity", "true", "estimate", "lower", "upper"])
     table = table.assign(
         held=table["true"].between(table["lower"], table["upper"]), ratio=table["estimate"] / table["true"]
     )
     print(table.groupby("quantity", sort=False).agg(held=("held", "mean"), median_ratio=("ratio", "median")).round(3))
-    print("Converged in {} and carried velocity on in {} runs.".format(*np.sum(kinds, axis=0)))
+    print("Of {} fits, {} converged and {} carried velocity on.".format(len(kinds), *np.sum(kinds, axis=0)), flush=True)
 
 
 def main():

@@ -11,7 +11,7 @@ from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import ModelError
 from movestate.common.jobs import run_jobs
 from movestate.walk.continuous.estimation.likelihood import Likelihood
-from movestate.walk.continuous.kernels.arrays import DRIFTS
+from movestate.walk.continuous.kernels.arrays import DRIFTS, LOG_LENGTHS
 from movestate.walk.continuous.kernels.lanes import WIDTH
 from movestate.walk.continuous.solution import Applied
 from movestate.walk.data.drawing import DrawnPaths
@@ -21,7 +21,8 @@ _MOST_SETS = 6
 _FEWEST_EACH = 4
 _CHEAP = 4000
 # Kilometres; the share of the drift's variance; and the share of other kinds of fix that settles both.
-_BIAS, _UNRESOLVED, _ENOUGH_OTHERS = 0.25, 1 / 3, 0.02
+_BIAS, _UNRESOLVED, _ENOUGH_OTHERS = 0.3, 1 / 3, 0.02
+_OF_AN_ANTENNA = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,9 @@ class Source:
         after = np.minimum(before + 1, len(record.clock) - 1)
         onward = (record.clock[after] - clock < clock - record.clock[before]) & (after > before)
         offsets -= np.where(onward, record.guide.step[after], 0)
-        offsets += self._shared_error(before, n, rng)
+        if self._shared_error.any():
+            shifts = self._shared_error * rng.standard_normal((n, 2 * len(record.epochs))).view(complex)
+            offsets += shifts[:, record.segment[before]]
         x, y = record.guide.surface.coordinates(record.guide.place(offsets, before + onward)).values()
         return DrawnPaths(x, y, states)
 
@@ -62,17 +65,20 @@ class Source:
             return np.zeros((n, len(at)), np.int8)
         return np.asarray(self._draw(self.applied.record.clock_of(at), n, rng, traced=False)[0])
 
-    def _shared_error(self, fix: Integers, n: int, rng: np.random.Generator) -> Any:
-        """A shift of each path as a whole, where only Argos saw the animal.
+    @cached_property
+    def _shared_error(self) -> Floats:
+        """[segments] the standard deviation of a shift of the whole path, which the fixes cannot reveal.
 
-        Argos cannot reveal its own bias, nor tell its drift from movement within a small range.
+        Argos cannot show its own bias, nor tell its drift from movement within a small range. A Motus antenna gives
+        the same position, and so the same error, for as long as it hears the bird.
         """
         record, solution = self.applied.record, self.applied.solution
-        if (drift := solution.structure.error_sizes(solution.theta).get("drift_scale")) is None:
-            return 0
+        if {"n_detections", "x_scale"} <= set(record.fixes):
+            scales = np.exp(record.errors.columns[:, LOG_LENGTHS : LOG_LENGTHS + 2].mean(axis=1))
+            return np.asarray(_OF_AN_ANTENNA * np.bincount(record.segment, scales) / np.bincount(record.segment))
+        drift = solution.structure.error_sizes(solution.theta).get("drift_scale", 0)
         others = 1 - np.bincount(record.segment, self.applied.error_table[DRIFTS]) / np.bincount(record.segment)
-        sd = np.sqrt((_BIAS**2 + _UNRESOLVED * drift**2) * np.clip(1 - others / _ENOUGH_OTHERS, 0, 1))
-        return (sd * rng.standard_normal((n, 2 * len(sd))).view(complex))[:, record.segment[fix]]
+        return np.asarray(np.sqrt((_BIAS**2 + _UNRESOLVED * drift**2) * np.clip(1 - others / _ENOUGH_OTHERS, 0, 1)))
 
     def _draw(self, clock: Integers, n: int, rng: np.random.Generator, *, traced: bool) -> list[Any]:
         """Each [n, moments]: states and, if traced, positions on the plane from the guide at the last fix."""

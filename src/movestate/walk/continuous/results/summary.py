@@ -32,7 +32,9 @@ def remarks(solution: Solution, record: Record | None) -> Iterator[Finding]:
             sentence = f"The position of {listed(still)} never changes, so those fixes have no part in the estimates."
             yield Finding("motionless", sentence)
     if (scale := structure.error_sizes(solution.theta).get("error_scale")) is not None:
-        size = f"{1000 * scale:.3g} m" if structure.geographic else f"{scale:.3g} {distance_unit(structure)}"
+        size = (
+            f"{1000 * scale:.3g} m" if structure.geographic and scale < 1 else f"{scale:.3g} {distance_unit(structure)}"
+        )
         diluted = record is not None and "dop" in record.fixes and bool(record.fixes["dop"].notna().any())
         sentence = f"Where no error is stated, it is estimated at {size} along each axis{' times the DOP' * diluted}."
         yield Finding("estimated_error", sentence)
