@@ -49,7 +49,7 @@ class ContinuousWalk(Specification):
 
         tracks: from `read_tracks` or `locate`, or any table with `id`, `time`, and `lon` and `lat` or `x` and `y`.
             Rows with no position count as failed fixes.
-        starts: by default 1 for one state. Otherwise 2 for each state, and more until 3 agree.
+        starts: by default 1 for one state. Otherwise 2 or 3 for each state, and more until 3 agree.
         """
         if not (starts is None or (isinstance(starts, Integral) and 1 <= starts <= _MOST_STARTS)):
             raise ModelError(f"`starts` must be a whole number from 1 to {_MOST_STARTS:,}, not {starts!r}.")

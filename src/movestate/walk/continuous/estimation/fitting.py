@@ -60,7 +60,9 @@ def find_optima(
         return _search(
             likelihood, partial(_scattered, structure, _first_guess(structure, record), rng), rng, n_starts or 1, 1
         )
-    pilot, count = _pilot(structure, record, rng), n_starts or 2 * structure.n_states
+    # The search screens starts on samples of a long track only if there are more of them than it has finalists.
+    is_long = len(likelihood.nodes.clock) > 2 * _PILOT_NODES
+    pilot, count = _pilot(structure, record, rng), n_starts or (2 + is_long) * structure.n_states
     found = _search(likelihood, partial(_spread_out, structure, *pilot, rng), rng, count, 1 if n_starts else _ROUNDS)
     if found.is_good and not found.is_patched:
         return _carried(found, rng) if may_carry else found
