@@ -29,7 +29,7 @@ def filter_errors(truth):
         rng = np.random.default_rng(seed)
         fixes, _ = simulate(truth, irregular_hours(9, rng), rng)
         walk = walk_at(truth, fixes)
-        hours = hours_of(walk.track(draws=8)["time"])
+        hours = hours_of(walk.applied.record.keys(walk.applied.nodes.clock)["time"])
         if len(hours) <= 14:
             exact, chances = enumerate_paths(truth, fixes, hours)
             found = walk.decode(level=None)["p1"] - chances[np.isin(hours, hours_of(fixes["time"])), 0]
@@ -39,7 +39,7 @@ def filter_errors(truth):
     rng = np.random.default_rng(0)
     for _ in range(3):
         fixes, _ = simulate(truth, irregular_hours(500, rng), rng)
-        runs = [particle_filter(truth, fixes, 10_000, rng) for _ in range(3)]
+        runs = [particle_filter(truth, fixes, 5000, rng) for _ in range(3)]
         found = walk_at(truth, fixes).log_likelihood
         print(f"500 fixes: filter {found:.1f}, particles {np.mean(runs):.1f} with sd {np.std(runs, ddof=1):.1f}")
 

@@ -19,6 +19,8 @@ from movestate.walk.continuous.specification import Specification, record_for
 _LEAST_RATIO = 2.0
 _FEWEST_INTERVALS = 2.0
 _LEAST_SHARE = 0.02
+# States that differ so much can be told apart from a single step.
+_PLAIN_RATIO = 10.0
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -61,10 +63,12 @@ def compare_walks(
     if not sizes:
         raise ModelError("`n_states` must list the sizes to compare, as in range(1, 4).")
     models, record = [_resized(model, size) for size in sizes], record_for(model, data)
-    fits, skipped = {}, []
+    fits: dict[int, ContinuousFit] = {}
+    skipped = []
     for each in models:
         try:
-            fits[each.n_states] = fit_record(each, record, seed)
+            below = fits.get(each.n_states - 1) if each.n_states > 2 else None
+            fits[each.n_states] = fit_record(each, record, seed, smaller=below.solution if below else None)
         except MovestateError as error:
             if not fits:
                 raise
@@ -87,6 +91,8 @@ def compare_walks(
             compared = f"The {size}-state walk's BIC is {abs(change):,.1f} {'higher' if change > 0 else 'lower'}"
             joint = ", and " if change > 0 else ", but "
             reasons.append(compared + (joint + objections[size] if objections[size] else "") + ".")
+    if best > 2 and best - 1 in fits:
+        reasons.append("It was grown from the size below. Fit it by itself for a whole search before you publish it.")
     if best == sizes[-1]:
         reasons.append("It is the largest size that was tried, so a larger one may do better.")
     return WalkChoice(table, sound, best, reasons + skipped + fits[best].doubts())
@@ -123,10 +129,11 @@ def _objection(fit: ContinuousFit) -> str:
     if fit.n_states == 1:
         return ""
     shares, dwell = _stays(fit)
-    if dwell.min() < _FEWEST_INTERVALS * fit.solution.structure.interval:
+    ratio = _least_ratio(fit)
+    if dwell.min() < _FEWEST_INTERVALS * fit.solution.structure.interval and ratio < _PLAIN_RATIO:
         return f"state {dwell.argmin() + 1} lasts less than two intervals between fixes"
     if shares.min() < _LEAST_SHARE:
         return f"state {shares.argmin() + 1} takes only {shares.min():.1%} of the time"
-    if (ratio := _least_ratio(fit)) < _LEAST_RATIO:
+    if ratio < _LEAST_RATIO:
         return f"two of its states differ in pace by a factor of only {ratio:.2f}"
     return "" if fit.converged else "it did not converge"

@@ -5,10 +5,13 @@ from numbers import Integral
 from os import PathLike
 from typing import Any
 
+import numpy as np
+
 from movestate.common.errors import ModelError, MovestateWarning
 from movestate.walk.continuous import storage
 from movestate.walk.continuous.data.record import Record
-from movestate.walk.continuous.estimation.fitting import likelihood_of
+from movestate.walk.continuous.estimation.fitting import find_optima, likelihood_of
+from movestate.walk.continuous.estimation.growing import grow
 from movestate.walk.continuous.fit import ContinuousFit
 from movestate.walk.continuous.results.summary import doubts
 from movestate.walk.continuous.solution import Applied, Solution
@@ -59,11 +62,19 @@ class ContinuousWalk(Specification):
         return fit
 
 
-def fit_record(model: Specification, record: Record, seed: int | None, starts: int | None = None) -> ContinuousFit:
+def fit_record(
+    model: Specification, record: Record, seed: int | None, starts: int | None = None, smaller: Solution | None = None
+) -> ContinuousFit:
+    """By a whole search, or from a `smaller` solution that has one state fewer."""
     if model.avoid is not None:
         avoided_area(model.avoid, record.fixes)
     structure, nodes = learn(model, record)
-    solution = Solution.search(likelihood_of(structure, record, nodes), record, starts, seed, model.velocity is None)
+    likelihood, rng = likelihood_of(structure, record, nodes), np.random.default_rng(seed)
+    if smaller is None:
+        found = find_optima(likelihood, record, starts, rng, may_carry=model.velocity is None)
+    else:
+        found = grow(likelihood, smaller.structure, smaller.theta, smaller.outcome.log_likelihood, rng)
+    solution = Solution.of(found, seed)
     return ContinuousFit(model, solution, Applied(solution, record, nodes))
 
 

@@ -11,7 +11,7 @@ from movestate.common.arrays import Floats
 from movestate.inference.search import Fault, optima_table
 from movestate.walk.continuous.data.nodes import Nodes
 from movestate.walk.continuous.data.record import Record
-from movestate.walk.continuous.estimation.fitting import find_optima
+from movestate.walk.continuous.estimation.fitting import Found
 from movestate.walk.continuous.estimation.landscape import WalkLandscape
 from movestate.walk.continuous.estimation.likelihood import Likelihood
 from movestate.walk.continuous.estimation.structure import Structure
@@ -37,12 +37,8 @@ class Solution:
     """The uncertainty, or what it follows from when it is first needed."""
 
     @classmethod
-    def search(
-        cls, likelihood: Likelihood, record: Record, n_starts: int | None, seed: int | None, may_carry: bool
-    ) -> Self:
-        likelihood, optima, best = find_optima(
-            likelihood, record, n_starts, np.random.default_rng(seed), may_carry=may_carry
-        )
+    def of(cls, found: Found, seed: int | None) -> Self:
+        likelihood, optima, best = found
         value = float(likelihood.values(best.theta[None])[0])
         outcome = Outcome(
             value, likelihood.n_observations, best.converged, seed, optima_table(optima, best), best.fault

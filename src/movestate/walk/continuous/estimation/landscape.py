@@ -25,6 +25,7 @@ _TOLERANCE = 1e-3
 class WalkLandscape:
     likelihood: Likelihood
     batch_size: int = 1
+    rounds: int | None = None
 
     @property
     def n_rows(self) -> int:
@@ -46,7 +47,7 @@ class WalkLandscape:
         return np.asarray(self.likelihood.values(theta) - _STIFFNESS / 2 * np.sum(self._beyond(theta) ** 2, axis=1))
 
     def maximise(self, starts: Floats) -> Ends:
-        return climb(self._objective, starts, tolerance=_TOLERANCE)
+        return climb(self._objective, starts, self.rounds, tolerance=_TOLERANCE)
 
     def judge(self, optimum: Optimum) -> tuple[Floats, Fault | None]:
         theta = self.likelihood.structure.ordered(optimum.theta)

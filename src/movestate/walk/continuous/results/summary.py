@@ -38,6 +38,9 @@ def remarks(solution: Solution, record: Record | None) -> Iterator[Finding]:
         diluted = record is not None and "dop" in record.fixes and bool(record.fixes["dop"].notna().any())
         sentence = f"Where no error is stated, it is estimated at {size} along each axis{' times the DOP' * diluted}."
         yield Finding("estimated_error", sentence)
+    if structure.split(solution.theta - structure.walls[0]).speed[0] < 1:
+        sentence = "State 1 does not move measurably: its speed is at its limit, and its persistence is moot."
+        yield Finding("still_state", sentence)
     if structure.has_swerves:
         sentence = (
             "The animals turn or change speed too sharply for smooth movement, so each state also has sudden swerves."
