@@ -109,7 +109,7 @@ def _on_shape(stream: str, residuals: Floats) -> Finding:
     if extreme > max(2 * expected, expected + CLEAR_Z * np.sqrt(expected) + 1):
         sentence = (
             f"{extreme:,} residuals of {stream} lie beyond ±3, where about {expected:,.0f} would be expected: "
-            "there are outliers, or tails heavier than this family's."
+            "there are outliers, or tails heavier than the model's."
         )
         return Finding("heavy_tails", sentence, True)
     distance = np.abs(ndtr(ordered) - (np.arange(n) + 0.5) / n).max()
@@ -124,7 +124,7 @@ def _on_shape(stream: str, residuals: Floats) -> Finding:
     spread = f", and their standard deviation is {ordered.std():.2f}, not 1" * bool(abs(ordered.std() - 1) > 0.1)
     sentence = (
         f"The residuals of {stream} are not normal (their distribution is up to {distance:.0%} off{spread}): "
-        "another family may suit it better."
+        "the model's distribution does not suit it."
     )
     return Finding("residuals_not_normal", sentence, True)
 

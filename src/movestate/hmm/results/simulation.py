@@ -16,7 +16,7 @@ from movestate.hmm.core.structure import Structure
 from movestate.hmm.data.table import KEYS, MAX_ROWS, Table
 from movestate.hmm.estimation.ascent import Penalised, maximise
 from movestate.hmm.estimation.soundness import fault_in
-from movestate.hmm.results.feedback import simulate_series as simulate_series
+from movestate.hmm.results.feedback import simulate_series
 from movestate.hmm.results.tracks import Stage, simulated_columns
 from movestate.hmm.spec.model import stream_columns
 
