@@ -24,7 +24,7 @@ def test_jitter_is_error_and_not_a_state(shared):
 
 
 def test_a_gannets_states_agree_with_video(shared):
-    table = ms.ContinuousWalk().fit(ms.read_tracks(shared / "data/gannet_video.csv"), starts=2).decode(level=None)
+    table = ms.ContinuousWalk().fit(ms.read_tracks(shared / "data/gannet_video.csv")).decode(level=None)
     seen = table.dropna(subset="video")
     assert np.mean((seen["state"] == 1) == (seen["video"] == "sitting")) > 0.95
 

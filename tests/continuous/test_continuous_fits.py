@@ -135,3 +135,12 @@ def test_the_number_of_states_is_found(simulated):
     assert ms.compare_states(ms.ContinuousWalk(), plain, n_states=[1, 2]).recommended == 1
     short = ms.compare_states(ms.ContinuousWalk(), plain[:6], n_states=[1, 3])
     assert "not fitted" in " ".join(short.reasons)
+
+
+def test_a_cluster_gives_the_same_fit(simulated):
+    from distributed import Client
+
+    fixes, model = simulated[0][:300], ms.ContinuousWalk()
+    with Client(processes=False, n_workers=1, dashboard_address=None) as client, ms.workers(scheduler=client):
+        there = model.fit(fixes)
+    assert there.log_likelihood == model.fit(fixes).log_likelihood
