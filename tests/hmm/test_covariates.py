@@ -73,6 +73,7 @@ def test_a_random_effect_on_a_normal_mean_is_the_reml_estimate_of_a_balanced_des
     shrunk = (y.mean(axis=1) - y.mean()) * variance / (variance + 100 / 40)
     assert pick(fit.parameters(), "mean: sd of re(id)", 1).estimate == pytest.approx(np.sqrt(variance), rel=0.01)
     assert_allclose(fit.random_effects()["estimate"], shrunk, atol=0.02)
+    assert fit.n_parameters == pytest.approx(1 + 14 * variance / (variance + 100 / 40), abs=0.02)
     assert pick(fit.parameters(), "mean", 1).se == pytest.approx(np.sqrt((variance + 2.5) / 15), rel=0.08)
 
 

@@ -269,3 +269,9 @@ def test_only_fits_of_the_same_data_are_compared():
         ms.compare_fits([fits["Gamma"], ms.HMM(MOVEMENT).fit(table)])
     with pytest.raises(ms.ModelError, match="density"):
         ms.compare_fits([ms.HMM({"count": family}, 1).fit(counts()) for family in (ms.Poisson(), ms.Normal())])
+
+
+def test_an_optimum_with_a_state_that_holds_no_row_is_rejected():
+    model = ms.HMM({"count": ms.Poisson(rate=[None, 400])})
+    with pytest.raises(ms.ModelError, match="no row belongs to state 2"):
+        model.fit(counts(), starts=2)
