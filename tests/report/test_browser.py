@@ -90,11 +90,11 @@ def test_a_phone_can_tap_and_pinch_and_read_every_figure(opened, report):
         page.touchscreen.tap(*place_of(page, "#timeline", 100))
         assert abs(page.evaluate("shown.row") - 100) <= 2
         page.touchscreen.tap(*place_of(page, "#map", 210))
-        page.wait_for_function("Math.abs(shown.row - 210) <= 2")
+        page.wait_for_function("() => Math.abs(shown.row - 210) <= 2")
         assert page.locator("#tip").is_visible()
         zoom, period = page.evaluate("[views.map.map.getZoom(), shown.period[1] - shown.period[0]]")
         pinch(page, "#map")
-        page.wait_for_function(f"views.map.map.getZoom() > {zoom + 1.5}")
+        page.wait_for_function(f"() => views.map.map.getZoom() > {zoom + 1.5}")
         pinch(page, "#timeline")
         assert page.evaluate("shown.period[1] - shown.period[0]") == pytest.approx(period / 4, rel=0.1)
 
@@ -149,7 +149,7 @@ def test_tiles_are_requested_only_when_the_reader_asks(opened, report):
         page.evaluate("new Promise((done) => setTimeout(done, 400))")
         assert page.requests == []
         page.get_by_label("Satellite").check()
-        page.wait_for_function("views.map.tiles && !views.map.tiles.isLoading()")
+        page.wait_for_function("() => views.map.tiles && !views.map.tiles.isLoading()")
         assert has_colour(Image.open(saved(page, "[data-name=map]", "PNG")), "#008000")
         page.get_by_label("Coast").check()
         assert page.requests
@@ -227,4 +227,4 @@ def test_a_million_fixes_stay_small_and_are_not_painted_while_dragged(opened, tm
         page.mouse.move(400, 350, steps=5)
         assert page.evaluate("paints") == 0
         page.mouse.up()
-        page.wait_for_function("paints === 1")
+        page.wait_for_function("() => paints === 1")

@@ -31,12 +31,10 @@ class Penalised(NamedTuple):
         return self.likelihood(theta, information).penalised(theta, self.precision)
 
 
-def maximise(objective: Penalised, starts: Floats, tolerance: float = 0.0) -> Ends:
+def maximise(objective: Penalised, starts: Floats) -> Ends:
     """Take each of the starts [B, P] to a maximum. One at which the objective is not finite ends at -inf."""
     roots = Roots(objective.likelihood.structure)
-    ends = climb(
-        lambda points, _, information: roots.evaluate(objective, points, information), roots.of(starts), None, tolerance
-    )
+    ends = climb(lambda points, _, information: roots.evaluate(objective, points, information), roots.of(starts))
     theta, value, converged = roots.theta(ends.theta), ends.value, ends.converged
     # Where no animal ever leaves a state, a stationary start hangs on ratios of vanishing probabilities.
     # Those are smooth in logits but not in roots.
@@ -46,10 +44,7 @@ def maximise(objective: Penalised, starts: Floats, tolerance: float = 0.0) -> En
         unfinished &= value > value.max() - _CONTENDING
     if unfinished.any():
         ends = climb(
-            lambda points, _, information: objective(points, information),
-            theta[unfinished],
-            4 * climbing.MAX_ROUNDS,
-            tolerance,
+            lambda points, _, information: objective(points, information), theta[unfinished], 4 * climbing.MAX_ROUNDS
         )
         theta[unfinished], value[unfinished], converged[unfinished] = ends
     return Ends(theta, value, converged)

@@ -18,8 +18,6 @@ FOLDS = 5
 _BLOCKS = 20
 _SHORTEST_BLOCK = 50
 _CHANCE_GAIN = 2.0
-# A refit this near its maximum scores within a small part of the standard error.
-_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ def _score_fold(shared: tuple[dict[int, tuple[Penalised, Floats]], Folds], task:
     (whole, precision), theta = models[n_states]
     held = (folds.fold_of_unit == fold)[folds.unit_of_row]
     training = Likelihood(whole.structure, whole.series.take(np.flatnonzero(~held)))
-    (refitted,) = maximise(Penalised(training, precision), theta[None], _TOLERANCE).theta
+    (refitted,) = maximise(Penalised(training, precision), theta[None]).theta
     testing = Likelihood(whole.structure, whole.series.take(np.flatnonzero(held)))
     with np.errstate(all="ignore"):
         terms = testing.terms(refitted)

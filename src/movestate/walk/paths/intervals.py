@@ -7,6 +7,9 @@ import numpy as np
 from movestate.common.arrays import Floats
 from movestate.common.errors import ModelError
 
+# From so many draws, an interval needs no allowance for their number.
+_MANY_DRAWS = 400
+
 
 @dataclass(frozen=True)
 class Intervals:
@@ -24,7 +27,8 @@ class Intervals:
         ordered = np.sort(draws, axis=1)
         rows, count = np.arange(len(ordered)), ordered.shape[1]
         # A span of k gaps holds a further draw with chance k / (count + 1), and the shortest holds a little less.
-        span = min(round(self.level * (count + 1)) + 2 * (self.kind == "hdi"), count - 1)
+        allowance = (self.level + 0.5 + 2 * (self.kind == "hdi")) * (count < _MANY_DRAWS)
+        span = min(int(self.level * count + allowance), count - 1)
         if self.kind == "hdi":
             first = np.argmin(ordered[:, span:] - ordered[:, : count - span], axis=1)
         else:
