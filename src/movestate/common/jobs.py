@@ -98,6 +98,9 @@ def _on_threads(job: Callable[..., Result], shared: Any, tasks: Sequence[Any]) -
     stop = Event()
     cores = _cores.get() or _usable_cores()
     with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(cores) as pool:
+        if cores == 1:
+            yield from (_run(job, shared, task, stop) for task in tasks)
+            return
         # A short queue bounds the memory of results that wait their turn.
         queue = []
         try:

@@ -158,6 +158,5 @@ def _finish(objective: Penalised, table: Table, best: Optimum, optima: pd.DataFr
 def _optima_table(structure: Structure, optima: list[Optimum], best: Optimum) -> pd.DataFrame:
     with np.errstate(all="ignore"):
         means = structure.state_means(np.array([optimum.theta for optimum in optima]))
-    table = optima_table(optima, best)
-    means[table["log_likelihood"].isna().to_numpy()] = np.nan
-    return pd.concat([table, pd.DataFrame(means, columns=[f"mean{k + 1}" for k in range(structure.n_states)])], axis=1)
+    means[~np.isfinite([optimum.value for optimum in optima])] = np.nan
+    return optima_table(optima, best, **{f"mean{state}": column for state, column in enumerate(means.T, start=1)})

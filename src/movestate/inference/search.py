@@ -103,8 +103,8 @@ def best_sound(optima: list[Optimum]) -> Optimum | None:
     return max(sound, key=lambda optimum: (optimum.converged, optimum.value), default=None)
 
 
-def optima_table(optima: list[Optimum], best: Optimum) -> pd.DataFrame:
-    """A row for each end. `kind` is a fixed key, and `status` says the same in words."""
+def optima_table(optima: list[Optimum], best: Optimum, **columns: Floats) -> pd.DataFrame:
+    """A row for each end. `kind` is a fixed key, and `status` says the same in words. Any further `columns` follow."""
     kinds = [
         "best" if each is best else each.fault.kind if each.fault else "sound" if each.converged else "did not converge"
         for each in optima
@@ -117,6 +117,7 @@ def optima_table(optima: list[Optimum], best: Optimum) -> pd.DataFrame:
             "status": [str(each.fault or kind) for each, kind in zip(optima, kinds, strict=True)],
             "kind": kinds,
         }
+        | columns
     )
 
 
