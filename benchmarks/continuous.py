@@ -1,6 +1,6 @@
 """The continuous walk against aniMotum on the same Argos fixes, and its growth with the number of fixes.
 
-    python benchmarks/continuous.py FILE...       needs Rscript on the PATH, with aniMotum
+    python benchmarks/continuous.py FILE...       needs Rscript with aniMotum; --residuals adds its slow osar
     python benchmarks/continuous.py --fixes N     a simulated track of N fixes, with the peak memory
 
 Times are CPU seconds on one core, without compiling. A fit's time includes its standard errors, as aniMotum's does.
@@ -38,7 +38,7 @@ def fitted(fixes, n_states):
     return fit
 
 
-def run_animotum(fixes):
+def run_animotum(fixes, with_residuals):
     ellipses = {"smaj": "semi_major", "smin": "semi_minor", "eor": "orientation"}
     table = pd.DataFrame(
         {"id": fixes["id"], "date": fixes["time"].dt.strftime("%Y-%m-%d %H:%M:%S"), "lc": fixes["argos_class"]}
@@ -47,22 +47,23 @@ def run_animotum(fixes):
     )
     with tempfile.TemporaryDirectory() as folder:
         table.to_csv(path := Path(folder, "fixes.csv"), index=False)
-        command = ["Rscript", Path(__file__).parent / "peers" / "animotum.R", path]
+        command = ["Rscript", Path(__file__).parent / "peers" / "animotum.R", path, "residuals" * with_residuals]
         *_, fitting, residuals, converged = subprocess.run(
             command, check=True, capture_output=True, text=True
         ).stdout.split()
     return float(fitting), float(residuals), converged == "TRUE"
 
 
-def against_animotum(path):
+def against_animotum(path, with_residuals):
     fixes = ms.read_tracks(path)
     fixes = fixes[fixes["error_model"].isin(["class", "ellipse"])]
-    fitting, residuals, converged = run_animotum(fixes)
+    fitting, residuals, converged = run_animotum(fixes, with_residuals)
     for n_states in (1, 2):
         seconds, fit = cpu_seconds(lambda n_states=n_states: fitted(fixes, n_states))
         verdict = f"converged: aniMotum {converged}, movestate {fit.converged}"
         report(f"{path.name}, {n_states}-state fit", "aniMotum crw", fitting, seconds, verdict)
-    report(f"{path.name}, 2-state residuals", "aniMotum osar", residuals, cpu_seconds(fit.residuals)[0], "")
+    if with_residuals:
+        report(f"{path.name}, 2-state residuals", "aniMotum osar", residuals, cpu_seconds(fit.residuals)[0], "")
 
 
 def long_track(n_fixes):
@@ -88,6 +89,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("files", type=Path, nargs="*")
     parser.add_argument("--fixes", type=int)
+    parser.add_argument("--residuals", action="store_true")
     options = parser.parse_args()
     with ms.workers(1), warnings.catch_warnings(action="ignore", category=ms.MovestateWarning):
         if options.fixes:
@@ -95,7 +97,7 @@ def main():
         if options.files:
             print(HEADER)
         for path in options.files:
-            against_animotum(path)
+            against_animotum(path, options.residuals)
 
 
 if __name__ == "__main__":

@@ -9,5 +9,5 @@ cpu <- function(expression) sum(system.time(expression)[c("user.self", "sys.self
 # The speed filter is off, so that both programs fit the same fixes.
 fitting <- function() fit_ssm(fixes, model = "crw", spdf = FALSE, control = ssm_control(verbose = 0))
 seconds <- c(fit = min(cpu(fit <- fitting()), cpu(fitting())))
-seconds["residuals"] <- cpu(osar(fit))
+seconds["residuals"] <- if ("residuals" %in% arguments[-1]) cpu(osar(fit)) else NaN
 cat("\n", seconds, all(fit$converged), "\n")
