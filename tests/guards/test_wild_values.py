@@ -174,7 +174,7 @@ def test_a_state_spent_on_near_outliers_is_a_doubt():
     assert [[finding.kind for finding in each] for each in found] == [["outlier_state"], []]
 
 
-@pytest.mark.parametrize(("rows", "value"), [(1000, 212.7), (1000, 655.35), (200, 655.35), (600, -480.2)])
+@pytest.mark.parametrize(("rows", "value"), [(1000, 212.7), (1000, 655.35), (440, 655.35), (600, -480.2)])
 def test_a_lone_value_that_is_no_code_is_wild_too(rows, value):
     depth = np.random.default_rng(rows).normal(np.repeat([10, 40] * (rows // 40), 20), 3)
     depth[50] = value

@@ -24,8 +24,8 @@ _GROUP, _GROUP_EVIDENCE, _CONFIRMATION = 5, 6.5, 4.5
 _FAR, _VERY_FAR = 1.4, 100
 # A few values are also wild past a gap of this ratio, if the tail would leap it with under this chance.
 _LONE, _CHANCE, _CONFIRMING_CHANCE = 3.0, 1e-5, 1e-2
-# A short series says less of its tail, and suffers more from one value.
-_SHORT, _SHORT_CHANCE = 400, 1e-4
+# A short series says too little of its tail for that chance to be trusted as far.
+_SHORT, _SHORT_CHANCE = 400, 3e-6
 # Shape over scale, in units of the median excess: from an exponential tail to one far heavier than Cauchy's.
 _HEAVINESS = np.r_[1e-9, np.geomspace(0.02, 20, 11)][:, None]
 
