@@ -3,15 +3,14 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from functools import partial
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from movestate import __version__
-from movestate.common.errors import ModelError, MovestateError
+from movestate.common.errors import ModelError
 from movestate.common.files import whole_file
 from movestate.families import Family
 from movestate.formula import Design
@@ -26,6 +25,7 @@ from movestate.hmm.spec.model import Specification, stream_columns, stream_name
 from movestate.hmm.uncertainty.twins import Twins
 from movestate.inference.curvature import Curvature
 from movestate.results.names import checked_names
+from movestate.results.saving import finite_rows, header, optima_from_json, optima_to_json, reading
 
 FORMAT = "movestate model"
 FORMAT_VERSION = 2
@@ -34,10 +34,7 @@ _MODEL_OPTIONS = ("n_states", "initial", "forbidden", "known_states", "keep_wild
 
 def save(solution: Solution, path: str | PathLike[str]) -> None:
     learnt, optima = solution.structure.learnt, solution.outcome.optima
-    saved = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "written_by": f"movestate {__version__}",
+    saved = header(FORMAT, FORMAT_VERSION) | {
         "model": _described(solution.structure.model),
         "behaviour_of_state": solution.structure.chain.behaviour_of_state,
         "inner_shares": solution.structure.inner_shares,
@@ -58,8 +55,7 @@ def save(solution: Solution, path: str | PathLike[str]) -> None:
         "pinned": learnt.pinned,
         "sampling": solution.sampling._asdict(),
         "fingerprint": solution.fingerprint,
-        "outcome": solution.outcome._asdict()
-        | {"optima": optima.astype(object).where(optima.notna(), None).to_dict("list")},
+        "outcome": solution.outcome._asdict() | {"optima": optima_to_json(optima)},
         "theta": solution.theta,
         "precision": solution.precision,
         "curvature": vars(solution.curvature),
@@ -94,12 +90,7 @@ def _options(described: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_solution(path: str | PathLike[str], kind: type[Specification]) -> Solution:
-    try:
-        saved = json.loads(Path(path).read_bytes())
-        if saved["format"] != FORMAT:
-            raise KeyError("format")
-        if saved["format_version"] > FORMAT_VERSION:
-            raise ModelError(f"{path} was saved by a newer release ({saved['written_by']}): upgrade to read it.")
+    with reading(path, FORMAT, FORMAT_VERSION, "model") as saved:
         if saved["format_version"] > 1 and saved.pop("checksum") != _checksum(saved):
             raise ModelError(f"{path} is damaged, or was edited after it was saved.")
         solution = _rebuild(saved, kind)
@@ -107,14 +98,6 @@ def read_solution(path: str | PathLike[str], kind: type[Specification]) -> Solut
         with np.errstate(all="ignore"):
             Predictions(solution.structure, solution.structure.typical_row, periodic=True)(solution.theta[None])
         return solution
-    except MovestateError:
-        raise
-    except OSError as error:
-        raise ModelError(f"{path} cannot be read: {error.strerror}.") from error
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise ModelError(
-            f"{path} is not a movestate model, or is damaged ({type(error).__name__}: {error})."
-        ) from error
 
 
 def _rebuild(saved: dict[str, Any], kind: type[Specification]) -> Solution:
@@ -132,18 +115,11 @@ def _rebuild(saved: dict[str, Any], kind: type[Specification]) -> Solution:
     if saved.get("inner_shares"):
         structure.inner_shares = np.array(saved["inner_shares"])
 
-    def rows(values: Any) -> Any:
-        array = np.array(values, dtype=float).reshape(len(values), structure.size)
-        if not np.isfinite(array).all():
-            raise ValueError("a number is missing")
-        return array
-
+    rows = partial(finite_rows, width=structure.size)
     theta, precision = rows([saved["theta"], saved["precision"]])
-    optima = pd.DataFrame(saved["outcome"]["optima"]).astype({"log_likelihood": float, "starts": int})
-    if "kind" not in optima:
-        optima["kind"] = optima["status"].str.extract("(did not converge|[a-z]+)")[0]
-    if "best" not in set(optima["kind"]):
-        raise ValueError("no optimum is marked as the best")
+    columns = pd.DataFrame(saved["outcome"]["optima"])
+    if "kind" not in columns:
+        columns["kind"] = columns["status"].str.extract("(did not converge|[a-z]+)")[0]
     types: dict[str, Any] = {
         "log_likelihood": float,
         "n_parameters": np.positive,
@@ -151,7 +127,7 @@ def _rebuild(saved: dict[str, Any], kind: type[Specification]) -> Solution:
         "converged": bool,
     }
     numbers = {name: convert(saved["outcome"][name]) for name, convert in types.items()}
-    outcome = Outcome(**numbers, optima=optima, seed=saved["outcome"]["seed"])
+    outcome = Outcome(**numbers, optima=optima_from_json(columns), seed=saved["outcome"]["seed"])
     quadratic = saved["quadratic"] and Quadratic(
         rows(saved["quadratic"]["information"]), rows([saved["quadratic"]["pull"]])[0]
     )

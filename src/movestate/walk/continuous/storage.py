@@ -2,21 +2,18 @@
 
 import json
 from dataclasses import fields
+from functools import partial
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from movestate import __version__
-from movestate.common.arrays import Floats
 from movestate.common.durations import format_interval, parse_interval
-from movestate.common.errors import ModelError, MovestateError
 from movestate.common.files import whole_file
 from movestate.formula import Design
 from movestate.inference.curvature import Curvature
 from movestate.inference.search import Fault
+from movestate.results.saving import finite_rows, header, optima_from_json, optima_to_json, reading
 from movestate.walk.continuous.estimation.structure import Structure
 from movestate.walk.continuous.estimation.uncertainty import Uncertainty
 from movestate.walk.continuous.solution import Outcome, Solution
@@ -32,15 +29,11 @@ def save(model: Specification, solution: Solution, path: str | PathLike[str]) ->
     options["max_gap"] = model.max_gap and format_interval(parse_interval(model.max_gap, "max_gap"))
     options["avoid"] = avoid_to_json(model.avoid)
     structure, optima = solution.structure, solution.outcome.optima
-    saved = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "written_by": f"movestate {__version__}",
+    saved = header(FORMAT, FORMAT_VERSION) | {
         "model": options,
         "structure": {field.name: getattr(structure, field.name) for field in fields(structure)}
         | {"design": structure.design.to_json()},
-        "outcome": solution.outcome._asdict()
-        | {"optima": optima.astype(object).where(optima.notna(), None).to_dict("list")},
+        "outcome": solution.outcome._asdict() | {"optima": optima_to_json(optima)},
         "theta": solution.theta,
         "curvature": vars(solution.uncertainty.curvature),
         "sides": solution.uncertainty.sides,
@@ -51,35 +44,19 @@ def save(model: Specification, solution: Solution, path: str | PathLike[str]) ->
 
 
 def read(path: str | PathLike[str], kind: type[Specification]) -> tuple[Specification, Solution]:
-    try:
-        saved = json.loads(Path(path).read_bytes())
-        if saved["format"] != FORMAT:
-            raise KeyError("format")
-        if saved["format_version"] > FORMAT_VERSION:
-            raise ModelError(f"{path} was saved by a newer release ({saved['written_by']}): upgrade to read it.")
+    with reading(path, FORMAT, FORMAT_VERSION, "walk") as saved:
         return kind(**saved["model"] | {"avoid": avoid_from_json(saved["model"]["avoid"])}), _rebuild(saved)
-    except MovestateError:
-        raise
-    except OSError as error:
-        raise ModelError(f"{path} cannot be read: {error.strerror}.") from error
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise ModelError(f"{path} is not a movestate walk, or is damaged ({type(error).__name__}: {error}).") from error
 
 
 def _rebuild(saved: dict[str, Any]) -> Solution:
     structure = Structure(**saved["structure"] | {"design": Design.from_json(saved["structure"]["design"])})
     if structure.n_states != saved["model"]["n_states"]:
         raise ValueError("the numbers of states differ")
-
-    def rows(values: Any) -> Floats:
-        array = np.array(values, dtype=float).reshape(len(values), structure.size)
-        if not np.isfinite(array).all() or not np.isfinite(structure.walls).all():
-            raise ValueError("a number is missing")
-        return array
-
+    if not np.isfinite(structure.walls).all():
+        raise ValueError("a number is missing")
+    rows = partial(finite_rows, width=structure.size)
     told = Outcome(**saved["outcome"])
-    optima = pd.DataFrame(told.optima).astype({"log_likelihood": float, "starts": int})
-    optima["kind"].tolist().index("best")
+    optima = optima_from_json(told.optima)
     fault = told.fault and Fault(*told.fault)
     outcome = Outcome(
         float(told.log_likelihood), int(told.n_observations), bool(told.converged), told.seed, optima, fault
