@@ -22,7 +22,7 @@ from movestate.hmm.data.table import Table
 from movestate.hmm.fitting import fit_likelihood, fit_model
 from movestate.hmm.results.tables import starting_values
 from movestate.hmm.solution import Solution
-from movestate.hmm.spec.model import Specification, stream_columns
+from movestate.hmm.spec.model import Specification
 from movestate.imputation.pooled import PooledFit
 from movestate.imputation.solution import PooledSolution
 from movestate.imputation.steps import drawn_steps
@@ -67,7 +67,7 @@ def impute(
     most = min(_MOST_DRAWS, walk.sampler.stored or _MOST_DRAWS)
     if not (isinstance(draws, int | np.integer) and _FEWEST_DRAWS <= draws <= most):
         raise MovestateError(f"draws must be a whole number from {_FEWEST_DRAWS} to {most:,}, not {draws!r}.")
-    observed = [column for stream in hmm.streams for column in stream_columns(stream)]
+    observed = hmm.modelled_columns()
     observed += [] if hmm.known_states is None else [hmm.known_states]
     rng = np.random.default_rng(seed)
     steps = drawn_steps(walk.sampler, parse_interval(interval), draws, data, aggregate, observed, hmm.covariates(), rng)

@@ -11,7 +11,7 @@ from movestate.hmm import Fit
 from movestate.hmm.spec.model import stream_columns, stream_name
 from movestate.plot.labels import Units, label, numbered, shorten
 from movestate.plot.sheets import Axes, panels
-from movestate.plot.sources import as_fit, is_skewed, modelled_columns, state_labels
+from movestate.plot.sources import as_fit, is_skewed, state_labels
 from movestate.plot.style import GREY, INK, PALE, WIDTH, Plot, colour, plain_ticks, styled
 
 _POINTS_PER_BAR = 6
@@ -46,7 +46,7 @@ def densities(*fits: Any, log: bool | None = None, units: Units = None, ax: Axes
     """
     each = [as_fit(fit) for fit in fits]
     tables = [_table(fit, log) for fit in each]
-    columns = modelled_columns(each[0])
+    columns = each[0].model.modelled_columns()
     several = len(each) > 1
     sheet = panels(
         pd.concat(tables),

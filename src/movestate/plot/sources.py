@@ -42,10 +42,6 @@ def state_labels(result: Any) -> list[str]:
     return list(result.state_names or (": ".join(filter(None, parts)) for parts in described))
 
 
-def modelled_columns(fit: Fit) -> list[str]:
-    return [column for stream in fit.model.streams for column in stream_columns(stream)]
-
-
 def interval_of(fit: Fit) -> str | None:
     """The time from row to row, without the few seconds by which fixes are usually late."""
     return (
@@ -71,7 +67,7 @@ def decoded_with_data(fit: Fit, data: Any = None, **options: Any) -> pd.DataFram
     decoded = fit.decode(data, **options)
     given = (fit.data if data is None else Table(data, as_given=True).given).iloc[options.get("rows", slice(None))]
     first = decoded.columns.get_loc("state")
-    wanted = dict.fromkeys(["row", *modelled_columns(fit), *fit.model.covariates(), fit.model.known_states])
+    wanted = dict.fromkeys(["row", *fit.model.modelled_columns(), *fit.model.covariates(), fit.model.known_states])
     beside = given[[column for column in wanted if column in given and column not in decoded.columns[:first]]]
     beside = beside.rename(columns={column: f"{column}_given" for column in decoded.columns})
     return pd.concat([decoded.iloc[:, :first], beside, decoded.iloc[:, first:]], axis=1)

@@ -22,7 +22,6 @@ from movestate.plot.sources import (
     in_order,
     is_skewed,
     is_walk,
-    modelled_columns,
     rows_of,
     state_labels,
 )
@@ -205,7 +204,7 @@ def _rows_shown(table: pd.DataFrame, animal: Any, window: Window) -> Booleans:
 
 
 def _draw_stream(ax: Any, line: Timeline, fit: Fit, by: str, units: Units) -> None:
-    column = modelled_columns(fit)[0]
+    column = fit.model.modelled_columns()[0]
     values, levels = first_stream(fit, line.table), first_levels(fit)
     ax.plot(line.broken(line.times), line.broken(values), color=GREY, linewidth=0.4, alpha=0.6, rasterized=line.dense)
     line.dots(ax, values, by)

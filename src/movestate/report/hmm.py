@@ -14,7 +14,7 @@ from movestate.hmm.spec.model import stream_columns, stream_name
 from movestate.imputation import PooledFit
 from movestate.plot.effects import IN_THE_STREAMS_UNIT
 from movestate.plot.labels import Units, label, name_of, unit_of
-from movestate.plot.sources import first_levels, first_stream, interval_of, is_dated, modelled_columns, state_labels
+from movestate.plot.sources import first_levels, first_stream, interval_of, is_dated, state_labels
 from movestate.plot.timelines import clock_of
 from movestate.report.blocks import Block, figure, table
 from movestate.report.explorer import Rows
@@ -29,10 +29,10 @@ _WINDOW = 100
 def hmm_portrait(fit: Fit, request: Request) -> Portrait:
     data, units, sampling = fit.data, request.units, fit.solution.sampling
     decoded = fit.decode(level=0.95) if request.table is None else request.table
-    observed = data[modelled_columns(fit)].notna().any(axis=1).to_numpy()
+    observed = data[fit.model.modelled_columns()].notna().any(axis=1).to_numpy()
     whose, labels = "animal" if sampling.coordinates or "step" in fit.model.streams else "individual", state_labels(fit)
     checks = fit.check(seed=fit.seed or 0)
-    first = label(modelled_columns(fit)[0], data, units)
+    first = label(fit.model.modelled_columns()[0], data, units)
     densities = (
         "The bars are the data. Each curve is one state's fitted distribution, weighted by its share of the rows, and "
         "their sum should follow the bars. Where curves overlap, only the neighbouring rows can tell the states apart."

@@ -31,7 +31,7 @@ def simulate_series(
     """New values and their states, with the segments, missing values and outside covariates of `like`."""
     blank = np.empty((structure.n_states, 0))
     path = structure.chain.on(like).terms(theta, blank).simulated_path(rng.random(len(like)))
-    made = {column for stream in structure.model.streams for column in stream_columns(stream)}
+    made = set(structure.model.modelled_columns())
     made |= set(mover.columns if mover else ())
     live = [column for column in like.covariates if lag_of(column)[0] in made]
     if live:

@@ -18,7 +18,6 @@ from movestate.hmm.estimation.ascent import Penalised, maximise
 from movestate.hmm.estimation.soundness import fault_in
 from movestate.hmm.results.feedback import simulate_series
 from movestate.hmm.results.tracks import Stage, simulated_columns
-from movestate.hmm.spec.model import stream_columns
 
 MAX_REPLICATES = 100_000
 
@@ -64,7 +63,7 @@ def rows_to_simulate(n_rows: int, structure: Structure, fitted: Table | None) ->
 
 def _outside(structure: Structure) -> list[str]:
     """The covariates that are not the model's own streams."""
-    streams = [column for stream in structure.model.streams for column in stream_columns(stream)]
+    streams = structure.model.modelled_columns()
     return [column for column in structure.model.covariates() if lag_of(column)[0] not in streams]
 
 

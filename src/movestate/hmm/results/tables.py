@@ -16,7 +16,6 @@ from movestate.formula.expressions import lag_of
 from movestate.hmm.core.structure import Structure
 from movestate.hmm.estimation.penalties import Quadratic
 from movestate.hmm.results import quantities
-from movestate.hmm.spec.model import stream_columns
 from movestate.inference.estimates import interval_table, labelled
 from movestate.inference.intervals import BOUNDARY, NOTES, REGULAR, Intervals, Quantities
 from movestate.results.asking import asked_rows
@@ -138,7 +137,7 @@ def starting_values(structure: Structure, theta: Floats) -> dict[str, Any]:
 
 def _without_long_run(structure: Structure, table: pd.DataFrame) -> pd.DataFrame:
     """Where the moves depend on the streams' own past, which cannot be held at one value, there is no such figure."""
-    streams = [column for stream in structure.model.streams for column in stream_columns(stream)]
+    streams = structure.model.modelled_columns()
     if any(lag_of(column)[0] in streams for column in structure.chain.covariates):
         long_run = (table["component"] == "chain") & table["parameter"].isin(["stationary", "occupancy", "dwell_time"])
         table.loc[long_run, _NUMBERS] = [np.nan] * 4 + ["see time_budget()"]

@@ -43,7 +43,7 @@ def simulated_columns(
 ) -> tuple[dict[str, Any], Integers]:
     """Positions if the model moves, then covariates and streams; and the states, from 0."""
     model = structure.model
-    streams = [column for stream in model.streams for column in stream_columns(stream)]
+    streams = model.modelled_columns()
     sources = list(dict.fromkeys(lag_of(column)[0] for column in model.covariates()))
     with ExitStack() as files:
         walker = Walker.on(stage, sources, rng) if {"step", "angle"} <= model.streams.keys() else None

@@ -23,7 +23,7 @@ from movestate.hmm.fit import Fit
 from movestate.hmm.fitting import fit_model
 from movestate.hmm.selection.sizes import checked_sizes
 from movestate.hmm.selection.states import animals_in, crossed
-from movestate.hmm.spec.model import stream_columns, stream_name
+from movestate.hmm.spec.model import stream_name
 
 _OTHER_FAMILY: dict[type[families.Family], type[families.Family]] = {
     families.Gamma: families.LogNormal,
@@ -135,7 +135,7 @@ def _other_family(family: families.Family) -> families.Family:
 def _every_second_row(best: Fit, table: Table) -> tuple[pd.DataFrame, Integers]:
     """The data as if every second fix or reading had not been taken, and where those left lie in the chain."""
     series, frame = best.solution.scored()[1].series, table.frame.reset_index(drop=True)
-    streams = [column for stream in best.model.streams for column in stream_columns(stream)]
+    streams = best.model.modelled_columns()
     frame[streams] = frame[streams].where(pd.Series(series.observed), axis=0)
     segment = series.segment_of_row
     rows = np.flatnonzero((np.arange(len(frame)) - series.bounds[segment]) % 2 == 0)

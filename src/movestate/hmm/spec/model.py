@@ -74,6 +74,10 @@ class Specification:
         settings = [setting for family in self._families().values() for setting in family.settings.values()]
         return [Formula(text) for setting in (moves, *settings) for text in formulas_in(setting)]
 
+    def modelled_columns(self) -> list[str]:
+        """The columns of all the streams."""
+        return [column for stream in self.streams for column in stream_columns(stream)]
+
     def covariates(self) -> list[str]:
         """The columns that any formula reads."""
         return list(dict.fromkeys(column for formula in self.formulas() for column in formula.columns))
