@@ -110,7 +110,7 @@ def simulation_checks(
     sampling, *seeds = np.random.SeedSequence(seed).spawn(len(counts) + 1)
     series = fit.solution.scored(None)[1].series.sample(_SIMULATED_ROWS, np.random.default_rng(sampling), _RUN)
     likelihood = Likelihood(fit.solution.structure, series)
-    longest = np.diff(_bout_edges(likelihood.terms(fit.solution.theta).most_probable_path(), series)).max()
+    longest = np.diff(series.bout_edges(likelihood.terms(fit.solution.theta).most_probable_path())).max()
     lengths = np.unique(np.geomspace(1, longest, _BOUT_LENGTHS).round().astype(int))
     statistics = _Statistics(likelihood, fit.solution.theta, lags, lengths, fit.n_states)
     batches = run_jobs(_Statistics.simulated, statistics, list(zip(counts, seeds, strict=True)), "Simulating")
@@ -152,15 +152,11 @@ class _Statistics:
         y = np.atleast_2d(series.values[first.stream])[0]
         correlations, _ = autocorrelation(np.cos(y) if first.family.circular else y, series.segment_of_row, self.lags)
         path = Likelihood(structure, series).terms(self.theta).most_probable_path()
-        edges = _bout_edges(path, series)
+        edges = series.bout_edges(path)
         lasting = np.diff(edges) >= self.lengths[:, None]
         of_state = path[edges[:-1]] == np.arange(self.n_states)[:, None]
         with np.errstate(invalid="ignore"):
             return correlations, (of_state.astype(float) @ lasting.T / of_state.sum(axis=1, keepdims=True)).ravel()
-
-
-def _bout_edges(path: Integers, series: Series) -> Integers:
-    return np.union1d(np.flatnonzero(np.diff(path)) + 1, series.bounds)
 
 
 def _banded(keys: pd.DataFrame, observed: Floats, simulated: Floats, level: float) -> pd.DataFrame:

@@ -70,8 +70,8 @@ def _fit_with_stays(likelihood: Likelihood, table: Table, seed: int | None, star
 
 def _longest_stay(solution: Solution) -> int:
     likelihood = solution.scored()[1]
-    changes = np.flatnonzero(np.diff(likelihood.terms(solution.theta).most_probable_path())) + 1
-    if (longest := int(np.diff(np.union1d(changes, likelihood.series.bounds)).max())) > MAX_AGE:
+    edges = likelihood.series.bout_edges(likelihood.terms(solution.theta).most_probable_path())
+    if (longest := int(np.diff(edges).max())) > MAX_AGE:
         raise ModelError(
             f"One stay lasts about {longest:,} rows, and with dwell= the limit is {MAX_AGE:,}. "
             "Use a longer interval between rows, or leave dwell= out."

@@ -54,6 +54,10 @@ class Series:
     def segment_of_row(self) -> Integers:
         return np.repeat(np.arange(len(self.bounds) - 1, dtype=np.int32), np.diff(self.bounds))
 
+    def bout_edges(self, path: Integers) -> Integers:
+        """The rows at which a stay or a segment begins, and the end."""
+        return np.union1d(np.flatnonzero(np.diff(path)) + 1, self.bounds)
+
     def take(self, rows: Integers) -> Self:
         """The given rows, in order. A new segment starts wherever one is skipped."""
         segments = np.searchsorted(self.bounds, rows, "right")

@@ -6,6 +6,7 @@ import pandas as pd
 from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import ModelError
 from movestate.hmm.core.likelihood import Likelihood
+from movestate.hmm.data.series import Series
 
 _SIMULATED_ROWS = 400_000
 
@@ -16,9 +17,9 @@ def stay_table(likelihood: Likelihood, theta: Floats, seed: int | None) -> pd.Da
     if series.elapsed is not None:
         raise ModelError("In continuous time a stay has no length in rows: see `bouts()` and the `dwell_time`.")
     terms, rng = likelihood.terms(theta), np.random.default_rng(seed)
-    decoded = _whole_stays(terms.most_probable_path(), series.bounds)
+    decoded = _whole_stays(terms.most_probable_path(), series)
     paths = (terms.simulated_path(rng.random(len(series))) for _ in range(1 + _SIMULATED_ROWS // len(series)))
-    fitted = np.hstack([_whole_stays(terms.behaviour_of_state[path], series.bounds) for path in paths])
+    fitted = np.hstack([_whole_stays(terms.behaviour_of_state[path], series) for path in paths])
     tables = []
     for state in range(n_states):
         seen, expected = (lengths[states == state] for states, lengths in (decoded, fitted))
@@ -31,8 +32,8 @@ def stay_table(likelihood: Likelihood, theta: Floats, seed: int | None) -> pd.Da
     return pd.concat(tables, ignore_index=True)
 
 
-def _whole_stays(path: Integers, bounds: Integers) -> Integers:
+def _whole_stays(path: Integers, series: Series) -> Integers:
     """The state and length, [2, stays], of those that begin and end within a segment."""
-    edges = np.union1d(np.flatnonzero(np.diff(path)) + 1, bounds)
-    inside = ~np.isin(edges, bounds)
+    edges = series.bout_edges(path)
+    inside = ~np.isin(edges, series.bounds)
     return np.stack([path[edges[:-1]], np.diff(edges)])[:, inside[:-1] & inside[1:]]
