@@ -1,6 +1,6 @@
 """Pieces of sentences that messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def option(name: str, value: str) -> str:
@@ -12,6 +12,10 @@ def option(name: str, value: str) -> str:
 def counted(n: int, noun: str) -> str:
     plural = noun + ("es" if noun.endswith("x") else "s")
     return f"{n:,} {noun if n == 1 else plural}"
+
+
+def joined(parts: Sequence[str], conjunction: str = "and") -> str:
+    return f" {conjunction} ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:

@@ -12,6 +12,7 @@ from movestate.hmm.core.structure import Structure
 from movestate.hmm.results.wild import wild_findings
 from movestate.hmm.solution import Solution
 from movestate.hmm.spec.model import Specification
+from movestate.results.findings import starts_at_best
 
 
 def methods(solution: Solution) -> str:
@@ -31,7 +32,7 @@ def methods(solution: Solution) -> str:
     starts = outcome.optima["starts"]
     parts.append(
         f"The {'penalised ' * bool(structure.penalised)}likelihood was maximised from "
-        f"{counted(starts.sum(), 'start')}, of which {starts[outcome.optima['kind'] == 'best'].sum()} reached the "
+        f"{counted(starts.sum(), 'start')}, of which {starts_at_best(outcome.optima)} reached the "
         f"reported optimum (log-likelihood {outcome.log_likelihood:.2f}, {outcome.n_parameters:.4g} parameters)."
     )
     if kinds := {

@@ -16,7 +16,7 @@ from movestate.hmm.solution import Solution
 from movestate.hmm.spec.model import Specification, stream_name
 from movestate.results.descriptions import describe_states
 from movestate.results.display import irregular_parameters
-from movestate.results.findings import Finding
+from movestate.results.findings import Finding, search_line, typical_covariates
 
 _TURNS = 2000
 
@@ -34,8 +34,7 @@ def remarks(solution: Solution, parameters: pd.DataFrame) -> Iterator[Finding]:
             values = f"Values of exactly {emission.point:g} in {emission.stream}"
             yield Finding("point_mass", f"{values} have a point mass in each state, {emission.mass}.")
     if typical := {name: value for name, value in structure.learnt.typical.items() if value is not None}:
-        held = ", ".join(f"{n} = {v:.4g}" if isinstance(v, float) else f"{n} = {v}" for n, v in typical.items())
-        yield Finding("typical_covariates", f"Parameters that depend on covariates are shown at {held}.")
+        yield typical_covariates(typical)
     if table is not None and solution.fitted is not None:
         yield from (Finding("covariate_gaps", note) for note in covariate_notes(table.frame, solution.fitted.series))
     if twins and twins.inseparable(0.95):
@@ -76,11 +75,9 @@ def descriptions(solution: Solution) -> tuple[str, ...]:
 
 def heading(solution: Solution, aic: float, bic: float) -> list[str]:
     outcome, model = solution.outcome, solution.structure.model
-    starts = outcome.optima["starts"]
     return [
         f"{solution.structure.n_behaviours}-state HMM of {outcome.n_observations:,} rows: {specification(model)}",
         f"Log-likelihood {outcome.log_likelihood:.2f}, {outcome.n_parameters:.4g} parameters, "
         f"AIC {aic:.2f}, BIC {bic:.2f}",
-        f"{'Converged' if outcome.converged else 'NOT converged'}; "
-        f"{starts[outcome.optima['kind'] == 'best'].sum()} of {starts.sum()} starts reached this optimum",
+        search_line(outcome.optima, outcome.converged),
     ]

@@ -11,10 +11,11 @@ import numpy as np
 
 from movestate import __version__
 from movestate.common.durations import format_interval
+from movestate.common.wording import joined
 from movestate.families import Family
 from movestate.report.blocks import Block, bullets, passage, table
 from movestate.report.portrait import Portrait, Request
-from movestate.report.wording import joined, tried
+from movestate.report.wording import tried
 
 _REFERENCES = {
     "Zucchini et al. 2016": "Zucchini, W., MacDonald, I. L. and Langrock, R. (2016). Hidden Markov Models for Time "

@@ -7,7 +7,7 @@ import pandas as pd
 
 from movestate.common.wording import counted
 from movestate.report.wording import percent, tried
-from movestate.results.findings import Finding
+from movestate.results.findings import Finding, starts_at_best
 
 Grade = Literal["good", "care", "bad", "plain"]
 
@@ -74,7 +74,7 @@ def on_fit(findings: Iterable[Finding], soundness: str) -> list[Point]:
 
 
 def search_agreement(optima: pd.DataFrame) -> str:
-    reached, starts = optima["starts"][optima["kind"] == "best"].sum(), counted(optima["starts"].sum(), "start")
+    reached, starts = starts_at_best(optima), counted(optima["starts"].sum(), "start")
     return f"It converged, and {reached} of {starts} of the search reached it."
 
 

@@ -1,10 +1,11 @@
 """Numbers as a reader wants them."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from movestate.common.wording import joined
 
 _TIME_UNITS = {"days": 86400, "h": 3600, "min": 60, "s": 1}
 
@@ -65,10 +66,6 @@ def moment(time: Any) -> str:
 def tried(sizes: list[int]) -> str:
     unbroken = len(sizes) > 2 and sizes[-1] - sizes[0] == len(sizes) - 1
     return f"{sizes[0]} to {sizes[-1]}" if unbroken else joined(list(map(str, sizes)))
-
-
-def joined(parts: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def period(table: pd.DataFrame) -> str:

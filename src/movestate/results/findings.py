@@ -1,7 +1,7 @@
 """What a reader of a result should know, as records. Displays choose by `kind`, and never read the sentence."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -40,3 +40,18 @@ def search_findings(optima: pd.DataFrame, converged: bool, n_states: int) -> Ite
         yield Finding(
             "rejected", f"Rejected for a collapsed or empty state: {rejected} higher optima, listed in `optima`."
         )
+
+
+def starts_at_best(optima: pd.DataFrame) -> int:
+    return int(optima["starts"][optima["kind"] == "best"].sum())
+
+
+def search_line(optima: pd.DataFrame, converged: bool) -> str:
+    """For the heading of a fit."""
+    verdict = "Converged" if converged else "NOT converged"
+    return f"{verdict}; {starts_at_best(optima)} of {optima['starts'].sum()} starts reached this optimum"
+
+
+def typical_covariates(typical: Mapping[str, Any]) -> Finding:
+    held = ", ".join(f"{n} = {v:.4g}" if isinstance(v, float) else f"{n} = {v}" for n, v in typical.items())
+    return Finding("typical_covariates", f"Parameters that depend on covariates are shown at {held}.")

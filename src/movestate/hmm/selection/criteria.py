@@ -6,6 +6,7 @@ import pandas as pd
 from movestate.common.arrays import Floats
 from movestate.hmm.selection.held_out import Folds
 from movestate.hmm.selection.states import States
+from movestate.results.findings import starts_at_best
 
 COLUMNS = [
     *("n_states", "n_parameters", "log_likelihood", "aic", "bic", "icl", "delta_aic", "delta_bic", "delta_icl"),
@@ -42,7 +43,7 @@ def _of_fit(states: States) -> dict[str, float]:
     return {name: getattr(fit, name) for name in ("n_parameters", "log_likelihood", "aic", "bic", "converged")} | {
         "icl": fit.bic + 2 * (fit.log_likelihood - states.path_log_probability),
         "n_optima": int(status.isin(["best", "sound"]).sum()),
-        "share_best": starts[status == "best"].sum() / starts.sum(),
+        "share_best": starts_at_best(fit.optima) / starts.sum(),
     }
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from movestate.common.wording import counted
+from movestate.common.wording import counted, joined
 from movestate.hmm.fit import Fit
 from movestate.hmm.selection.criteria import preferred_sizes
 from movestate.hmm.selection.rule import Verdict, first_division
@@ -116,10 +116,10 @@ class Reasoning:
             members: dict[int, list[str]] = {}
             for state, behaviour in enumerate(self.best.behaviour_of_state, 1):
                 members.setdefault(behaviour, []).append(str(state))
-            parts = [f"behaviour {b} joins its states {_joined(own)}" for b, own in sorted(members.items()) if own[1:]]
+            parts = [f"behaviour {b} joins its states {joined(own)}" for b, own in sorted(members.items()) if own[1:]]
             yield Finding(
                 "grouped",
-                f"The recommended fit is the {self._inner_size}-state model, in which {_joined(parts)}, because one "
+                f"The recommended fit is the {self._inner_size}-state model, in which {joined(parts)}, because one "
                 "distribution for each behaviour describes the data less well.",
             )
 
@@ -128,11 +128,11 @@ class Reasoning:
         if len(self.criteria) == 1:
             return
         if set(preferred.values()) == {n}:
-            sentence = f"The criteria agree: {_joined(list(preferred))} all choose {counted(n, 'state')}."
+            sentence = f"The criteria agree: {joined(list(preferred))} all choose {counted(n, 'state')}."
             yield Finding("criteria_agree", sentence)
             return
         camps = {k: [name for name in preferred if preferred[name] == k] for k in sorted(set(preferred.values()))}
-        votes = "; ".join(f"{_joined(names)} choose{'s' * (len(names) == 1)} {k}" for k, names in camps.items())
+        votes = "; ".join(f"{joined(names)} choose{'s' * (len(names) == 1)} {k}" for k, names in camps.items())
         sentence = f"The criteria disagree{' with the recommendation' * (len(camps) == 1)}: {votes}."
         if preferred["BIC"] > n:
             sentence += (
@@ -155,7 +155,7 @@ class Reasoning:
         fit, extra, table = self.best, self.extra_states, self.criteria
         winners = [name for name, n in preferred_sizes(table).items() if n == max(self.verdicts)]
         if len(table) > 1 and "BIC" in winners:
-            sentence = f"The largest size tried wins on {_joined(winners)}, so still larger ones may fit better."
+            sentence = f"The largest size tried wins on {joined(winners)}, so still larger ones may fit better."
             yield Finding("largest_fits_best", sentence)
         size = first_division(self.verdicts).states.fit.n_states
         for n in extra.loc[extra["n_states"].isin([size, size + 1]) & (extra["lead"].abs() < _CLOSE), "n_states"]:
@@ -163,12 +163,12 @@ class Reasoning:
                 sentence = f"The call on the {n}-state fit is close: the margin is only {abs(evidence.lead):.1f}."
                 yield Finding("close_call", sentence)
         if remedies := [_REMEDIES[c] for c in extra.loc[extra["bic_gain"] > 0, "cause"].unique() if c in _REMEDIES]:
-            yield Finding("remedies", f"In place of more states, consider {_joined(remedies, 'or')}.")
+            yield Finding("remedies", f"In place of more states, consider {joined(remedies, 'or')}.")
         if fit.n_observations < _ROWS_PER_PARAMETER * fit.n_parameters * (1 + 1 / fit.n_states):
             sentence = f"With only {fit.n_observations:,} rows, a rare or subtle further state could be missed."
             yield Finding("few_rows", sentence)
         if rough := [str(n) for n, v in self.verdicts.items() if not v.states.fit.converged and n != self._inner_size]:
-            sentence = f"The search did not converge with {_joined(rough)} states, so those criteria are rough."
+            sentence = f"The search did not converge with {joined(rough)} states, so those criteria are rough."
             yield Finding("rough_criteria", sentence)
         for n in table.loc[table["held_out"].isna() & table["bic"].notna(), "n_states"]:
             sentence = f"The {n}-state model has no held-out score: refitted without some rows, a state collapsed."
@@ -180,7 +180,3 @@ class Reasoning:
             yield Finding("names_unused", sentence, advice="Name them with `best.named(...)`.")
         for n, why in self.failures.items():
             yield Finding("size_left_out", f"The {n}-state model is left out. {why}")
-
-
-def _joined(items: list[str], conjunction: str = "and") -> str:
-    return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

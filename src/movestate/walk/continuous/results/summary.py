@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.wording import counted, listed
-from movestate.results.findings import Finding, search_findings
+from movestate.results.findings import Finding, search_findings, search_line, typical_covariates
 from movestate.walk.continuous.data.record import Record
 from movestate.walk.continuous.results.parameters import distance_unit
 from movestate.walk.continuous.solution import Solution
@@ -49,20 +49,16 @@ def remarks(solution: Solution, record: Record | None) -> Iterator[Finding]:
     if not structure.fresh_velocity:
         yield Finding("carried_velocity", "Velocity carries on through a switch, and then settles to the new state's.")
     if structure.typical:
-        held = ", ".join(
-            f"{n} = {v:.4g}" if isinstance(v, float) else f"{n} = {v}" for n, v in structure.typical.items()
-        )
-        yield Finding("typical_covariates", f"Parameters that depend on covariates are shown at {held}.")
+        yield typical_covariates(structure.typical)
 
 
 def heading(solution: Solution, aic: float, bic: float) -> list[str]:
-    outcome, structure, starts = solution.outcome, solution.structure, solution.outcome.optima["starts"]
+    outcome, structure = solution.outcome, solution.structure
     formula = f", transitions {structure.design.formula.text}" * bool(structure.typical)
     return [
         f"{structure.n_states}-state continuous walk of {counted(outcome.n_observations, 'step')}{formula}",
         f"Log-likelihood {outcome.log_likelihood:.2f}, {structure.size} parameters, AIC {aic:.2f}, BIC {bic:.2f}",
-        f"{'Converged' if outcome.converged else 'NOT converged'}; "
-        f"{starts[outcome.optima['kind'] == 'best'].sum()} of {starts.sum()} starts reached this optimum",
+        search_line(outcome.optima, outcome.converged),
     ]
 
 
