@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Floats, Integers
+from movestate.common.columns import side_by_side
 from movestate.common.errors import DataError
 from movestate.results.timeline import HOUR, Timeline, quantiles, with_limits
 
@@ -35,8 +36,7 @@ class Groups(NamedTuple):
     def beside(self, columns: pd.DataFrame) -> pd.DataFrame:
         """The keys, each repeated for its equal share of rows, and then the columns."""
         keys = self.keys.iloc[np.arange(len(self.keys)).repeat(len(columns) // len(self.keys))]
-        keys = keys.rename(columns={name: f"{name}_original" for name in keys if name in columns})
-        return pd.concat([keys.reset_index(drop=True), columns], axis=1)
+        return side_by_side(keys, columns)
 
 
 class Budget:

@@ -8,11 +8,12 @@ from typing import Any
 
 from movestate.common.durations import parse_interval
 from movestate.common.errors import ModelError
-from movestate.formula import Design, Formula, typical_values
+from movestate.formula import Formula, typical_values
 from movestate.results.names import checked_names
 from movestate.walk.continuous.data.nodes import Nodes
 from movestate.walk.continuous.data.record import Record
 from movestate.walk.continuous.estimation.structure import Structure
+from movestate.walk.data.covariates import switching_design
 
 MAX_STATES = 6
 MAX_COEFFICIENTS = 90
@@ -58,14 +59,7 @@ def record_for(model: Specification, data: Any) -> Record:
 def learn(model: Specification, record: Record) -> tuple[Structure, Nodes]:
     formula, nodes = Formula(model.transitions), Nodes.of(record, model.n_states)
     covariates = nodes.covariates(record, formula)
-    design = Design.learn(formula, covariates)
-    if design.penalties:
-        raise ModelError(
-            f"The walk has no smooths or random effects, so it cannot fit {design.penalties[0].label}. "
-            "Use poly(), cycle() or a categorical column instead."
-        )
-    if (count := model.n_states * (model.n_states - 1) * len(design.names)) > MAX_COEFFICIENTS:
-        raise ModelError(f"The transitions have {count} coefficients; the walk's limit is {MAX_COEFFICIENTS}.")
+    design = switching_design(formula, covariates, model.n_states, MAX_COEFFICIENTS)
     structure = Structure.learn(record, model.n_states, design, typical_values(covariates, [design]), model.heavy_tails)
     record.require_movement(structure.size)
     return replace(structure, fresh_velocity=model.velocity != "carried"), nodes.with_design(design, covariates)

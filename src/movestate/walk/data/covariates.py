@@ -3,7 +3,7 @@
 import pandas as pd
 
 from movestate.common.errors import ModelError
-from movestate.formula import Formula, covariate_table
+from movestate.formula import Design, Formula, covariate_table
 from movestate.formula.expressions import lag_of
 from movestate.geo.geodesy import solar_hour
 from movestate.geo.guide import Guide, Moments
@@ -36,3 +36,15 @@ def covariates_at(
     nearest = pd.merge_asof(wanted, known, on="clock", by="segment", direction="nearest").sort_values("index_x")
     own = [name for name in columns if name in nodes or name not in fixes]
     return at_fixes.iloc[nearest["index_y"]].set_axis(nodes.index).assign(**covariate_table(nodes, own))
+
+
+def switching_design(formula: Formula, covariates: pd.DataFrame, n_states: int, most_coefficients: int) -> Design:
+    design = Design.learn(formula, covariates)
+    if design.penalties:
+        raise ModelError(
+            f"The walk has no smooths or random effects, so it cannot fit {design.penalties[0].label}. "
+            "Use poly(), cycle() or a categorical column instead."
+        )
+    if (count := n_states * (n_states - 1) * len(design.names)) > most_coefficients:
+        raise ModelError(f"The transitions have {count} coefficients; the walk's limit is {most_coefficients}.")
+    return design

@@ -1,18 +1,19 @@
 """The states' chances: along covariates, and at the fixes."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Floats, Integers
+from movestate.common.columns import side_by_side
 from movestate.common.errors import DataError, ModelError
 from movestate.common.wording import listed
 from movestate.inference.estimates import Label, labelled
 from movestate.kernels.compiling import kernel
 from movestate.kernels.filtering import forecast_segment
 from movestate.kernels.transitions import stationary_distributions, transition_matrices
+from movestate.results.asking import asked_rows
 from movestate.walk.paths.intervals import Intervals
 from movestate.walk.switching.results.sample import Sample
 from movestate.walk.switching.sampler.problem import ChainState, Problem
@@ -26,14 +27,7 @@ def prediction_table(sample: Sample, covariates: Any, intervals: Intervals) -> p
     setting, n = sample.fitted("Prediction"), sample.model.n_states
     if n == 1:
         raise ModelError("With one state there are no transitions to predict.")
-    asked = pd.DataFrame(index=[0])
-    if isinstance(covariates, Mapping) and covariates:
-        grids = [np.atleast_1d(values) for values in covariates.values()]
-        _check_count(int(np.prod([len(values) for values in grids], dtype=float)))
-        asked = pd.MultiIndex.from_product(grids, names=list(covariates)).to_frame(index=False)
-    elif not isinstance(covariates, Mapping | None):
-        asked = pd.DataFrame(covariates).reset_index(drop=True)
-    _check_count(len(asked))
+    asked = asked_rows({} if covariates is None else covariates, MAX_PREDICTIONS)
     if unknown := [name for name in asked if name not in setting.typical]:
         raise DataError(
             f"The model does not use {listed(unknown)}. Its covariates are: {listed(setting.typical) or 'none'}."
@@ -58,13 +52,7 @@ def prediction_table(sample: Sample, covariates: Any, intervals: Intervals) -> p
     found = intervals.summarise(drawn)
     numbers = {"estimate": found["median"], "se": drawn.std(axis=1), "lower": found["lower"], "upper": found["upper"]}
     table = labelled(labels, numbers | {"note": ""}, len(rows)).drop(columns="term")
-    rows = rows.rename(columns={name: f"{name}_original" for name in rows if name in table})
-    return pd.concat([rows.iloc[np.arange(len(table)) % len(rows)].reset_index(drop=True), table], axis=1)
-
-
-def _check_count(n_rows: int) -> None:
-    if not 0 < n_rows <= MAX_PREDICTIONS:
-        raise DataError(f"predict takes 1 to {MAX_PREDICTIONS:,} rows of covariates, not {n_rows:,}.")
+    return side_by_side(rows.iloc[np.arange(len(table)) % len(rows)], table)
 
 
 def chance_limits(sample: Sample, node: Integers, intervals: Intervals) -> dict[str, Floats]:

@@ -8,10 +8,10 @@ import pandas as pd
 
 from movestate.common.arrays import Complexes, Floats
 from movestate.common.durations import format_interval, parse_interval
-from movestate.common.errors import DataError, ModelError
+from movestate.common.errors import DataError
 from movestate.formula import Design, Formula
 from movestate.geo.guide import Guide
-from movestate.walk.data.covariates import covariates_at
+from movestate.walk.data.covariates import covariates_at, switching_design
 from movestate.walk.data.fix_errors import FixErrors
 from movestate.walk.data.fixes import clean, complex_points, numbers, surface_of
 from movestate.walk.switching.sampler.convergence import Convergence, examine
@@ -108,14 +108,7 @@ def _switching(
     # A segment's first state, at its third node, follows no other.
     follows = grid.place_in_segment > 2
     covariates = covariates_at(grid.keys(), formula, fixes, guide, *grid.moments)[follows]
-    design = Design.learn(formula, covariates)
-    if design.penalties:
-        raise ModelError(
-            f"The walk has no smooths or random effects, so it cannot fit {design.penalties[0].label}. "
-            "Use poly(), cycle() or a categorical column instead."
-        )
-    if (count := n_states * (n_states - 1) * len(design.names)) > MAX_COEFFICIENTS:
-        raise ModelError(f"The transitions have {count} coefficients; the walk's limit is {MAX_COEFFICIENTS}.")
+    design = switching_design(formula, covariates, n_states, MAX_COEFFICIENTS)
     rows, row_of_node = np.unique(design.matrix(covariates), axis=0, return_inverse=True)
     matrix_of_node = np.full(grid.n_nodes, len(rows), np.int32)
     matrix_of_node[follows] = row_of_node.ravel()
