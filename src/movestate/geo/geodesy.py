@@ -8,7 +8,9 @@ import numpy as np
 
 from movestate.common.arrays import Floats
 
-_EARTH_RADIUS_KM = 6371.0088
+MEAN_RADIUS_KM = 6371.0088
+EQUATOR_KM, ECCENTRICITY_SQUARED = 6378.137, 0.00669437999014
+KM_PER_DEGREE = 111.2
 _SHORT_RADIANS = 0.002
 _BLOCK = 8192
 
@@ -85,8 +87,8 @@ def destination(lon: Floats, lat: Floats, bearing: Floats, km: Floats) -> tuple[
 def in_space(lon: Floats, lat: Floats) -> Floats:
     """Points on a sphere, 3 × n in km, whose straight-line distances are quick and good enough for screening."""
     lon, lat = np.radians(lon), np.radians(lat)
-    radius = _EARTH_RADIUS_KM * np.cos(lat)
-    return np.stack([radius * np.cos(lon), radius * np.sin(lon), _EARTH_RADIUS_KM * np.sin(lat)])
+    radius = MEAN_RADIUS_KM * np.cos(lat)
+    return np.stack([radius * np.cos(lon), radius * np.sin(lon), MEAN_RADIUS_KM * np.sin(lat)])
 
 
 def from_space(points: Floats) -> tuple[Floats, Floats]:

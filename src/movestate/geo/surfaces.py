@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 
 from movestate.common.arrays import Complexes, Floats
-from movestate.geo.geodesy import from_space, in_space, wrap_longitude
-
-_EQUATORIAL_RADIUS = 6378.137  # WGS84, km
-_ECCENTRICITY_SQUARED = 0.00669437999014
+from movestate.geo.geodesy import (
+    ECCENTRICITY_SQUARED,
+    EQUATOR_KM,
+    from_space,
+    in_space,
+    wrap_longitude,
+)
 
 
 class Plane:
@@ -85,6 +88,6 @@ def _degrees(space: Any) -> Complexes:
 
 def _radii(latitude: Floats) -> tuple[Floats, Floats]:
     """Of curvature, east-west and north-south."""
-    flattened = 1 - _ECCENTRICITY_SQUARED * np.sin(np.radians(latitude)) ** 2
-    across = _EQUATORIAL_RADIUS / np.sqrt(flattened)
-    return across, across * (1 - _ECCENTRICITY_SQUARED) / flattened
+    flattened = 1 - ECCENTRICITY_SQUARED * np.sin(np.radians(latitude)) ** 2
+    across = EQUATOR_KM / np.sqrt(flattened)
+    return across, across * (1 - ECCENTRICITY_SQUARED) / flattened

@@ -10,6 +10,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from movestate.common.arrays import Booleans, Floats
 from movestate.common.errors import MovestateError
+from movestate.geo.geodesy import KM_PER_DEGREE
 from movestate.plot.labels import Units, label, numbered, shorten
 from movestate.plot.land import land_around
 from movestate.plot.sheets import Axes, panels
@@ -26,7 +27,6 @@ from movestate.plot.sources import (
 )
 from movestate.plot.style import DENSE, GREY, INK, WIDTH, Plot, colour, styled
 
-KM_PER_DEGREE = 111.2
 _MOST_PANELS = 12
 _LAND, _SEA, _COAST = "#F6F4EE", "#DFEAF2", "#A9B7C2"
 _FIX = {"color": INK, "marker": "o", "markersize": 1.8, "markeredgewidth": 0, "linestyle": "", "alpha": 0.55}

@@ -15,7 +15,7 @@ from movestate.common.wording import listed
 from movestate.io.names import column_for, name_key
 from movestate.tracks.roles.clocks import find_times
 from movestate.tracks.roles.instants import read_times
-from movestate.tracks.times import epoch_seconds, parse_times
+from movestate.tracks.times import parse_times, seconds_of
 
 _HEADINGS = {
     "label": ("label", "behaviour", "behavior", "activity", "observed"),
@@ -69,11 +69,11 @@ def join_by_time(
     def clock(columns: list[str]) -> Floats:
         if not dated:
             return numbers_in(table[columns[0]])
-        return _seconds(
+        return seconds_of(
             read_times(table, columns, table[animal] if animal else None, {"timezone": timezone}, Account())
         )
 
-    times = _seconds(parse_times(decoded["time"])) if dated else numbers_in(decoded["time"])
+    times = seconds_of(parse_times(decoded["time"])) if dated else numbers_in(decoded["time"])
     animals = _by_animal(decoded, times, table[animal] if animal else None, len(table))
     if len(ends) == 2:
         return _cover(animals, times, clock(ends[:1]), clock(ends[1:]), labels)
@@ -99,10 +99,6 @@ def _cleaned(labels: pd.Series) -> pd.Series:
     codes, values = pd.factorize(labels)
     tidy = [(value.strip() or None) if isinstance(value, str) else value for value in values.tolist()]
     return pd.Series(np.array([*tidy, None], dtype=object)[codes], labels.index, dtype=object)
-
-
-def _seconds(times: pd.Series) -> Floats:
-    return np.where(times.isna(), np.nan, epoch_seconds(times))
 
 
 def _by_animal(

@@ -3,9 +3,10 @@
 import numpy as np
 
 from movestate.common.arrays import Floats, Integers
+from movestate.geo.geodesy import EQUATOR_KM
 from movestate.kernels.compiling import kernel
 
-_EQUATOR_KM, _SQUASH = 6378.137, (1 - 1 / 298.257223563) ** -2
+_SQUASH = (1 - 1 / 298.257223563) ** -2
 _STRIDE_KM, _MOST_STRIDES = 20.0, 2000
 
 
@@ -33,7 +34,7 @@ def _along_geodesic(lon: float, lat: float, heading: float, km: float) -> tuple[
     """A geodesic is the path of a bead that slides freely on the WGS84 ellipsoid, which has no trouble at a pole."""
     cos_lon, sin_lon = np.cos(np.radians(lon)), np.sin(np.radians(lon))
     cos_lat, sin_lat = np.cos(np.radians(lat)), np.sin(np.radians(lat))
-    radius = _EQUATOR_KM / np.sqrt(cos_lat**2 + sin_lat**2 / _SQUASH)
+    radius = EQUATOR_KM / np.sqrt(cos_lat**2 + sin_lat**2 / _SQUASH)
     # The plane of the equator is complex, and z is the axis.
     w, z = radius * cos_lat * complex(cos_lon, sin_lon), radius * sin_lat / _SQUASH
     dw, dz = complex(-sin_lat * np.sin(heading), np.cos(heading)) * complex(cos_lon, sin_lon), cos_lat * np.sin(heading)

@@ -14,7 +14,7 @@ from movestate.io.cells import as_numbers
 from movestate.io.names import NAMES, chosen_column, column_for, columns_for, columns_named, name_key
 from movestate.tracks.options import NONE, ReadOptions
 from movestate.tracks.roles.animals import named_animals
-from movestate.tracks.roles.instants import has_offsets, read_times, zone_word
+from movestate.tracks.roles.instants import has_offsets, is_headed_utc, read_times, zone_word
 from movestate.tracks.times import CLOCK, calendar_unit
 
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
@@ -191,8 +191,11 @@ class _Columns:
         return len(reading) > 1 or self._shape(reading[0]) == "stamp"
 
     def _is_utc(self, reading: list[str]) -> bool:
-        is_movebank = name_key(reading[0]) == "timestamp" and "locationlong" in map(name_key, self.table)
-        return is_movebank or "utc" in map(zone_word, reading) or has_offsets(self.table[reading[-1]])
+        return (
+            is_headed_utc(self.table, reading[0])
+            or "utc" in map(zone_word, reading[1:])
+            or has_offsets(self.table[reading[-1]])
+        )
 
     def _seconds(self, reading: list[str]) -> Floats:
         """The sample's clock readings, or none if they cannot be read without help."""

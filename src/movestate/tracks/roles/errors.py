@@ -9,6 +9,7 @@ from movestate.common.account import Account
 from movestate.common.arrays import Booleans, Floats
 from movestate.common.errors import DataError
 from movestate.common.wording import counted, listed, option
+from movestate.geo.geodesy import KM_PER_DEGREE
 from movestate.io.cells import as_numbers, as_text
 from movestate.io.names import RECOGNISED, column_for, columns_for, columns_named, name_key
 from movestate.tracks.argos import CLASS_ERRORS, CLASSES, as_classes, from_ellipse
@@ -18,7 +19,6 @@ ERROR_COLUMNS = ["x_scale", "y_scale", "xy_correlation", "error_model", "argos_c
 _SOURCES = {"given": "the file's scales", "ellipse": "ellipses", "gps": "GPS accuracy", "class": "location classes"}
 # A "User" row is a position that the researcher typed in. The numbers are Movebank's for its sensors.
 _PRECISE, _DOPPLER, _LIGHT = "GPS|FASTLOC|^USER$|^653$", "ARGOS|^82798$", "GEOLOCATOR|^3886361$"
-_KM_PER_DEGREE = 111.2
 
 
 def fix_errors(table: pd.DataFrame, positions: Positions, account: Account) -> tuple[dict[str, Floats], list[str]]:
@@ -140,7 +140,7 @@ def _unit(role: str, names: list[str], scales: Floats, positions: Positions) -> 
             raise DataError(f"Columns {listed(names)} are in degrees. Name the projection with {option('crs', 'CRS')}.")
         return 1.0
     lat = positions.axes["lat"]
-    degrees: Floats = _KM_PER_DEGREE * np.array([np.cos(np.radians(lat)), np.ones(len(lat))])
+    degrees: Floats = KM_PER_DEGREE * np.array([np.cos(np.radians(lat)), np.ones(len(lat))])
     if role == "lon_sd":
         return 0.001 if re.search(r"[\W_]m\W*$", names[0]) else degrees
     if positions.km_per_unit:

@@ -17,6 +17,11 @@ from movestate.tracks.times import LOCAL_ZONE, calendar_unit, parse_times
 _DAMAGED_SHARE = 0.01
 
 
+def is_headed_utc(table: pd.DataFrame, column: str) -> bool:
+    is_movebank = name_key(column) == "timestamp" and "locationlong" in map(name_key, table)
+    return is_movebank or zone_word(column) == "utc"
+
+
 def zone_word(column: str) -> str | None:
     key = name_key(column)
     return "utc" if re.search("utc|gmt|zulu", key) else "local" if re.search("local|lmt|studyloca", key) else None
@@ -34,8 +39,7 @@ def read_times(
 ) -> pd.Series:
     """UTC times from the columns that `find_times` chose."""
     written = _joined(table, columns)
-    is_movebank = name_key(columns[0]) == "timestamp" and "locationlong" in map(name_key, table)
-    is_utc = is_movebank or zone_word(columns[0]) == "utc"
+    is_utc = is_headed_utc(table, columns[0])
     zone = _zone(columns[0], is_utc, options.get("timezone"), account)
     is_lotek = name_key(columns[0]) == "gmttime"
     times = parse_times(

@@ -8,12 +8,16 @@ import pandas as pd
 from movestate.common.account import Account
 from movestate.common.arrays import Booleans, Floats, Integers
 from movestate.common.wording import counted
-from movestate.geo.geodesy import geodesics, solar_hour, wrap_angle
+from movestate.geo.geodesy import (
+    KM_PER_DEGREE,
+    geodesics,
+    solar_hour,
+    wrap_angle,
+)
 from movestate.tracks.coordinates import axes_of
 from movestate.tracks.reading import set_aside
 from movestate.tracks.times import epoch_seconds
 
-_KM_PER_DEGREE = 111.2
 # Zeros are the work of rounding if there are several, and many other steps are within this many units of it too.
 _FEWEST_ZEROS, _FEWEST_NEAR, _NEAR = 3, 20, 50
 _SHORTEST = 2000
@@ -76,7 +80,7 @@ def _lengthen_rounded_zeros(
             rows = rows[np.argpartition(length[rows], _SHORTEST)[:_SHORTEST]] if len(rows) > _SHORTEST else rows
             moves = np.abs([x[rows + 1] - x[rows], y[rows + 1] - y[rows]])
             if is_globe:
-                moves *= _KM_PER_DEGREE * np.array([np.cos(np.radians(y[rows])), np.ones(len(rows))])
+                moves *= KM_PER_DEGREE * np.array([np.cos(np.radians(y[rows])), np.ones(len(rows))])
             # Spread evenly over a disc, since a state would collapse on one repeated value.
             shares = np.arange(1, len(zeros) + 1) * _GOLDEN % 1
             length[zeros] = _rounding_unit(moves, min(len(zeros), _SHORTEST)) * np.sqrt(shares)

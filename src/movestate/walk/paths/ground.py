@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from movestate.common.arrays import Complexes, Floats
-from movestate.geo.geodesy import wrap_longitude
+from movestate.geo.geodesy import ECCENTRICITY_SQUARED, EQUATOR_KM, MEAN_RADIUS_KM, wrap_longitude
 
-_EQUATOR_KM, _MEAN_RADIUS_KM = 6378.137, 6371.0088
-_SQUASH = 1 - 0.00669437999014
+_SQUASH = 1 - ECCENTRICITY_SQUARED
 """The square of the ratio of WGS84's axes."""
 
 
@@ -60,7 +59,7 @@ class Globe(Plane):
     def in_space(self, points: Complexes) -> Floats:
         lon, lat = np.radians(points.real), np.radians(points.imag)
         sine = np.sin(lat)
-        normal = _EQUATOR_KM / np.sqrt(1 - (1 - _SQUASH) * sine**2)
+        normal = EQUATOR_KM / np.sqrt(1 - (1 - _SQUASH) * sine**2)
         radius = normal * np.cos(lat)
         return np.stack([radius * np.cos(lon), radius * np.sin(lon), _SQUASH * normal * sine])
 
@@ -69,7 +68,7 @@ class Globe(Plane):
         return np.asarray(np.degrees(np.arctan2(y, x)) + 1j * np.degrees(np.arctan2(z, _SQUASH * np.hypot(x, y))))
 
     def lengths(self, chords: Floats) -> Floats:
-        diameter = 2 * _MEAN_RADIUS_KM
+        diameter = 2 * MEAN_RADIUS_KM
         return np.asarray(diameter * np.arcsin(np.minimum(super().lengths(chords) / diameter, 1)))
 
     def offsets(self, chords: Floats, origin: Complexes) -> Complexes:

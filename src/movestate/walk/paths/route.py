@@ -10,7 +10,7 @@ from shapely.affinity import scale
 from movestate.common.arrays import Booleans, Complexes, Floats, Integers
 from movestate.common.errors import DataError, MovestateWarning
 from movestate.common.wording import counted
-from movestate.geo.geodesy import wrap_longitude
+from movestate.geo.geodesy import KM_PER_DEGREE, wrap_longitude
 from movestate.results.findings import Finding
 from movestate.walk.paths.avoided import Area, middle_longitude, unwrapped
 from movestate.walk.paths.barrier import Barrier
@@ -24,7 +24,7 @@ _CROSSING_COST = 10.0
 """In log-probability: a route goes about 4.5 standard deviations out of its way to stay in the same water."""
 _PULLS = np.array([1, 0.8, 0.6, 0.4, 0.2, 0])
 _NUDGES = np.append(0, np.multiply.outer([0.25, 0.7, 1.5], np.exp(0.25j * np.pi * np.arange(8))))
-_KM = 1 / 111.2
+_KM = 1 / KM_PER_DEGREE
 
 
 class Chart(NamedTuple):

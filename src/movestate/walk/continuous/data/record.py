@@ -13,6 +13,7 @@ from movestate.common.wording import counted, listed
 from movestate.geo.guide import Guide, Moments
 from movestate.geo.surfaces import Globe, Plane
 from movestate.results.findings import Finding
+from movestate.results.timeline import microseconds
 from movestate.tracks.argos import is_argos
 from movestate.walk.continuous.data.errors import Errors
 from movestate.walk.continuous.data.schedule import TICKS, attempts_of
@@ -48,7 +49,7 @@ class Record:
     @classmethod
     def of(cls, data: Any, max_gap: pd.Timedelta | None, missed_fixes: bool) -> Self:
         table, usable, notes = clean(data)
-        surface, points, ticks = surface_of(table), complex_points(table), ticks_of(table["time"])
+        surface, points, ticks = surface_of(table), complex_points(table), microseconds(table["time"])
         animals = pd.factorize(table["id"])[0]
         scales = np.nan_to_num(np.hypot(numbers(table, "x_scale"), numbers(table, "y_scale")))
         rows = np.flatnonzero(usable)
@@ -128,7 +129,7 @@ class Record:
     def clock_of(self, keys: pd.DataFrame) -> Integers:
         """The inverse of `keys`."""
         segment = pd.MultiIndex.from_frame(self.labels).get_indexer(pd.MultiIndex.from_frame(keys[["id", "segment"]]))
-        return np.asarray(ticks_of(keys["time"]) - self.epochs[segment])
+        return np.asarray(microseconds(keys["time"]) - self.epochs[segment])
 
     def last_fix(self, clock: Integers) -> Integers:
         return np.searchsorted(self.clock, clock, side="right") - 1
@@ -143,10 +144,6 @@ class Record:
                 f"The tracks have {counted(n_steps, 'step')} from one time to the next, which is too few for a walk "
                 f"with {n_parameters} parameters. Use more fixes or fewer states."
             )
-
-
-def ticks_of(time: pd.Series) -> Integers:
-    return np.asarray(time.to_numpy("datetime64[us]").view(np.int64))
 
 
 def _steps(surface: Plane, points: Complexes, ticks: Integers, animals: Integers) -> tuple[Floats, Floats]:
