@@ -5,13 +5,7 @@ from typing import Any
 import numpy as np
 
 from movestate.common.arrays import Complexes, Floats
-from movestate.geo.geodesy import (
-    ECCENTRICITY_SQUARED,
-    EQUATOR_KM,
-    from_space,
-    in_space,
-    wrap_longitude,
-)
+from movestate.geo.geodesy import ECCENTRICITY_SQUARED, EQUATOR_KM, from_space, in_space, wrap_longitude
 
 
 class Plane:

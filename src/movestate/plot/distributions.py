@@ -87,9 +87,7 @@ def _table(fit: Fit, log: bool | None) -> pd.DataFrame:
 def _column_table(fit: Fit, stream: Any, place: int, y: Floats, smoothed: Floats, log: bool | None) -> pd.DataFrame:
     """Percentages of the rows in a bar's width. A point mass is a bar whose `left` and `right` are equal."""
     own, *masses = (emission for emission in fit.solution.structure.emissions if emission.stream == stream_name(stream))
-    points = [
-        fit.solution.structure.learnt.families[own.stream].point_masses[str(emission.mass)] for emission in masses
-    ]
+    points = [emission.point for emission in masses]
     seen = np.flatnonzero(~np.isnan(y))
     spread = y[seen][~np.isin(y[seen], points)]
     bars = _bars(spread, own.family, log)

@@ -17,7 +17,6 @@ from movestate.common.wording import option
 from movestate.io.cells import as_arrow_text, as_numbers
 from movestate.tracks.dates import parse_dates
 
-UTC_TIME = "datetime64[us, UTC]"
 # An abbreviation shows that a clock is local, but not where: CST is in America, China and Cuba.
 LOCAL_ZONE = r"(?:[ACEHMNP][SD]T|A[CEKW][SD]T|NZ[SD]T|[CEM]ES?T|WET|[BIJ]ST|SAST|EAT)"
 CLOCK = (

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -87,7 +87,7 @@ class ChainTerms(ProcessTerms):
         slopes: tuple[Floats, Floats],
         gradient: Floats,
         information: Floats | None,
-        theta: Any = None,
+        theta: Floats,
     ) -> None:
         """`slopes` are the log-likelihood's derivatives by each entry of `probabilities`."""
         (matrices, initial), (matrix_slopes, start_slopes) = probabilities, slopes

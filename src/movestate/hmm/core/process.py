@@ -76,6 +76,7 @@ class HiddenProcess(ABC):
         self.moves = ~np.eye(n, dtype=bool)
         self.stationary = isinstance(model.initial, str) and model.initial == "stationary"
         self.fixed_initial = None if isinstance(model.initial, str) else np.array(model.initial, dtype=float)
+        self._formulas = np.array([[model.formula_of(i + 1, j + 1) for j in range(n)] for i in range(n)], dtype=object)
         self.fixed_logits = self.fix_logits(model)
         """[N, N]: NaN where estimated, and minus infinity where forbidden."""
         reachable = np.linalg.matrix_power((self.fixed_logits != -np.inf).astype(float), n)
@@ -83,7 +84,6 @@ class HiddenProcess(ABC):
         self.has_zeros = bool(np.isneginf(self.fixed_logits).any() or np.any(self.fixed_initial == 0))
         if self.stationary and not self.irreducible:
             raise ModelError('Some state can never be reached again, so no start is stationary: use initial="free".')
-        self._formulas = np.array([[model.formula_of(i + 1, j + 1) for j in range(n)] for i in range(n)], dtype=object)
         by_move = zip(self.off_diagonal(self._formulas), self.off_diagonal(self.fixed_logits), strict=True)
         rules = [list(map(Rule, formulas, logits)) for formulas, logits in by_move]
         self.transitions = Predictors(rules, design_of, [1] * (n - 1), start)

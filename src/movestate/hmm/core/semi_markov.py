@@ -53,12 +53,10 @@ class SemiMarkovChain(HiddenProcess):
         allowed = self.moves & np.isnan(logits)
         if not allowed.any(axis=1).all():
             raise ModelError("With dwell=, every stay ends, so each state needs a move that is not forbidden.")
-        states = range(1, self.n_states + 1)
-        formulas = np.array([[model.formula_of(i, j) for j in states] for i in states])
-        is_plain = allowed & [[not Formula(text).terms for text in row] for row in formulas]
+        is_plain = allowed & [[not Formula(text).terms for text in row] for row in self._formulas]
         self.references = np.argmax(1 * allowed + is_plain, axis=1)
         for state in np.flatnonzero(~is_plain.any(axis=1)) if isinstance(model.transitions, Mapping) else ():
-            if len(set(formulas[state, allowed[state]])) > 1 or allowed[state].sum() == 1:
+            if len(set(self._formulas[state, allowed[state]])) > 1 or allowed[state].sum() == 1:
                 raise ModelError(
                     f"With dwell=, the moves out of state {state + 1} are odds against one of them, which can have no "
                     "formula of its own. For the length of stays, give the formula to the family of dwell=."

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Floats
+from movestate.common.durations import format_interval, round_interval
 from movestate.common.errors import DataError, MovestateWarning
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.core.structure import Structure
@@ -32,8 +33,6 @@ class Sampling(NamedTuple):
 
     def check(self, new: "Sampling") -> None:
         if self.seconds and new.seconds and not 0.9 < new.seconds / self.seconds < 1.1:
-            from movestate.common.durations import format_interval, round_interval
-
             fitted, found = (format_interval(round_interval(seconds)) for seconds in (self.seconds, new.seconds))
             raise DataError(
                 f"The model was fitted to rows {fitted} apart, but these are {found} apart. "

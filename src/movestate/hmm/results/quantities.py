@@ -78,8 +78,7 @@ def _parameter_entries(typical: Predictions, theta: Floats) -> list[Entry]:
         initial = chain.shared_initial(theta) @ np.eye(typical.structure.n_behaviours)[chain.behaviour_of_state]
         entries += _by_state("chain", "initial", LOGIT, logits_of(initial)[..., None])
     for label, design, coefficients in _coefficients(typical, theta):
-        n_free = design.penalties[0].columns.start if design.penalties else len(design.names)
-        for column, term in enumerate(design.names[:n_free]):
+        for column, term in enumerate(design.names[: design.n_free]):
             entries.append(Entry(label._replace(term=term), IDENTITY, coefficients[:, column, None]))
     return entries
 

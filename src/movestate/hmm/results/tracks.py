@@ -1,4 +1,4 @@
-"""Whole simulated tracks, and how far they stray beside the real ones."""
+"""Whole simulated tracks."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack

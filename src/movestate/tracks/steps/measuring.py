@@ -8,12 +8,7 @@ import pandas as pd
 from movestate.common.account import Account
 from movestate.common.arrays import Booleans, Floats, Integers
 from movestate.common.wording import counted
-from movestate.geo.geodesy import (
-    KM_PER_DEGREE,
-    geodesics,
-    solar_hour,
-    wrap_angle,
-)
+from movestate.geo.geodesy import KM_PER_DEGREE, geodesics, solar_hour, wrap_angle
 from movestate.tracks.coordinates import axes_of
 from movestate.tracks.reading import set_aside
 from movestate.tracks.times import epoch_seconds
