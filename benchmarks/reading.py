@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from timing import movement
 
 import movestate as ms
 
@@ -18,11 +19,14 @@ ANIMALS = 20
 
 
 def write_export(path, rows):
-    """Hourly fixes, a few seconds late, of which 3% fail."""
+    """Hourly fixes of animals with three states. The fixes are a few seconds late, and 3% fail."""
     rng = np.random.default_rng(1)
     animal, hour = np.divmod(np.arange(rows), -(-rows // ANIMALS))
     times = pd.Timestamp("2015-01-01") + pd.to_timedelta(hour * 3600 + rng.integers(0, 60, rows), "s")
-    lon, lat = (rng.normal(0, 0.003, (2, rows)).cumsum(axis=1) + np.array([[6], [53]])).round(7)
+    moves = movement(rows, rng)
+    legs = moves["step"] * np.exp(1j * moves["angle"].cumsum())
+    km = legs.groupby(animal).transform(pd.Series.cumsum).to_numpy()
+    lon, lat = (20 + km.real / 111).round(7), (km.imag / 111).round(7)
     failed = rng.random(rows) < 0.03
     table = {
         "event-id": 20_000_000_000 + np.arange(rows),
