@@ -11,6 +11,8 @@ from movestate.common.arrays import Floats
 
 # A thread keeps at most this many numbers, which is 80 MB.
 _MOST_KEPT = 10_000_000
+# The numbers in one line of the processor's cache.
+_LINE = 8
 
 
 class _Arena(threading.local):
@@ -30,16 +32,23 @@ def reusing_memory() -> Iterator[None]:
         yield
     finally:
         if len(_arena.memory) < _arena.used <= _MOST_KEPT:
-            _arena.memory = np.empty(_arena.used)
+            _arena.memory = aligned_zeros(_arena.used)
         _arena.used = before
+
+
+def aligned_zeros(size: int) -> Floats:
+    """They begin where a line of the processor's cache does."""
+    memory = np.zeros(size + _LINE)
+    return memory[-memory.ctypes.data // memory.itemsize % _LINE :][:size]
 
 
 def temporary(shape: tuple[int, ...], fill: Floats | float | None = None) -> Floats:
     """An array that lasts until the end of `reusing_memory`. Outside such a block, it is an ordinary one."""
-    start = _arena.used
+    start, size = _arena.used, math.prod(shape)
     if start is not None:
-        _arena.used = stop = start + math.prod(shape)
-    array = np.empty(shape) if start is None or stop > len(_arena.memory) else _arena.memory[start:stop].reshape(shape)
+        _arena.used = stop = start + size + -size % _LINE
+    fresh = start is None or stop > len(_arena.memory)
+    array = np.empty(shape) if fresh else _arena.memory[start:][:size].reshape(shape)
     if fill is not None:
         array[...] = fill
     return array

@@ -8,10 +8,10 @@ import numpy as np
 from movestate.common.arrays import Floats
 from movestate.common.jobs import run_jobs
 from movestate.inference.objective import Evaluation
+from movestate.kernels.lanes import WIDTH
 from movestate.walk.continuous.data.errors import Errors
 from movestate.walk.continuous.data.nodes import Nodes
 from movestate.walk.continuous.estimation.structure import Structure
-from movestate.walk.continuous.kernels.lanes import WIDTH
 from movestate.walk.continuous.kernels.passes import Passes
 
 _PIECE = 20_000

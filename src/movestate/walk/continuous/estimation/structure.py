@@ -10,11 +10,11 @@ from scipy.special import expit, log_expit
 from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import DataError
 from movestate.formula import Design
+from movestate.kernels.lanes import WIDTH, lane_array
 from movestate.walk.continuous.data.errors import Errors, Kind
 from movestate.walk.continuous.data.record import Record
 from movestate.walk.continuous.kernels import arrays
 from movestate.walk.continuous.kernels.arrays import Values
-from movestate.walk.continuous.kernels.lanes import WIDTH, lane_array
 from movestate.walk.continuous.kernels.motion import glide
 
 SHARES = ("carry_over", "tail", "argos_tail")

@@ -11,12 +11,11 @@ import numpy as np
 
 from movestate.common.arrays import Floats
 from movestate.kernels.compiling import kernel, part
-from movestate.walk.continuous.kernels.arrays import DRIFTS, SPREADS, STEP, TAIL, VARIANCE, Course, Values
-from movestate.walk.continuous.kernels.filtering import see, set_opening
-from movestate.walk.continuous.kernels.lanes import (
+from movestate.kernels.lanes import (
     WIDTH,
     Lanes,
     as_lanes,
+    floored_exp,
     if_below,
     is_zero,
     lane,
@@ -24,6 +23,8 @@ from movestate.walk.continuous.kernels.lanes import (
     spread,
     vector,
 )
+from movestate.walk.continuous.kernels.arrays import DRIFTS, SPREADS, STEP, TAIL, VARIANCE, Course, Values
+from movestate.walk.continuous.kernels.filtering import see, set_opening
 from movestate.walk.continuous.kernels.messages import (
     add_fix,
     combine,
@@ -103,7 +104,7 @@ def choose_back(
                     odds[h, _MISFIT] = if_below(0.0, prior[0, 0], misfit, 1e300)
                 least = if_below(odds[h, _MISFIT], least, odds[h, _MISFIT], least)
             for h in range(n_parents):
-                odds[h, 0] *= np.exp(least - odds[h, _MISFIT])
+                odds[h, 0] *= floored_exp(least - odds[h, _MISFIT])
             _tally(odds, n_parents, chances[t - first])
             parent = _pick(odds, n_parents, made[t - first, p, STATE])
             for k in range(len(SPREADS)):

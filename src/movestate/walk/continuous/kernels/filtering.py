@@ -6,9 +6,9 @@ import numpy as np
 
 from movestate.common.arrays import Floats
 from movestate.kernels.compiling import kernel, part
+from movestate.kernels.lanes import Lanes, as_lanes, floored_exp, if_below, lane, larger, matrix, spread, vector
 from movestate.walk.continuous.kernels import arrays
 from movestate.walk.continuous.kernels.arrays import LOG_HIT, LOG_MISS, SPREADS, STRAY, Course, Values
-from movestate.walk.continuous.kernels.lanes import Lanes, as_lanes, if_below, lane, larger, matrix, spread, vector
 from movestate.walk.continuous.kernels.motion import (
     CHANCE,
     LEAST_WEIGHT,
@@ -97,7 +97,7 @@ def run_filter(
             least = if_below(misfits[h], least, misfits[h], least)
         total = spread(0.0)
         for h in range(n_hypotheses):
-            misfits[h] = np.exp(least - misfits[h]) if n_hypotheses > 1 else spread(1.0)
+            misfits[h] = floored_exp(least - misfits[h]) if n_hypotheses > 1 else spread(1.0)
             total += misfits[h] * updated[h, 0, 0]
         scale = 1 / total
         for h in range(n_hypotheses):
@@ -127,8 +127,8 @@ def see(fixes: Floats, fix: int, error: Lanes, seen: Lanes) -> None:
 @part
 def variances(fixes: Floats, fix: Any, error: Lanes) -> tuple[Lanes, Lanes]:
     """Along and across the error's major axis. Outside kernels, it serves for many fixes at once."""
-    major = error[arrays.FACTORS] * np.exp(error[arrays.POWER] * fixes[fix, arrays.LOG_LENGTHS])
-    minor = error[arrays.FACTORS + 1] * np.exp(error[arrays.POWER] * fixes[fix, arrays.LOG_LENGTHS + 1])
+    major = error[arrays.FACTORS] * floored_exp(error[arrays.POWER] * fixes[fix, arrays.LOG_LENGTHS])
+    minor = error[arrays.FACTORS + 1] * floored_exp(error[arrays.POWER] * fixes[fix, arrays.LOG_LENGTHS + 1])
     return major * major + error[arrays.FLOOR], minor * minor + error[arrays.FLOOR]
 
 
@@ -229,4 +229,4 @@ def weigh_spread(
     distance, weight = 0.5 * (pull[0] * x + pull[1] * y), chance * np.sqrt(inverse)
     if k == len(SPREADS) - 1:
         return weight, distance, pull, (a, b, c)
-    return weight * np.exp(misfit - distance), misfit, pull, (a, b, c)
+    return weight * floored_exp(misfit - distance), misfit, pull, (a, b, c)

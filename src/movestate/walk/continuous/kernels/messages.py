@@ -8,9 +8,9 @@ same way, with the reciprocals of R's diagonal.
 import numpy as np
 
 from movestate.kernels.compiling import part
+from movestate.kernels.lanes import Lanes, larger, spread, vector
 from movestate.walk.continuous.kernels.arrays import SPREADS
 from movestate.walk.continuous.kernels.filtering import XX, XY, YY, X, Y, weigh_spread
-from movestate.walk.continuous.kernels.lanes import Lanes, larger, spread, vector
 from movestate.walk.continuous.kernels.motion import DRIFT_KEPT, KEPT, REACH, E, Side, V, Z
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from movestate.kernels.compiling import part
+from movestate.kernels.lanes import WIDTH, Lanes, as_lanes, floored_exp, if_below, lane, larger, matrix, spread
 from movestate.walk.continuous.kernels.arrays import PERSISTENCE, SWERVES, VARIANCE, Course, Values
-from movestate.walk.continuous.kernels.lanes import WIDTH, Lanes, as_lanes, if_below, lane, larger, matrix, spread
 
 Side = tuple[int, ...]
 Z, V, E = 1, 3, 5
@@ -27,7 +27,7 @@ _FOREVER = 1e13
 def glide(variance: Any, persistence: Any, elapsed: Any) -> tuple[Any, Any, Any, Any, Any]:
     """Along one axis: how far a unit of velocity reaches, how much of it is kept, and the noise's covariance."""
     x = elapsed / persistence
-    kept = np.exp(-x)
+    kept = floored_exp(-x)
     # exp(-x) less its first three terms. Taken directly, it would lose all its digits in a short step.
     series = 1 - x * (1 / 8) * (1 - x * (1 / 9) * (1 - x * (1 / 10) * (1 - x * (1 / 11) * (1 - x * (1 / 12)))))
     series = 1 - x * (1 / 4) * (1 - x * (1 / 5) * (1 - x * (1 / 6) * (1 - x * (1 / 7) * series)))
@@ -50,7 +50,7 @@ def set_moves(course: Course, node: int, values: Values, moves: Lanes) -> None:
     for i in range(n_states):
         half = glide(states[i, VARIANCE], states[i, PERSISTENCE], elapsed / 2)
         halves[i, REACH], halves[i, KEPT], halves[i, ZZ], halves[i, ZV], halves[i, VV] = half
-    drift_kept = np.exp(-elapsed / drift[1])
+    drift_kept = floored_exp(-elapsed / drift[1])
     for i in range(n_states):
         for way in range(moves.shape[1]):
             j = way if way < n_states else i
@@ -67,7 +67,7 @@ def set_moves(course: Course, node: int, values: Values, moves: Lanes) -> None:
     if n_states > 1:
         _set_chances(course, course.design_row[node], rates, _FOREVER if course.elapsed[node] < 0 else elapsed, moves)
     for i in range(n_states if moves.shape[1] > n_states else 0):
-        steady = np.exp(-elapsed * states[i, SWERVES])
+        steady = floored_exp(-elapsed * states[i, SWERVES])
         moves[i, n_states, CHANCE] = moves[i, i, CHANCE] * (1 - steady)
         moves[i, i, CHANCE] *= steady
 
@@ -83,13 +83,13 @@ def _set_chances(course: Course, row: int, rates: Lanes, elapsed: float, moves: 
                 linear = spread(0.0)
                 for column in range(rates.shape[2]):
                     linear += rates[i, j, column] * course.design[row, column]
-                generator[i, j] = np.exp(if_below(linear, 20.0, linear, 20.0))
+                generator[i, j] = floored_exp(if_below(linear, 20.0, linear, 20.0))
                 leaving += generator[i, j]
         generator[i, i] = -leaving
     chances = matrix()
     if n_states == 2:
         total = generator[0, 1] + generator[1, 0]
-        mixed = (1 - np.exp(-elapsed * total)) / total
+        mixed = (1 - floored_exp(-elapsed * total)) / total
         for i in range(2):
             chances[i, 1 - i] = generator[i, 1 - i] * mixed
             chances[i, i] = 1 - chances[i, 1 - i]

@@ -5,8 +5,8 @@ Unlike drawn paths it is a smooth function of the parameters, so it shows how mu
 
 from movestate.common.arrays import Floats
 from movestate.kernels.compiling import kernel
+from movestate.kernels.lanes import as_lanes, spread
 from movestate.walk.continuous.kernels.arrays import Course, Values
-from movestate.walk.continuous.kernels.lanes import as_lanes, spread
 from movestate.walk.continuous.kernels.motion import CHANCE, LEAST_WEIGHT, set_moves, successor
 
 

@@ -10,10 +10,10 @@ from movestate.common.arrays import Floats, Integers
 from movestate.common.jobs import run_jobs
 from movestate.families.links import LOGIT
 from movestate.inference.intervals import Quantities, z_for
+from movestate.kernels.lanes import WIDTH
 from movestate.tracks.coordinates import axes_of
 from movestate.walk.continuous.estimation.likelihood import Likelihood
 from movestate.walk.continuous.kernels.arrays import SPREADS
-from movestate.walk.continuous.kernels.lanes import WIDTH
 from movestate.walk.continuous.solution import Applied
 
 _CERTAIN = 1e-9

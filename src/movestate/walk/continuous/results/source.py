@@ -10,9 +10,9 @@ import pandas as pd
 from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import ModelError
 from movestate.common.jobs import run_jobs
+from movestate.kernels.lanes import WIDTH
 from movestate.walk.continuous.estimation.likelihood import Likelihood
 from movestate.walk.continuous.kernels.arrays import DRIFTS, LOG_LENGTHS
-from movestate.walk.continuous.kernels.lanes import WIDTH
 from movestate.walk.continuous.solution import Applied
 from movestate.walk.data.drawing import DrawnPaths
 

@@ -1,8 +1,7 @@
 """A number type for kernels that holds eight values, and acts on all of them with one machine instruction.
 
-The recursions are serial in time, so their lanes hold eight parameter vectors instead. One pass then gives the
-likelihood with seven derivatives, or paths under eight draws of the parameters, for about the price of one.
-In NumPy, lanes are the last axis of an array.
+A recursion must take its rows one after another, so its lanes hold eight parameter vectors, or eight stretches of the
+rows, for about the price of one. In NumPy, lanes are the last axis of an array.
 """
 
 import math
@@ -18,6 +17,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global, signatur
 from numba.np.arrayobj import populate_array
 
 from movestate.common.arrays import Floats
+from movestate.common.memory import aligned_zeros
 from movestate.kernels.compiling import part
 from movestate.kernels.machine import intrinsic
 
@@ -31,8 +31,7 @@ _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _WHOLE = ir.VectorType(ir.IntType(64), WIDTH)
 _LOG_2 = math.log(2)
 _SERIES = tuple(1 / math.factorial(order) for order in range(13, -1, -1))
-# Products of three such exponentials are still normal numbers.
-_LEAST_EXPONENT = -200.0
+_VANISHES_BELOW = -650.0
 
 
 class _LanesType(types.Type):
@@ -46,9 +45,7 @@ extending.register_model(_LanesType)(lambda manager, kind: extending.models.Prim
 
 def lane_array(*shape: int) -> Floats:
     """Zeros [*shape, WIDTH], placed so that no set of lanes straddles two lines of the cache."""
-    size = math.prod(shape) * WIDTH
-    memory = np.zeros(size + WIDTH)
-    return memory[-memory.ctypes.data % _BYTES // 8 :][:size].reshape(*shape, WIDTH)
+    return aligned_zeros(math.prod(shape) * WIDTH).reshape(*shape, WIDTH)
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
@@ -105,14 +102,14 @@ def _exp(builder: Any, value: Any) -> Any:
     def constant(number: float) -> Any:
         return _VECTOR([number] * WIDTH)
 
-    value = _if_below(builder, value, constant(_LEAST_EXPONENT), constant(_LEAST_EXPONENT), value)
     k = _library("floor")(builder, fused(value, constant(1 / _LOG_2), constant(0.5)))
     rest, series = fused(k, constant(-_LOG_2), value), constant(_SERIES[0])
     for coefficient in _SERIES[1:]:
         series = fused(series, rest, constant(coefficient))
     # Adding 2^52 leaves the biased exponent, as an integer, in the lowest bits.
     bits = builder.bitcast(builder.fadd(k, constant(2.0**52 + 1023)), _WHOLE)
-    return builder.fmul(series, builder.bitcast(builder.shl(bits, _WHOLE([52] * WIDTH)), _VECTOR))
+    exponential = builder.fmul(series, builder.bitcast(builder.shl(bits, _WHOLE([52] * WIDTH)), _VECTOR))
+    return _if_below(builder, value, constant(_VANISHES_BELOW), constant(0.0), exponential)
 
 
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
@@ -128,6 +125,12 @@ _define(if_below, 4, _if_below)
 @part
 def larger(left: Lanes, right: Lanes) -> Lanes:
     return if_below(left, right, right, left)
+
+
+@part
+def floored_exp(value: Lanes) -> Lanes:
+    """Never so small that a product of three would underflow."""
+    return np.exp(larger(value, -200.0))
 
 
 @intrinsic
