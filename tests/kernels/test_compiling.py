@@ -36,8 +36,11 @@ def ask(kernels, **settings):
     return subprocess.run([sys.executable, "-B", "-c", code], env=environment, capture_output=True, text=True).stdout
 
 
-def test_a_kernel_is_reused_until_its_helper_changes(kernels):
-    assert [ask(kernels), ask(kernels)] == ["1 0\n", "1 1\n"]
+def test_a_kernel_from_installation_is_reused_until_the_processor_or_its_helper_changes(kernels, tmp_path):
+    assert ask(kernels, NUMBA_CACHE_DIR=str(tmp_path / "building")) == "1 0\n"
+    (tmp_path / "building/movestate").rename(kernels / "built")
+    elsewhere = [ask(kernels, NUMBA_CPU_NAME="generic") for _ in range(2)]
+    assert [ask(kernels), *elsewhere] == ["1 1\n", "1 0\n", "1 1\n"]
     (kernels / "helper.py").write_text(HELPER.format(2))
     assert ask(kernels) == "2 0\n"
 

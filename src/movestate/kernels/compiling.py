@@ -1,29 +1,39 @@
 """How kernels are compiled: without the GIL, once per installation, and with a word to the user meanwhile."""
 
 import hashlib
+import os
+import pickle
 import re
 import sys
+import sysconfig
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, TypeVar, cast
 
-from numba import njit
-from numba.core import caching, event
+import numba
+from numba.core import caching, event, serialize
+from numba.core.compiler import CompileResult
+from numba.core.runtime.nrt import rtsys
 from numba.extending import register_jitable
+from numba.misc.appdirs import AppDirs
+
+from movestate.common.errors import MovestateError
+from movestate.common.files import whole_file
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_BUILT = Path(__file__).with_name("built")
+"""The kernels that were compiled during installation, by `hatch_build.py`."""
 # Reordered sums and fused multiplies let loops vectorise. Unlike full fastmath, they respect NaN and infinity.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function of arrays. It is cached in the package or the user's folder, if either can be written."""
-    compiled: Any = njit(nogil=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):
-        compiled._cache = _Cache(function)
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = _Cache(function)
     return cast(Function, compiled)
 
 
@@ -41,27 +51,52 @@ def _digest(source: Path) -> str:
     return hashlib.sha256(text + "".join(_digest(path) for path in paths if path.exists()).encode()).hexdigest()
 
 
-class _ByContent:
-    """Numba looks only at a kernel's own file, and so would serve one compiled from an old version of a helper."""
+class _Cache(caching.NullCache):
+    """A file for each compilation, named by all that its machine code depends on.
 
-    _py_file: str
+    Numba's own cache overlooks changes to a kernel's helpers, and cannot read one folder and write another. Its
+    index can also mix up the entries of two processes that compile at once.
+    """
 
-    def get_source_stamp(self) -> str:
-        return _digest(Path(self._py_file))
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
 
-    @classmethod
-    def get_suitable_cache_subpath(cls, py_file: str) -> str:
-        return f"movestate_{_digest(Path(py_file))[:32]}"
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        name = self._file_name(signature, context.codegen())
+        for folder in (_BUILT, *_writable_folders()):
+            with suppress(OSError):
+                saved = (folder / name).read_bytes()
+                # Running needs only the memory allocator. The rest of the compiler takes long to import.
+                rtsys.initialize(context)
+                return CompileResult._rebuild(context, *pickle.loads(saved))
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if compiled.library.has_dynamic_globals:
+            return  # It holds addresses in this process.
+        name, saved = self._file_name(signature, compiled.codegen), serialize.dumps(compiled._reduce())
+        for folder in _writable_folders():
+            with suppress(OSError, MovestateError):
+                folder.mkdir(parents=True, exist_ok=True)
+                with whole_file(folder / name) as draft:
+                    draft.write_bytes(saved)
+                return
+
+    def _file_name(self, signature: Any, codegen: Any) -> str:
+        code = self.function.__code__
+        source = _digest(Path(code.co_filename)), code.co_firstlineno
+        enclosed = serialize.dumps([cell.cell_contents for cell in self.function.__closure__ or ()])
+        # The magic tuple is the system, the processor and its instruction sets.
+        machine = numba.__version__, sysconfig.get_config_var("EXT_SUFFIX"), codegen.magic_tuple()
+        key = repr((source, enclosed, machine, [kind.name for kind in signature]))
+        return f"{code.co_name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.nbc"
 
 
-class _Store(caching.CompileResultCacheImpl):
-    _locator_classes: ClassVar[Any] = [  # type: ignore[misc]
-        type(locator.__name__, (_ByContent, locator), {}) for locator in caching.CacheImpl._locator_classes[:3]
-    ]
-
-
-class _Cache(caching.FunctionCache):
-    _impl_class = _Store
+def _writable_folders() -> list[Path]:
+    """Those of Numba's own cache, in its order."""
+    users = AppDirs(appname="numba", appauthor=False).user_cache_dir
+    chosen = [Path(folder, "movestate")] if (folder := os.environ.get("NUMBA_CACHE_DIR")) else []
+    return chosen or [Path(__file__).with_name("__pycache__"), Path(users, "movestate")]
 
 
 class _Announcer(event.Listener):
