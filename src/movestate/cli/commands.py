@@ -1,5 +1,7 @@
 """The commands and their help. Each imports its work when it runs, so that --help is instant."""
 
+import atexit
+import gc
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
@@ -35,6 +37,7 @@ from movestate.cli.terminal import listening, say
 from movestate.common.errors import MovestateError
 
 EXAMPLE = "simulated_tracks.csv"
+_OBJECTS_PER_COLLECTION = 200_000
 
 app = Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 Interval = Annotated[str | None, text_option("DURATION", "The time from row to row, such as 1h. Default: inferred.")]
@@ -42,6 +45,9 @@ Interval = Annotated[str | None, text_option("DURATION", "The time from row to r
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    # The libraries are made of many objects that never die. Searching them for cycles took a fifth of a short run.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     try:
         with listening():
             app(arguments, prog_name="movestate", obj=shlex.join(["movestate", *arguments]))

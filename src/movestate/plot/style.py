@@ -8,7 +8,6 @@ from typing import Any, ParamSpec
 import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 Arguments = ParamSpec("Arguments")
@@ -24,7 +23,7 @@ WIDTH = 7.2
 DENSE = 2000
 """More points than this are stored as pixels, so that a PDF or SVG stays small."""
 
-_STYLE: Any = {
+STYLE: Any = {
     # A name such as "$5 tag" is text, not a formula.
     "text.parse_math": False,
     "text.usetex": False,
@@ -77,14 +76,8 @@ class Plot(Figure):
     table: pd.DataFrame
 
     def savefig(self, *args: Any, **options: Any) -> None:
-        with rc_context(_STYLE):
+        with rc_context(STYLE):
             super().savefig(*args, **options)
-
-    def fix_layout(self) -> None:
-        """Place the panels for good, which spares `savefig` a trial drawing."""
-        with rc_context(_STYLE):
-            ConstrainedLayoutEngine().execute(self)
-            self.set_layout_engine(None)
 
     def show(self, warn: bool = True) -> None:
         """Open the figure in a window."""
@@ -104,7 +97,7 @@ def styled(draw: Callable[Arguments, Plot]) -> Callable[Arguments, Plot]:
 
     @wraps(draw)
     def drawing(*args: Arguments.args, **options: Arguments.kwargs) -> Plot:
-        with rc_context(_STYLE):
+        with rc_context(STYLE):
             return draw(*args, **options)
 
     return drawing

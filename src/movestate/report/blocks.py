@@ -13,6 +13,7 @@ import pandas as pd
 from matplotlib.transforms import Bbox
 
 from movestate.plot import Plot
+from movestate.plot.layout import lay_out
 from movestate.tracks import write_csv
 
 _ROWS_IN_SIGHT, _MOST_ROWS_SHOWN = 20, 2000
@@ -78,21 +79,17 @@ def figure(plot: Plot, title: str, caption: str = "") -> Block:
     with warnings.catch_warnings():
         # The browser draws the text, and has the alphabets that Matplotlib's fonts lack.
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        plot.fix_layout()
+        boxes = lay_out(plot)
         plot.savefig(image, format="svg", dpi=180, metadata={"Date": None})
-        parts = _columns(plot)
+    parts = _parts(boxes) if plot.axes[0].get_gridspec().ncols > 1 else []  # type: ignore[union-attr]
     width, height = (plot.get_size_inches() * _PIXELS_PER_INCH).round().astype(int)
     content = {"svg": b64encode(image.getvalue()).decode(), "width": width, "height": height, "parts": parts}
     csv = _csv(plot.table) if len(plot.table) <= MOST_ROWS_SAVED else ""
     return Block("figure", content | _captioned(title, caption) | {"csv": csv})
 
 
-def _columns(plot: Plot) -> list[tuple[float, ...]]:
-    """Left, top, width and height of the key and of each panel, as shares of a figure that has two columns."""
-    if plot.axes[0].get_gridspec().ncols < 2:  # type: ignore[union-attr]
-        return []
-    drawn: list[Any] = [*plot.legends, *plot.axes]
-    boxes: list[Bbox] = [each.get_tightbbox().padded(5).transformed(plot.transFigure.inverted()) for each in drawn]
+def _parts(boxes: list[Bbox]) -> list[tuple[float, ...]]:
+    """Left, top, width and height of each box, and its share of the widest. A phone shows them one under another."""
     # One width for all keeps the lettering the same size.
     width = max(box.width for box in boxes)
     return [

@@ -11,7 +11,6 @@ from movestate.common.arrays import Floats
 from movestate.common.wording import counted
 from movestate.hmm import Fit
 from movestate.hmm.spec.model import stream_columns, stream_name
-from movestate.imputation import PooledFit
 from movestate.plot.effects import IN_THE_STREAMS_UNIT
 from movestate.plot.labels import Units, label, name_of, unit_of
 from movestate.plot.sources import first_levels, first_stream, interval_of, is_dated, state_labels
@@ -72,7 +71,7 @@ def _unit(fit: Fit, units: Units, row: Any) -> str:
 
 
 def _call(fit: Fit) -> str:
-    if isinstance(fit, PooledFit):
+    if hasattr(fit, "fits"):
         call = f"ms.impute(model, walk, {interval_of(fit)!r}, draws={len(fit.fits)}, seed={fit.seed})"
         return f"{call}  # With your fitted walk, and any other options that you gave."
     if fit.inner is fit:

@@ -14,7 +14,6 @@ from movestate.report.explorer import MOST_LAYER_POINTS, Rows
 from movestate.report.portrait import DATA_QUESTION, Portrait, Request, draws_for
 from movestate.report.verdict import ENOUGH, Point, search_agreement
 from movestate.report.wording import duration, length, number, percent, period, with_interval
-from movestate.walk import Posterior
 
 _DRAWS, _TRACK_DRAWS = 30, 300
 _FEWEST_POSITIONS, _MOST_POSITIONS = 2000, 80_000
@@ -28,7 +27,7 @@ def walk_portrait(walk: Any, request: Request) -> Portrait:
     fixes = (given := walk.fixes()).dropna(subset=list(coordinates_of(given) or ()))
     used = fixes[fixes["weight"].notna()]
     # A posterior from an old file holds no fixes.
-    has_fixes, is_bayesian = len(used) > 0, isinstance(walk, Posterior)
+    has_fixes, is_bayesian = len(used) > 0, hasattr(walk, "convergence")
     at = None if is_bayesian else _grid(used)
     track = (
         walk.track(at=at, draws=min(draws_for(used), _TRACK_DRAWS) if at else None)
