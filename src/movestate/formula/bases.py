@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from movestate.common.arrays import Floats
+from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import DataError, ModelError
 from movestate.formula.expressions import Data, numbers_of
 from movestate.formula.parsing import Factor
 
 MAX_LEVELS = 500
+MAX_GROUPS = 20_000
 _USUAL_PERIODS = {"solar_hour": 24.0, "utc_hour": 24.0, "day_of_year": 365.25}
 _NONE = slice(0)
 # A full turn, and a little for values rounded when they were saved.
@@ -24,7 +25,10 @@ Memory = dict[str, Any]
 
 
 class Block(NamedTuple):
-    """Penalised columns, whose coefficients share one variance. `levels` is empty for a smooth."""
+    """Penalised columns, whose coefficients share one variance. `levels` is empty for a smooth.
+
+    A random effect has a coefficient for each level but only one column, since a row is in only one group.
+    """
 
     label: str
     values: Floats
@@ -62,8 +66,8 @@ def _learn_own(factor: Factor, frame: pd.DataFrame) -> Memory:
                 f"{factor.label} holds numbers stored as text, such as {levels[is_number.argmin()]!r}. "
                 f"Convert the column to numbers, or write C({factor.label}) for categories."
             )
-        if not 2 <= len(levels) <= MAX_LEVELS:
-            raise DataError(f"{factor.label} needs 2 to {MAX_LEVELS} levels, but has {len(levels):,}.")
+        if not 2 <= len(levels) <= (most := MAX_GROUPS if factor.kind == "re" else MAX_LEVELS):
+            raise DataError(f"{factor.label} needs 2 to {most:,} levels, but has {len(levels):,}.")
         return {"levels": levels}
     numbers = _finite(factor, frame)
     if numbers.min() == numbers.max():
@@ -120,18 +124,23 @@ def level_names(values: Any) -> list[str]:
     return [str(int(value) if isinstance(value, float) and value.is_integer() else value) for value in values]
 
 
+def level_codes(values: Any, levels: list[str]) -> Integers:
+    """Each value's place among the levels, or -1."""
+    codes, seen = pd.factorize(values, use_na_sentinel=False)
+    places = {level: place for place, level in enumerate(levels)}
+    return np.take(np.array([places.get(name, -1) for name in level_names(seen)], dtype=int), codes)
+
+
 def _indicators(factor: Factor, memory: Memory, data: Data) -> Floats:
-    codes, seen = pd.factorize(factor.values(data), use_na_sentinel=False)
-    names, levels = level_names(seen), memory["levels"]
-    # A random group that the fit never saw gets the population's mean, an effect of 0.
-    if factor.kind != "re" and (unknown := [name for name in names if name not in levels]):
-        raise DataError(f"{factor.label} has the level {unknown[0]!r}; the model knows only {', '.join(levels)}.")
-    indicators: Floats = (np.array(names, dtype=str)[:, None] == np.array(levels))[codes].astype(float)
-    return indicators
+    values, levels = factor.values(data), memory["levels"]
+    if ((codes := level_codes(values, levels)) < 0).any():
+        unknown = level_names(np.asarray(values, dtype=object)[codes < 0])[0]
+        raise DataError(f"{factor.label} has the level {unknown!r}; the model knows only {', '.join(levels)}.")
+    return np.asarray(codes[:, None] == np.arange(len(levels)), dtype=float)
 
 
 def _random(factor: Factor, memory: Memory, data: Data) -> Columns:
-    values = _indicators(factor, memory, data)
+    values = np.ones((len(factor.values(data)), 1))
     if factor.by:
         # Slopes turn about the mean, or their independence from the intercepts would hang on the variable's origin.
         values *= (_finite(factor.by, data)[:, None] - memory["by"]["mean"]) / slope_divisor(factor, memory)

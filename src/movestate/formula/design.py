@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from movestate.common.arrays import Booleans, Floats
+from movestate.common.arrays import Booleans, Floats, Integers
 from movestate.common.errors import DataError, ModelError
 from movestate.formula import bases
 from movestate.formula.expressions import Data, has_colon_in_a_function, label_of
@@ -20,7 +20,7 @@ _ENOUGH_GAPS = ((50, 0.01), (20, 0.1))
 
 
 class Penalty(NamedTuple):
-    """The columns of one smooth or random effect. `levels` is empty for a smooth."""
+    """The coefficients of one smooth or random effect. `levels` is empty for a smooth."""
 
     label: str
     columns: range
@@ -33,6 +33,7 @@ class Penalty(NamedTuple):
 class Design:
     """The intercept and the other free columns come first, then the penalised ones.
 
+    Each column has one coefficient, but that of a random effect has one for each level, of which `levels` chooses.
     Free columns are made orthonormal, so that neither a covariate's unit nor its origin affects a fit.
     A row that lacks a covariate has 0 in all but the intercept, which is the average of the other rows, so it says
     nothing of any effect. Where there are many, the last free column lets them differ from that average.
@@ -41,6 +42,7 @@ class Design:
     formula: Formula
     memories: dict[str, bases.Memory]
     names: list[str]
+    """Of the coefficients."""
     penalties: list[Penalty]
     to_user_units: Floats
     """Coefficients of `matrix` times this matrix's transpose are coefficients of the user's own columns."""
@@ -62,12 +64,13 @@ class Design:
         memories = {factor.label: bases.learn(factor, complete) for factor in formula.factors}
         names, penalties, raw = _raw_columns(formula, memories, complete, len(complete))
         n_free = penalties[0].columns.start if penalties else len(names)
-        to_user_units = np.eye(len(names))
+        to_user_units, column_of = np.eye(raw.shape[1]), _column_of(len(names), penalties)
         to_user_units[:n_free, :n_free] = _whitening(raw[:, :n_free], names)
         for penalty in penalties:
-            to_user_units[penalty.columns, penalty.columns] = penalty.unit
+            own = column_of[penalty.columns]
+            to_user_units[own, own] = penalty.unit
             if not penalty.levels:
-                to_user_units[0, penalty.columns] = -raw[:, penalty.columns].mean(axis=0) * penalty.unit
+                to_user_units[0, own] = -raw[:, own].mean(axis=0) * penalty.unit
         design = cls(formula, memories, names, penalties, to_user_units)
         counted = in_gap if observed is None else in_gap[observed]
         if any(counted.sum() >= max(count, share * len(counted)) for count, share in _ENOUGH_GAPS):
@@ -77,6 +80,30 @@ class Design:
     @property
     def n_free(self) -> int:
         return self.penalties[0].columns.start if self.penalties else len(self.names)
+
+    @property
+    def random(self) -> list[Penalty]:
+        return [penalty for penalty in self.penalties if penalty.levels]
+
+    @cached_property
+    def column_of(self) -> Integers:
+        """The column of `matrix` that each coefficient multiplies."""
+        return _column_of(len(self.names), self.penalties)
+
+    def grouping(self, effect: Penalty) -> str:
+        """The column of the data that holds a random effect's groups."""
+        return next(factor.own_columns[0] for factor in self.formula.factors if factor.label == effect.label)
+
+    def levels(self, effect: Penalty, data: Data) -> Integers:
+        """Each row's level of a random effect, or -1 for a group that the fit never saw."""
+        return bases.level_codes(data[self.grouping(effect)], effect.levels)
+
+    def in_user_units(self, coefficients: Floats) -> Floats:
+        """[B, coefficients]"""
+        converted = coefficients * np.diag(self.to_user_units)[self.column_of]
+        firsts = np.unique(self.column_of, return_index=True)[1]
+        converted[:, firsts] = coefficients[:, firsts] @ self.to_user_units.T
+        return converted
 
     def with_gaps(self, columns: list[str]) -> Self:
         """The design with a coefficient for the rows that lack any of these columns, in place of any it had."""
@@ -100,7 +127,7 @@ class Design:
             in_gap |= np.asarray(pd.isna(data[column]))
         if not in_gap.any():
             return self._complete_rows(data, len(in_gap))
-        matrix = np.zeros((len(in_gap), len(self.names)), complex if self.formula.steers else float)
+        matrix = np.zeros((len(in_gap), len(self.to_user_units)), complex if self.formula.steers else float)
         matrix[:, 0] = 1
         if self._has_gap_column:
             matrix[:, self.n_free - 1] = 1
@@ -123,7 +150,12 @@ class Design:
     def from_json(cls, saved: dict[str, Any]) -> Self:
         penalties = [Penalty(label, range(start, stop), *rest) for label, start, stop, *rest in saved["penalties"]]
         formula = Formula(saved["formula"], saved.get("gaps", ()))
-        return cls(formula, saved["learnt"], saved["names"], penalties, np.array(saved["to_user_units"], dtype=float))
+        to_user_units = np.array(saved["to_user_units"], dtype=float)
+        if len(to_user_units) == len(saved["names"]):
+            # Format 1 has a column for every level of a random effect.
+            firsts = np.unique(_column_of(len(to_user_units), penalties), return_index=True)[1]
+            to_user_units = to_user_units[np.ix_(firsts, firsts)]
+        return cls(formula, saved["learnt"], saved["names"], penalties, to_user_units)
 
     @cached_property
     def _needed(self) -> list[str]:
@@ -138,6 +170,13 @@ class Design:
         if self._has_gap_column:
             return raw @ np.delete(self.to_user_units, self.n_free - 1, axis=0)
         return raw @ self.to_user_units
+
+
+def _column_of(n_coefficients: int, penalties: list[Penalty]) -> Integers:
+    opens_a_column = np.ones(n_coefficients, dtype=bool)
+    for penalty in penalties:
+        opens_a_column[penalty.columns[1:]] = not penalty.levels
+    return np.asarray(np.cumsum(opens_a_column) - 1)
 
 
 def _needed(formula: Formula) -> list[str]:
@@ -177,8 +216,9 @@ def _raw_columns(
         is_scaled = factor.by and "sd" in memory["by"]
         unit = bases.slope_divisor(factor, memory) / memory["by"]["sd"] if is_scaled else 1.0
         for label, values, levels in columns.blocks:
-            penalties.append(Penalty(label, range(len(names), len(names) + values.shape[1]), levels, unit))
-            names += [f"{label}[{level}]" for level in levels or range(1, values.shape[1] + 1)]
+            own = [f"{label}[{level}]" for level in levels or range(1, values.shape[1] + 1)]
+            penalties.append(Penalty(label, range(len(names), len(names) + len(own)), levels, unit))
+            names += own
             parts.append(values)
     return names, penalties, np.hstack(parts)
 

@@ -13,7 +13,8 @@ from movestate.hmm.core.semi_markov import AgedTerms
 from movestate.hmm.core.structure import Structure
 from movestate.hmm.data.table import Table
 from movestate.hmm.estimation.ascent import Penalised, maximise
-from movestate.hmm.estimation.penalties import Quadratic, first_precision, tune_penalties
+from movestate.hmm.estimation.penalties import first_precision, tune_penalties
+from movestate.hmm.estimation.quadratic import Quadratic
 from movestate.hmm.estimation.search import find_optima
 from movestate.hmm.estimation.starts import diverse_starts, given_start, split_starts
 from movestate.hmm.fit import Fit

@@ -14,7 +14,7 @@ from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.core.structure import Structure
 from movestate.hmm.data.table import Table
 from movestate.hmm.estimation.ascent import Penalised
-from movestate.hmm.estimation.penalties import Quadratic, separate_effects
+from movestate.hmm.estimation.quadratic import Quadratic
 from movestate.hmm.results.budget import StateDraws
 from movestate.hmm.results.provenance import Sampling, fingerprint, new_series
 from movestate.hmm.results.simulation import bootstrap
@@ -127,7 +127,7 @@ class Solution:
     def curvature(self) -> Curvature:
         chain = self.structure.chain
         together = chain.transitions.intercept_sets(True) + chain.initial.intercept_sets()
-        return Curvature.at(self._cautious_objective, self.theta, together, separate_effects(self.scored()[1]))
+        return Curvature.at(self._cautious_objective, self.theta, together, self.structure.arrow)
 
     @cached_property
     def inner_twins(self) -> Twins | None:

@@ -17,7 +17,7 @@ from movestate.formula import Design
 from movestate.hmm.core.process import Scales
 from movestate.hmm.core.structure import Learnt, Structure
 from movestate.hmm.data.covariates import Clock
-from movestate.hmm.estimation.penalties import Quadratic
+from movestate.hmm.estimation.quadratic import Quadratic
 from movestate.hmm.results.provenance import Sampling
 from movestate.hmm.results.quantities import Predictions
 from movestate.hmm.solution import Outcome, Solution
@@ -33,7 +33,7 @@ _MODEL_OPTIONS = ("n_states", "initial", "forbidden", "known_states", "keep_wild
 
 
 def save(solution: Solution, path: str | PathLike[str]) -> None:
-    learnt, optima = solution.structure.learnt, solution.outcome.optima
+    learnt, optima, quadratic = solution.structure.learnt, solution.outcome.optima, solution.quadratic
     saved = header(FORMAT, FORMAT_VERSION) | {
         "model": _described(solution.structure.model),
         "behaviour_of_state": solution.structure.chain.behaviour_of_state,
@@ -53,14 +53,15 @@ def save(solution: Solution, path: str | PathLike[str]) -> None:
         "typical": learnt.typical,
         "clocks": {column: clock._asdict() for column, clock in learnt.clocks.items()},
         "pinned": learnt.pinned,
+        "blocks": learnt.blocks,
         "sampling": solution.sampling._asdict(),
         "fingerprint": solution.fingerprint,
         "outcome": solution.outcome._asdict() | {"optima": optima_to_json(optima)},
         "theta": solution.theta,
         "precision": solution.precision,
-        "curvature": vars(solution.curvature),
+        "curvature": solution.curvature.directions(),
         "twins": solution.inner_twins and solution.inner_twins._asdict(),
-        "quadratic": solution.quadratic and vars(solution.quadratic),
+        "quadratic": quadratic and {"information": quadratic.information, "pull": quadratic.pull},
     }
     saved = json.loads(json.dumps(saved, default=lambda array: array.tolist()))
     with whole_file(path) as draft:
@@ -110,7 +111,8 @@ def _rebuild(saved: dict[str, Any], kind: type[Specification]) -> Solution:
     if any(None in design.names for design in designs.values()):
         raise ValueError("a term has no name")
     clocks = {column: Clock(**clock) for column, clock in saved["clocks"].items()}
-    learnt = Learnt(families, designs, saved["typical"], clocks, saved["pinned"], Scales(**saved.get("scales", {})))
+    scales, blocks = Scales(**saved.get("scales", {})), saved.get("blocks", {})
+    learnt = Learnt(families, designs, saved["typical"], clocks, saved["pinned"], scales, blocks)
     structure = Structure(kind(streams, **_options(saved["model"])), learnt, saved.get("behaviour_of_state"))
     if saved.get("inner_shares"):
         structure.inner_shares = np.array(saved["inner_shares"])
@@ -129,7 +131,9 @@ def _rebuild(saved: dict[str, Any], kind: type[Specification]) -> Solution:
     numbers = {name: convert(saved["outcome"][name]) for name, convert in types.items()}
     outcome = Outcome(**numbers, optima=optima_from_json(columns), seed=saved["outcome"]["seed"])
     quadratic = saved["quadratic"] and Quadratic(
-        rows(saved["quadratic"]["information"]), rows([saved["quadratic"]["pull"]])[0]
+        finite_rows(saved["quadratic"]["information"], structure.arrow.width),
+        rows([saved["quadratic"]["pull"]])[0],
+        structure.arrow,
     )
     solution = Solution(
         structure,
@@ -139,7 +143,8 @@ def _rebuild(saved: dict[str, Any], kind: type[Specification]) -> Solution:
         quadratic,
         names=checked_names(saved.get("state_names"), structure.n_behaviours),
     )
-    solution.curvature = Curvature(**{name: rows(values) for name, values in saved["curvature"].items()})
+    directions = {name: rows(values) for name, values in saved["curvature"].items()}
+    solution.curvature = Curvature(**directions, blocks=structure.arrow.blocks)
     solution.inner_twins = saved["twins"] and Twins(**saved["twins"])
     solution.sampling, solution.fingerprint = Sampling(**saved["sampling"]), saved["fingerprint"]
     return solution

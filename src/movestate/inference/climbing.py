@@ -29,9 +29,13 @@ def climb(
     starts: Floats,
     rounds: int | None = None,
     tolerance: float = 0.0,
+    blocks: Integers | None = None,
 ) -> Ends:
-    """The objective takes points [B, P], which of the starts they belong to, and whether to give the information."""
-    climbers = Climbers.at(starts, _MEMORY, tolerance)
+    """The objective takes points [B, P], which of the starts they belong to, and whether to give the information.
+
+    `blocks` are those of the arrow whose shape the information has.
+    """
+    climbers = Climbers.at(starts, _MEMORY, tolerance, blocks)
     active: Integers = np.arange(len(starts))
     no_information = np.empty((0, 0, 0))
     for turn in range(rounds or MAX_ROUNDS):

@@ -1,12 +1,13 @@
 """The shape of the likelihood around its maximum: what is well determined, on a boundary, or not identified."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from movestate.common.arrays import Floats, Integers
+from movestate.inference.arrows import Arrow, Parts, over_blocks
 from movestate.inference.objective import Objective
 
 EDGE_FALL = 1.920729410347062
@@ -30,31 +31,52 @@ class Curvature:
     """Moves away from a boundary, up to where the log-likelihood has fallen by `EDGE_FALL`."""
     flats: Floats
     """Moves that the data cannot tell from staying put."""
+    blocks: Integers = field(default_factory=lambda: np.empty((0, 0), dtype=np.int64))
+    """[M, q] places, as in an `Arrow`. Each of the last q axes holds a separate error for every block."""
 
     @classmethod
     def at(
-        cls, objective: Objective, theta: Floats, together: Sequence[Integers] = (), apart: Integers | None = None
+        cls, objective: Objective, theta: Floats, together: Sequence[Integers] = (), arrow: Arrow | None = None
     ) -> Self:
         """`together` lists sets of places in theta that may run off to a boundary as one."""
-        information, complete = observed_information(objective, theta, apart)
-        # Known ways to reach a boundary come first, since eigenvectors would mix them.
-        single = np.eye(len(theta))
-        candidates = np.vstack([single, *(single[row].sum(axis=0) for row in together if len(row) > 1)])
-        loose = candidates[np.einsum("dp,pq,dq->d", candidates, information, candidates, optimize=True) < _LOOSE]
-        kept, edges = np.ones(len(theta), dtype=bool), []
+        arrow = arrow or Arrow(len(theta))
+        information, complete = observed_information(objective, theta, arrow)
+        (own, cross, corner), border = arrow.parts(information), arrow.border
+        # Known ways to reach a boundary come first, since eigenvectors would mix them. A penalty keeps blocks from any.
+        sets = [np.isin(border, row) for row in together if len(row) > 1]
+        candidates = np.vstack([np.eye(len(border)), *sets])
+        is_loose = np.sum(candidates @ corner * candidates, axis=1) < _LOOSE
+        loose = np.zeros((np.count_nonzero(is_loose), len(theta)))
+        loose[:, border] = candidates[is_loose]
+        kept, edges = np.ones(len(border), dtype=bool), []
         for direction, edge in zip(loose, _edges(objective, theta, loose), strict=True):
-            if edge.any() and len(free := np.flatnonzero(kept & (direction != 0))):
-                kept[free[np.argmax(theta[free])]] = False
+            if edge.any() and len(free := np.flatnonzero(kept & (direction[border] != 0))):
+                kept[free[np.argmax(theta[border][free])]] = False
                 edges.append(edge)
-        scale = 1 / np.sqrt(complete + 1)[kept]
-        values, vectors = np.linalg.eigh(information[np.ix_(kept, kept)] * scale * scale[:, None])
-        directions = np.zeros((len(values), len(theta)))
-        directions[:, kept] = vectors.T * scale
+        values, vectors = _scaled_eigen(own, arrow.by_block(complete))
+        local = vectors / np.sqrt(np.maximum(np.abs(values), _FLAT))[:, None]
+        following = -local @ (local.mT @ cross)
+        remaining = corner + over_blocks(cross, following)
+        values, vectors = _scaled_eigen(remaining[np.ix_(kept, kept)], complete[border][kept])
+        directions = arrow.by_place(following[..., kept] @ vectors, np.eye(len(border))[:, kept] @ vectors).T
         firm = values > _FLAT
         flats = directions[~firm] / np.abs(directions[~firm]).max(axis=1, keepdims=True, initial=0)
         ends = _edges(objective, theta, flats)
         axes = directions[firm] / np.sqrt(values[firm, None])
-        return cls(axes, np.vstack([*edges, ends[ends.any(axis=1)]]), flats[~ends.any(axis=1)])
+        axes = np.vstack([axes, arrow.by_place(local, np.zeros((len(border), arrow.depth))).T])
+        return cls(axes, np.vstack([*edges, ends[ends.any(axis=1)]]), flats[~ends.any(axis=1)], arrow.blocks)
+
+    def directions(self) -> dict[str, Floats]:
+        return {"axes": self.axes, "edges": self.edges, "flats": self.flats}
+
+    def axes_apart(self, meeting: Integers) -> Floats:
+        """The axes, with the errors of these blocks on rows of their own, for functions that several of them affect."""
+        if not len(meeting):
+            return self.axes
+        arrow, axes = Arrow(self.axes.shape[1], self.blocks), self.axes.copy()
+        local = self.axes[len(axes) - arrow.depth :]
+        axes[len(axes) - arrow.depth :, np.isin(arrow.block_of, meeting)] = 0
+        return np.vstack([axes, *(local * (arrow.block_of == block) for block in meeting)])
 
     def edges_at(self, z: float) -> Floats:
         """The edges for an interval of z standard errors. The fall grows about exponentially along each."""
@@ -63,36 +85,41 @@ class Curvature:
 
     def draw(self, rng: np.random.Generator) -> Floats:
         """A plausible error in theta, [P]."""
-        # The normal approximation says nothing about tails that are many link units away.
-        reach = np.abs(self.axes).max(axis=1, keepdims=True, initial=0)
-        error = rng.normal(size=len(self.axes)) @ (self.axes * np.minimum(1, 3 / reach))
+        shared, local = np.split(self.axes, [len(self.axes) - self.blocks.shape[1]])
+        error, is_filled = rng.normal(size=len(shared)) @ _within_reach(shared), self.blocks >= 0
+        of_blocks = _within_reach(local[:, self.blocks] * is_filled)
+        error[self.blocks[is_filled]] += np.einsum("am,amq->mq", rng.normal(size=self.blocks.T.shape), of_blocks)[
+            is_filled
+        ]
         error += rng.normal(size=len(self.flats)) @ self.flats
         for edge in range(len(self.edges)):
             error += self.edges_at(abs(rng.normal()) + 1e-9)[edge]
         return np.asarray(error)
 
 
-def observed_information(objective: Objective, theta: Floats, apart: Integers | None = None) -> tuple[Floats, Floats]:
-    """Minus the Hessian, by differences of the exact gradient; and the information's diagonal given the states.
-
-    The columns of `apart` are sets of places in theta that touch no data in common, so a whole row can move at once.
-    """
+def observed_information(objective: Objective, theta: Floats, arrow: Arrow) -> tuple[Floats, Floats]:
+    """Minus the Hessian, by differences of the exact gradient; and the information's diagonal given the states."""
     centre = objective(theta[None], information=True)
-    complete = np.diag(centre.information[0])
+    complete = arrow.diagonal(centre.information[0])
     if len(theta) == 0:
         return np.empty((0, 0)), complete
     steps = (theta + np.maximum(_STEP / np.sqrt(complete + 1e-2), 1e4 * np.spacing(np.abs(theta)))) - theta
-    apart = np.empty((0, 0), dtype=int) if apart is None else apart
-    alone = np.setdiff1d(np.arange(len(theta)), apart)
-    moves = np.zeros((len(alone) + len(apart), len(theta)))
-    for move, places in zip(moves, [*alone, *apart], strict=True):
-        move[places] = steps[places]
-    falls, differences = centre.gradient - objective(theta + moves).gradient, np.zeros((len(theta), len(theta)))
-    differences[alone] = falls[: len(alone)] / steps[alone, None]
-    for places, fall in zip(apart, falls[len(alone) :], strict=True):
-        differences[places, apart] = fall[apart] / steps[places]
-        differences[np.ix_(places, alone)] = differences[np.ix_(alone, places)].T
-    return (differences + differences.T) / 2, complete
+    own, cross, corner = arrow.parts((centre.gradient - objective(theta + arrow.moves * steps).gradient).T)
+    own = own / np.where(arrow.is_filled, arrow.by_block(steps), 1)[:, None]
+    cross, corner = cross / steps[arrow.border], corner / steps[arrow.border]
+    return arrow.joined(Parts((own + own.mT) / 2, cross, (corner + corner.T) / 2)), complete
+
+
+def _scaled_eigen(information: Floats, complete: Floats) -> tuple[Floats, Floats]:
+    """Directions, as columns, and the share of the information given the states that each keeps."""
+    scale = 1 / np.sqrt(complete + 1)[..., None]
+    values, vectors = np.linalg.eigh(information * scale * scale.mT)
+    return values, vectors * scale
+
+
+def _within_reach(axes: Floats) -> Floats:
+    """The normal approximation says nothing about tails that are many link units away."""
+    return np.asarray(axes * 3 / np.abs(axes).max(axis=-1, keepdims=True, initial=3))
 
 
 def _edges(objective: Objective, theta: Floats, directions: Floats) -> Floats:

@@ -1,16 +1,17 @@
 """Intervals for any function of the parameters: the one mechanism behind every table and band."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from movestate.common.arrays import Floats
+from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import MovestateError
 from movestate.common.jobs import iterate_jobs
 from movestate.families import Link
+from movestate.inference.arrows import Arrow
 from movestate.inference.curvature import Curvature
 from movestate.kernels.products import add_squared_change
 
@@ -34,6 +35,8 @@ class Quantities:
     """How many thetas it is worth passing at once."""
     has_unit: Any = False
     """Which are in the user's units even on their link scale, as coefficients are."""
+    meeting: Integers = field(default_factory=lambda: np.empty(0, dtype=int))
+    """The blocks of random effects that affect one of the functions together with another block."""
 
     def at(self, thetas: Floats, description: str | None = None) -> Iterator[Floats]:
         """The values [Q] at each theta in turn."""
@@ -66,7 +69,7 @@ def z_for(level: float) -> float:
 def delta_intervals(quantities: Quantities, theta: Floats, curvature: Curvature, level: float) -> Intervals:
     """Symmetric on the link scale, and widened by what parameters on a boundary could change.
 
-    It takes one evaluation for each direction in theta, and holds only running sums, so time and memory are
+    It takes one evaluation for each row of the curvature, and holds only running sums, so time and memory are
     linear in the number of quantities.
     """
     z, link = z_for(level), quantities.link
@@ -74,7 +77,7 @@ def delta_intervals(quantities: Quantities, theta: Floats, curvature: Curvature,
     step = max(
         _STEP, 1e4 * np.max(np.spacing(np.abs(theta)) / np.linalg.norm(curvature.axes, axis=0).clip(1e-4), initial=0)
     )
-    moves = [0 * theta, step * curvature.axes, step * curvature.flats, curvature.edges_at(z)]
+    moves = [0 * theta, step * curvature.axes_apart(quantities.meeting), step * curvature.flats, curvature.edges_at(z)]
     values = quantities.at(theta + np.vstack(moves), "Computing intervals" if quantities.batch_size == 1 else None)
     centre = next(values)
     estimate = link.inverse(centre)
@@ -85,8 +88,9 @@ def delta_intervals(quantities: Quantities, theta: Floats, curvature: Curvature,
         below, above = np.hypot(below, np.minimum(shift, 0)), np.hypot(above, np.maximum(shift, 0))
         reach = np.where(np.abs(linked - centre) > np.abs(reach), linked - centre, reach)
     unit: Floats | float = 1.0
-    if np.any(quantities.has_unit) and len(curvature.axes) < len(theta):
-        slopes = _root_sum_of_squares(quantities.at(theta + step * np.eye(len(theta))), len(theta), centre) / step
+    if np.any(quantities.has_unit) and len(curvature.edges) + len(curvature.flats):
+        each = Arrow(len(theta), curvature.blocks).moves
+        slopes = _root_sum_of_squares(quantities.at(theta + step * each), len(each), centre) / step
         unit = np.where(quantities.has_unit, slopes, 1.0)
     kind = np.where(drift > _FLAT_MOVE * unit, UNIDENTIFIED, REGULAR).astype(np.int8)
     kind[np.abs(reach) > _BOUNDARY_MOVE * unit] = BOUNDARY

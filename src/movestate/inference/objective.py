@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from movestate.common.arrays import Floats
+from movestate.inference.arrows import Arrow
 
 
 class Evaluation(NamedTuple):
@@ -13,14 +14,15 @@ class Evaluation(NamedTuple):
     gradient: Floats
     """[B, P]"""
     information: Any
-    """[B, P, P] or None: a positive approximation to minus the Hessian, which guides the optimiser."""
+    """[B, P, width] or None: a positive approximation to minus the Hessian, as an `Arrow` holds it."""
 
-    def penalised(self, theta: Floats, precision: Floats) -> "Evaluation":
+    def penalised(self, theta: Floats, precision: Floats, arrow: Arrow | None = None) -> "Evaluation":
         """Less half the sum of `precision` times theta squared."""
         if not precision.any():
             return self
-        pull = precision * theta
-        information = None if self.information is None else self.information + np.diag(precision)
+        pull, information = precision * theta, self.information
+        if information is not None:
+            information = (arrow or Arrow(len(precision))).plus_diagonal(information, precision)
         return Evaluation(self.value - np.sum(pull * theta, axis=1) / 2, self.gradient - pull, information)
 
 

@@ -27,7 +27,10 @@ class Climbers(NamedTuple):
     trial: Floats
     """Where each is to be evaluated next."""
     factor: Floats
-    """The Cholesky factor of the base metric."""
+    """The Cholesky factor of the base metric, held as that is: [P, width] in the shape of an arrow."""
+    blocks: Integers
+    border: Integers
+    """The places of the arrow."""
     moves: Floats
     changes: Floats
     """A ring of recent moves and the falls in gradient they caused, scaled to an inner product of 1."""
@@ -39,14 +42,18 @@ class Climbers(NamedTuple):
     """The expected gain below which a climber has converged, or 0 to have it follow the value."""
 
     @classmethod
-    def at(cls, starts: Floats, memory: int, tolerance: float = 0.0) -> Self:
+    def at(cls, starts: Floats, memory: int, tolerance: float = 0.0, blocks: Integers | None = None) -> Self:
         n, size = starts.shape
+        blocks = np.empty((0, 0), dtype=np.int64) if blocks is None else blocks
+        border = np.flatnonzero(np.bincount(blocks[blocks >= 0], minlength=size) == 0)
         n_moves, failures, status = np.zeros((3, n), dtype=np.int64)
         moves, changes = np.empty((2, n, memory, size))
         position = starts.copy(), np.full(n, -np.inf), np.zeros((n, size)), starts.copy()
         return cls(
             *position,
-            np.empty((n, size, size)),
+            np.empty((n, size, blocks.shape[1] + len(border))),
+            blocks,
+            border,
             moves,
             changes,
             n_moves,
@@ -77,7 +84,7 @@ def advance(climbers: Climbers, active: Integers, value: Floats, gradient: Float
         if finite and gain >= 1e-4 * slope - 0.1 * tolerance:
             _accept(climbers, b, step, value[a], gradient[a])
             if len(information):
-                _factorise(information[a], gradient[a], climbers.factor[b])
+                _factorise(climbers, b, information[a], gradient[a])
             _propose(climbers, b, step, tolerance)
         else:
             climbers.failures[b] += 1
@@ -119,12 +126,7 @@ def _accept(climbers: Climbers, b: int, step: Floats, value: float, gradient: Fl
 
 @part
 def _propose(climbers: Climbers, b: int, step: Floats, tolerance: float) -> None:
-    gradient, factor, moves, changes = (
-        climbers.gradient[b],
-        climbers.factor[b],
-        climbers.moves[b],
-        climbers.changes[b],
-    )
+    gradient, moves, changes = climbers.gradient[b], climbers.moves[b], climbers.changes[b]
     n_moves, memory = climbers.n_moves[b], len(moves)
     shares = np.empty(min(n_moves, memory))
     for i in range(len(step)):
@@ -133,7 +135,7 @@ def _propose(climbers: Climbers, b: int, step: Floats, tolerance: float) -> None
         slot = (n_moves - 1 - k) % memory
         shares[k] = _dot(moves[slot], step)
         _add_multiple(step, -shares[k], changes[slot])
-    _solve(factor, step)
+    _solve(climbers, b, step)
     for k in range(len(shares) - 1, -1, -1):
         slot = (n_moves - 1 - k) % memory
         _add_multiple(step, shares[k] - _dot(changes[slot], step), moves[slot])
@@ -145,7 +147,7 @@ def _propose(climbers: Climbers, b: int, step: Floats, tolerance: float) -> None
         climbers.trial[b, i], step[i] = climbers.theta[b, i] + length * step[i], gradient[i]
     if expected < tolerance:
         # The gradient test proper does not rely on the remembered moves.
-        _solve(factor, step)
+        _solve(climbers, b, step)
         if _dot(gradient, step) < 100 * tolerance:
             climbers.status[b] = CONVERGED
         else:
@@ -153,27 +155,56 @@ def _propose(climbers: Climbers, b: int, step: Floats, tolerance: float) -> None
 
 
 @part
-def _factorise(information: Floats, gradient: Floats, factor: Floats) -> None:
-    """Cholesky, with a floor on the diagonal that keeps the base step of each coordinate within bounds."""
-    for i in range(len(factor)):
-        least, ridge = abs(gradient[i]) / _LONGEST_STEP, 1e-10 * information[i, i] + _RIDGE
-        # A row's leading zeros stay zeros, so blocks on the diagonal cost only their own size.
-        first = 0
-        while first < i and information[i, first] == 0:
-            factor[i, first] = 0.0
-            first += 1
-        for j in range(first, i):
-            factor[i, j] = (information[i, j] - _dot(factor[i, first:j], factor[j, first:j])) / factor[j, j]
-        factor[i, i] = np.sqrt(max(information[i, i] - _dot(factor[i, :i], factor[i, :i]), least) + ridge)
+def _factorise(climbers: Climbers, b: int, information: Floats, gradient: Floats) -> None:
+    """Cholesky, blocks first, with a floor on the diagonal that keeps each coordinate's base step within bounds."""
+    factor, depth = climbers.factor[b], climbers.blocks.shape[1]
+    for place in range(len(factor)):
+        for column in range(factor.shape[1]):
+            factor[place, column] = information[place, column]
+    for block in range(len(climbers.blocks) + 1):
+        first, last = (0, depth) if block < len(climbers.blocks) else (depth, factor.shape[1])
+        for column in range(first, last):
+            place = _place(climbers, block, column)
+            if place < 0:
+                continue
+            row, least = factor[place], abs(gradient[place]) / _LONGEST_STEP
+            row[column] = np.sqrt(max(row[column], least) + 1e-10 * information[place, column] + _RIDGE)
+            # A row's last zeros stay zeros, so the parameters of one state cost only their own number.
+            stop = len(row)
+            while row[stop - 1] == 0:
+                stop -= 1
+            for later in range(column + 1, stop):
+                row[later] /= row[column]
+            for later in range(column + 1, stop):
+                _add_multiple(factor[_place(climbers, block, later), later:stop], -row[later], row[later:stop])
 
 
 @part
-def _solve(factor: Floats, vector: Floats) -> None:
-    for i in range(len(vector)):
-        vector[i] = (vector[i] - _dot(factor[i, :i], vector[:i])) / factor[i, i]
-    for i in range(len(vector) - 1, -1, -1):
-        vector[i] /= factor[i, i]
-        _add_multiple(vector[:i], -vector[i], factor[i, :i])
+def _place(climbers: Climbers, block: int, column: int) -> int:
+    depth = climbers.blocks.shape[1]
+    return int(climbers.blocks[block, column] if column < depth else climbers.border[column - depth])
+
+
+@part
+def _solve(climbers: Climbers, b: int, vector: Floats) -> None:
+    """`part` holds the vector as a row of the factor does: at one block's places, and then at the border's."""
+    factor, blocks, border = climbers.factor[b], climbers.blocks, climbers.border
+    depth, part = blocks.shape[1], np.zeros(factor.shape[1])
+    for block in range(len(blocks) + 1):
+        first, stop = (0, depth) if block < len(blocks) else (depth, len(part))
+        for column in range(first, stop):
+            place = _place(climbers, block, column)
+            if place >= 0:
+                vector[place] = (vector[place] + part[column]) / factor[place, column]
+                _add_multiple(part[column + 1 :], -vector[place], factor[place, column + 1 :])
+            part[column] = 0.0
+    for block in range(len(blocks), -1, -1):
+        first, stop = (0, depth) if block < len(blocks) else (depth, depth + len(border))
+        for column in range(stop - 1, first - 1, -1):
+            place = _place(climbers, block, column)
+            if place >= 0:
+                rest = _dot(factor[place, column + 1 :], part[column + 1 :])
+                vector[place] = part[column] = (vector[place] - rest) / factor[place, column]
 
 
 @part

@@ -65,6 +65,31 @@ def sum_by_group(values: Floats, group_of_row: Integers, n_groups: int) -> Float
 
 
 @kernel
+def add_level_grams(
+    weights: Floats, basis: Floats, shared: Integers, index: Integers, column: Integers, depth: int, total: Floats
+) -> None:
+    """Add to matrices [B, P, width] in the shape of an arrow all that `weights` [B, G, K, K, U] say of random effects.
+
+    The basis has the columns `shared`, then the value of each random effect, then which column that is on each row.
+    `index` [G, K, C] has each column's place, or -1. Places whose `column` is below `depth` lie in blocks.
+    """
+    n_batch, n_states, n_parameters, _, n_rows = weights.shape
+    n_shared, n_random = len(shared), (len(basis) - len(shared)) // 2
+    for each in range(n_batch * n_states * n_parameters**2):
+        b, g = divmod(each // n_parameters**2, n_states)
+        k, m = divmod(each % n_parameters**2, n_parameters)
+        for u in range(n_rows):
+            for r in range(n_shared, n_shared + n_random):
+                place, weight = index[g, k, int(basis[r + n_random, u])], weights[b, g, k, m, u] * basis[r, u]
+                for c in range(n_shared + n_random if place >= 0 else 0):
+                    other = index[g, m, shared[c] if c < n_shared else int(basis[c + n_random, u])]
+                    if other >= 0 and (column[place] < depth or column[other] >= depth):
+                        total[b, place, column[other]] += weight * basis[c, u]
+                    if other >= 0 and c < n_shared and column[place] >= depth:
+                        total[b, other, column[place]] += weight * basis[c, u]
+
+
+@kernel
 def add_squared_change(values: Floats, centre: Floats, total: Floats) -> None:
     """total += (values - centre)², in one pass over memory."""
     for i in range(len(total)):

@@ -60,7 +60,7 @@ class Likelihood:
             return _combine(parts, sum)
         theta, curvature = request
         gradient = np.zeros(theta.shape)
-        information = np.zeros((*theta.shape, theta.shape[1])) if curvature else None
+        information = np.zeros((*theta.shape, self.structure.arrow.width)) if curvature else None
         with np.errstate(all="ignore"), reusing_memory():
             density, parameters = self._log_density(theta)
             value, smoothed = self._chain.smooth(theta, density, Derivatives(gradient, information))

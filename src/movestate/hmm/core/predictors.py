@@ -10,49 +10,22 @@ from movestate.common.arrays import Floats, Integers
 from movestate.common.memory import temporary
 from movestate.formula import Design
 from movestate.formula.design import Penalty
+from movestate.hmm.core.places import Places, as_rows
 from movestate.hmm.spec.settings import Rule
-from movestate.kernels.products import add_product, inner_products, weighted_grams
+from movestate.inference.arrows import Arrow
+from movestate.kernels.products import add_product
 
-
-class Places:
-    """The way between theta and coefficients [G, K, C], several of which may share one place."""
-
-    def __init__(self, index: Integers, units: Floats, span: slice) -> None:
-        """`index` has each coefficient's place in theta, or -1."""
-        free, self.span = index >= 0, span
-        self.flat, self.places = np.flatnonzero(free), index[free]
-        self.is_shared = span.stop - span.start < len(self.places)
-        self.scale = np.broadcast_to(units[:, None], free.shape)[free]
-        both = free[:, :, None, :, None] & free[:, None, :, None, :]
-        self._pairs = np.flatnonzero(both)
-        state, first, second, c, d = np.unravel_index(self._pairs, both.shape)
-        self._pair_places: Any = slice(None), index[state, first, c], index[state, second, d]
-        self._pair_scale = units[first] * units[second]
-
-    def add_gradient(self, scores: Floats, basis: Floats, gradient: Floats) -> None:
-        totals = scores if basis.size == 1 else inner_products(as_rows(scores), basis)
-        gradient[:, self.span] = self.summed(totals.reshape(len(gradient), -1)[:, self.flat] * self.scale)
-
-    def add_information(self, weights: Floats, basis: Floats, information: Floats) -> None:
-        grams = weights if basis.size == 1 else weighted_grams(as_rows(weights), basis)
-        entries = grams.reshape(len(information), -1)[:, self._pairs] * self._pair_scale
-        if self.is_shared:
-            np.add.at(information, self._pair_places, entries)
-        else:
-            information[self._pair_places] = entries
-
-    def summed(self, values: Floats) -> Floats:
-        """From a value for each free coefficient to one for each place in theta."""
-        if not self.is_shared:
-            return values
-        return np.asarray(values @ (self.places[:, None] == np.arange(self.span.start, self.span.stop)))
+__all__ = ["Predictors", "as_rows", "distinct_rows"]
 
 
 class Predictors:
     """K parameters on their link scale for each of G states, each with its own formula.
 
-    The formulas' columns are stacked into one basis of C columns, the first being the intercept, so the
-    coefficients form an array [G, K, C]. Those that are `free` are a run of theta that begins at `start`.
+    The formulas' coefficients are stacked, the first being the intercept, so they form an array [G, K, C]. Those that
+    are `free` are a run of theta that begins at `start`.
+
+    A basis has a row for each of the C that all groups share. Each random effect adds one for its value, and at the
+    end one that says which of the C it multiplies.
     """
 
     def __init__(
@@ -68,7 +41,16 @@ class Predictors:
         self.columns = [
             [np.r_[0, firsts.get(_key(d), 0) + np.arange(len(d.names) - 1)] for d in row] for row in self.designs
         ]
-        """Where each parameter's own columns lie in the basis."""
+        """Where each parameter's own coefficients lie among the C."""
+        self._effects = [
+            (design, effect, firsts[key] - 1 + effect.columns.start)
+            for key, design in self._distinct.items()
+            for effect in design.random
+        ]
+        is_shared = np.ones(width, dtype=bool)
+        for _, effect, first in self._effects:
+            is_shared[first : first + len(effect.levels)] = False
+        self.shared_columns = np.flatnonzero(is_shared)
         self.covariates = list(dict.fromkeys(c for design in self._distinct.values() for c in design.formula.columns))
         self.fixed = np.zeros((len(rules), len(units), width))
         self._leader = np.empty(self.fixed.shape[:2], dtype=int)
@@ -90,10 +72,12 @@ class Predictors:
         """Each coefficient's place in theta, or -1."""
         self.index[self.free] = start + places
         self.units = np.asarray(units, dtype=float)
-        self._places = Places(self.index, self.units, self.span)
+        self._places = Places(self.index, self.units, self.span, self.shared_columns)
+        self.arrow = Arrow(self.span.stop)
+        """The shape of the information, which the whole model decides."""
 
     def distinct_rows(self, covariates: pd.DataFrame) -> tuple[Floats, Integers]:
-        """The basis [C, U] at each distinct row of the covariates, and which of them each row has."""
+        """The basis at each distinct row of the covariates, and which of them each row has."""
         if not self.covariates:
             return np.ones((1, 1)), np.zeros(len(covariates), dtype=np.int32)
         distinct, index = distinct_rows(covariates, self.covariates)
@@ -102,8 +86,31 @@ class Predictors:
     def basis(self, covariates: Any) -> Floats:
         """From a data frame, or a dict of arrays."""
         n_rows = len(covariates if isinstance(covariates, pd.DataFrame) else next(iter(covariates.values())))
-        parts = [design.matrix(covariates).T[1:] for design in self._distinct.values()]
-        return np.ascontiguousarray(np.concatenate([np.ones((1, n_rows)), *parts]))
+        matrices = {key: design.matrix(covariates).T for key, design in self._distinct.items()}
+        shared = [
+            np.delete(matrices[key], [0, *(design.column_of[effect.columns.start] for effect in design.random)], axis=0)
+            for key, design in self._distinct.items()
+        ]
+        values, chosen = [], []
+        for design, effect, first in self._effects:
+            levels = design.levels(effect, covariates)
+            # A group that the fit never saw gets the population's mean, an effect of 0.
+            values.append(matrices[_key(design)][design.column_of[effect.columns.start]] * (levels >= 0))
+            chosen.append(first + np.maximum(levels, 0))
+        return np.ascontiguousarray(np.vstack([np.ones(n_rows), *shared, *values, *chosen]))
+
+    def probes(self, k: int, typical: Floats) -> Floats:
+        """A basis with one parameter's own columns at 0, then each of them at 1, then each at -1."""
+        own, n_shared = self.columns[0][k][1:], len(self.shared_columns)
+        probes, rows = np.repeat(typical, 1 + 2 * len(own), axis=1), np.searchsorted(self.shared_columns, own)
+        at = 1 + np.arange(2 * len(own)).reshape(2, -1)
+        for row, (_, effect, first) in enumerate(self._effects, n_shared):
+            is_level = (first <= own) & (own < first + len(effect.levels))
+            rows[is_level], probes[row + len(self._effects), at[:, is_level]] = row, own[is_level]
+        probes[np.unique(rows)] = 0
+        # A pull on the mean direction shows only across the heading.
+        probes[rows, at] = np.array([[1], [-1]]) * (1j if self.designs[0][k].formula.steers else 1)
+        return probes
 
     def coefficients(self, theta: Floats) -> Floats:
         """[B, G, K, C]"""
@@ -127,7 +134,9 @@ class Predictors:
         if basis.size == 1:
             return coefficients
         values = temporary((*coefficients.shape[:-1], basis.shape[1]), 0)
-        add_product(as_rows(coefficients), basis, as_rows(values))
+        add_product(as_rows(coefficients[..., self.shared_columns]), basis[: len(self.shared_columns)], as_rows(values))
+        for value, chosen in self._places.random_rows(basis):
+            values += np.take(coefficients, chosen, axis=-1) * value
         return values
 
     def add_gradient(self, scores: Floats, basis: Floats, gradient: Floats) -> None:
@@ -136,7 +145,7 @@ class Predictors:
 
     def add_information(self, weights: Floats, basis: Floats, information: Floats) -> None:
         """`weights` [B, G, K, K, U] are the information on `values`."""
-        self._places.add_information(weights, basis, information)
+        self._places.add_information(weights, basis, self.arrow, information)
 
     def add_derivatives(
         self, theta: Floats, scores: Floats, weights: Any, basis: Floats, gradient: Floats, information: Any
@@ -190,11 +199,10 @@ def distinct_rows(covariates: pd.DataFrame, columns: list[str]) -> tuple[pd.Data
     """The rows that differ in these columns, and which of them each row is like."""
     if not columns:
         return covariates.iloc[:1], np.zeros(len(covariates), dtype=np.int32)
-    grouped = covariates.reset_index(drop=True).groupby(columns, sort=False, observed=True, dropna=False)
-    index = grouped.ngroup().to_numpy(np.int32, copy=True)
-    return covariates.iloc[np.flatnonzero(np.diff(np.maximum.accumulate(index), prepend=-1))], index
-
-
-def as_rows(array: Floats) -> Floats:
-    """All axes but the last as one, which is the shape that the product kernels take."""
-    return np.ascontiguousarray(array).reshape(-1, array.shape[-1])
+    index = np.zeros(len(covariates), dtype=np.int64)
+    for place, column in enumerate(columns):
+        codes, seen = pd.factorize(covariates[column], use_na_sentinel=False)
+        index = pd.factorize(index * len(seen) + codes)[0] if place else codes
+        if len(seen) == len(covariates):
+            return covariates, index.astype(np.int32)
+    return covariates.iloc[np.flatnonzero(np.diff(np.maximum.accumulate(index), prepend=-1))], index.astype(np.int32)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from movestate.common.arrays import Booleans, Floats, Integers
-from movestate.hmm.core.predictors import Places, Predictors
+from movestate.hmm.core.places import Places
+from movestate.hmm.core.predictors import Predictors
 
 
 class SteeredPredictors(Predictors):
@@ -31,16 +32,20 @@ class SteeredPredictors(Predictors):
         states, means = np.nonzero(self._steers)
         slopes = np.ones((*scores.shape[:2], scores.shape[2] + 1, scores.shape[3]))
         slopes[:, states, means], slopes[:, states, -1] = -across / square, along / square
-        order, stacked = np.r_[: scores.shape[2], means[0]], np.vstack([basis.real, basis.imag[self._pulls]])
+        order, n_shared = np.r_[: scores.shape[2], means[0]], len(self.shared_columns)
+        stacked = np.vstack([basis.real[:n_shared], self._across(basis), basis.real[n_shared:]])
         self._extended.add_gradient(scores[:, :, order] * slopes, stacked, gradient)
         if information is not None:
             weights = weights[:, :, order][:, :, :, order] * slopes[:, :, None] * slopes[:, :, :, None]
-            self._extended.add_information(weights, stacked, information)
+            self._extended.add_information(weights, stacked, self.arrow, information)
 
     def _parts(self, theta: Floats, basis: Any) -> tuple[Floats, Floats]:
         """The linear predictors, which for a steered mean are its pulls along the heading; and those across it."""
-        across = self.coefficients(theta)[:, self._steers][..., self._pulls] @ basis.imag[self._pulls]
+        across = self.coefficients(theta)[:, self._steers][..., self._pulls] @ self._across(basis)
         return super().values(theta, np.ascontiguousarray(basis.real)), across
+
+    def _across(self, basis: Any) -> Floats:
+        return np.asarray(basis.imag[np.searchsorted(self.shared_columns, self._pulls)])
 
     @cached_property
     def _steers(self) -> Booleans:
@@ -54,4 +59,5 @@ class SteeredPredictors(Predictors):
     def _extended(self) -> Places:
         index = np.pad(self.index, [(0, 0), (0, 1), (0, len(self._pulls))], constant_values=-1)
         index[self._steers.any(axis=1), -1, -len(self._pulls) :] = self.index[self._steers][:, self._pulls]
-        return Places(index, np.r_[self.units, 1], self.span)
+        shared_columns = np.r_[self.shared_columns, self.free.shape[-1] + np.arange(len(self._pulls))]
+        return Places(index, np.r_[self.units, 1], self.span, shared_columns)

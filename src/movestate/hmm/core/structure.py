@@ -14,6 +14,7 @@ from movestate.families import ANGLE, Bernoulli, Categorical, Family
 from movestate.families.links import wrap
 from movestate.formula import Design, typical_values
 from movestate.formula.design import Penalty
+from movestate.hmm.core.blocks import Blocks, arrow_of, learn_blocks
 from movestate.hmm.core.chain import MarkovChain
 from movestate.hmm.core.continuous_time import ContinuousChain
 from movestate.hmm.core.emissions import Emission
@@ -28,6 +29,8 @@ from movestate.hmm.spec.model import Specification
 from movestate.inference.estimates import Label
 
 MAX_COEFFICIENTS = 3000
+"""That can act on one series, or on the series that random effects join."""
+_MAX_ENTRIES = 30_000_000
 
 
 class Learnt(NamedTuple):
@@ -43,6 +46,7 @@ class Learnt(NamedTuple):
     pinned: list[int]
     """States, from 0, that are known on some row."""
     scales: Scales = Scales()
+    blocks: Blocks = {}  # noqa: RUF012
 
 
 class PenalisedTerm(NamedTuple):
@@ -74,8 +78,15 @@ class Structure:
         self.inner_shares: Floats | None = None
         """Where covariates drive the moves between grouped states: each state's share of the fitted rows."""
         self.size: int = self.chain.stop
-        if self.size > MAX_COEFFICIENTS:
-            raise ModelError(f"The model has {self.size:,} coefficients; the limit is {MAX_COEFFICIENTS:,}.")
+        self.arrow = arrow_of(self.size, self._effects_in_blocks())
+        for predictors in (self.chain.initial, *(predictors for predictors, _ in self.blocks)):
+            predictors.arrow = self.arrow
+        if (width := self.arrow.width) > MAX_COEFFICIENTS:
+            counted = f"{width:,} coefficients" + " that act together" * (width < self.size)
+            raise ModelError(f"The model has {counted}; the limit is {MAX_COEFFICIENTS:,}.")
+        if self.size * width > _MAX_ENTRIES:
+            limit = f"with {width:,} that act together, the limit is {_MAX_ENTRIES // width:,}"
+            raise ModelError(f"The model has {self.size:,} coefficients; {limit}.")
 
     @classmethod
     def learn(cls, model: Specification, table: Table) -> tuple[Self, Series]:
@@ -91,7 +102,9 @@ class Structure:
         if model.time == "continuous":
             scales = Scales(usual_gap(series), pd.api.types.is_datetime64_any_dtype(table.frame["time"]))
             clocks = {column: _for_usual_gap(clock, series, column) for column, clock in clocks.items()}
-        return cls(model, Learnt(families, designs, typical, clocks, pinned, scales)), series
+        has_effects = any(design.random for design in designs.values())
+        blocks = learn_blocks(designs.values(), series.covariates, series.segment_of_row) if has_effects else {}
+        return cls(model, Learnt(families, designs, typical, clocks, pinned, scales, blocks)), series
 
     def resized(self, n_states: int) -> "Structure":
         return Structure(self.model.resized(n_states), self.learnt)
@@ -117,7 +130,7 @@ class Structure:
         return [row for block in blocks for row in block.intercept_sets()] + self.chain.odds()
 
     def typical_basis(self, predictors: Predictors) -> Floats:
-        """The basis [C, 1] at typical covariates, for an average member of any random group."""
+        """The basis at typical covariates, for an average member of any random group."""
         return predictors.basis(self.typical_row) if predictors.covariates else np.ones((1, 1))
 
     def typical_parameters(self, emission: Emission, theta: Floats) -> list[Floats]:
@@ -171,6 +184,14 @@ class Structure:
     @cached_property
     def typical_row(self) -> pd.DataFrame:
         return pd.DataFrame([self.learnt.typical])
+
+    def _effects_in_blocks(self) -> list[tuple[Integers, list[int]]]:
+        return [
+            (places, [numbers[level] for level in effect.levels])
+            for predictors, _ in (self.blocks if self.learnt.blocks else ())
+            for g, k, effect, places in predictors.penalties()
+            if effect.levels and (numbers := self.learnt.blocks.get(predictors.designs[g][k].grouping(effect)))
+        ]
 
     def _design(self, text: str) -> Design:
         return self.learnt.designs.get(text, _INTERCEPT_ONLY)

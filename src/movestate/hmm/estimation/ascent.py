@@ -1,5 +1,6 @@
 """Climbing the likelihood of an HMM, in coordinates that suit its probabilities."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from movestate.common.arrays import Floats
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.core.structure import Structure
 from movestate.inference import climbing
-from movestate.inference.climbing import Ends, climb
+from movestate.inference.climbing import Ends
 from movestate.inference.objective import Evaluation
 
 _CONTENDING = 0.5
@@ -28,12 +29,13 @@ class Penalised(NamedTuple):
     precision: Floats
 
     def __call__(self, theta: Floats, information: bool = False) -> Evaluation:
-        return self.likelihood(theta, information).penalised(theta, self.precision)
+        return self.likelihood(theta, information).penalised(theta, self.precision, self.likelihood.structure.arrow)
 
 
 def maximise(objective: Penalised, starts: Floats) -> Ends:
     """Take each of the starts [B, P] to a maximum. One at which the objective is not finite ends at -inf."""
     roots = Roots(objective.likelihood.structure)
+    climb = partial(climbing.climb, blocks=roots.arrow.blocks)
     ends = climb(lambda points, _, information: roots.evaluate(objective, points, information), roots.of(starts))
     theta, value, converged = roots.theta(ends.theta), ends.value, ends.converged
     # Where no animal ever leaves a state, a stationary start hangs on ratios of vanishing probabilities.
@@ -59,7 +61,7 @@ class Roots:
 
     def __init__(self, structure: Structure) -> None:
         sizes = np.array([len(places) for places in structure.odds], dtype=int)
-        self.size = structure.size
+        self.size, self.arrow = structure.size, structure.arrow.extended(len(sizes))
         self.places = np.concatenate([sizes[:0], *structure.odds])
         self.references = self.size + np.arange(len(sizes))
         self.own_reference = np.repeat(self.references, sizes)
@@ -96,12 +98,13 @@ class Roots:
         # On a sphere of roots, n trials hold the information 4n in every direction.
         totals = self._sum(squares[:, self.places]) + squares[:, self.references]
         shares = squares[:, self.places] / totals[:, self.own_reference - self.size]
-        trials = self._sum(metric[:, self.places, self.places]) / self._sum(shares * (1 - shares) + 1e-16)
-        metric[:, self.places] = 0
-        metric[:, :, self.places] = 0
-        extended = np.zeros((*points.shape, points.shape[1]))
-        extended[:, : self.size, : self.size] = metric
-        extended[:, self.members, self.members] = (4 * trials / totals)[:, self.set_of_member]
+        column = self.arrow.column
+        trials = self._sum(metric[:, self.places, column[self.places]]) / self._sum(shares * (1 - shares) + 1e-16)
+        extended = np.zeros((*points.shape, self.arrow.width))
+        extended[:, : self.size, : metric.shape[2]] = metric
+        extended[:, self.places] = 0
+        extended[:, :, column[self.places]] = 0
+        extended[:, self.members, column[self.members]] = (4 * trials / totals)[:, self.set_of_member]
         return Evaluation(value, gradient, extended)
 
     def _sum(self, values: Floats) -> Floats:

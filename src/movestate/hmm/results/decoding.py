@@ -11,6 +11,7 @@ from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import MovestateError
 from movestate.common.memory import reusing_memory
 from movestate.families import LOGIT
+from movestate.hmm.core.blocks import blocks_that_meet
 from movestate.hmm.core.likelihood import BATCH_ROWS, Likelihood
 from movestate.hmm.data.table import KEYS, Table
 from movestate.inference.intervals import Intervals, Quantities
@@ -51,6 +52,9 @@ class Decoding:
             raise MovestateError(f"rows must be a slice, positions or a mask of the table's rows: {error}") from error
         self.odds = StateOdds(self.likelihood, np.ascontiguousarray(self.rows), self.past_only)
         self.quantities = Quantities(self.odds, LOGIT, max(1, BATCH_ROWS // 4 // len(self.table)))
+        if blocks := self.likelihood.structure.learnt.blocks:
+            series = self.likelihood.series
+            self.quantities.meeting = blocks_that_meet(blocks, series.covariates, series.segment_of_row)
 
     def frame(self, theta: Floats, states: list[int], intervals: Intervals | None) -> pd.DataFrame:
         n_states = self.likelihood.structure.n_behaviours

@@ -12,7 +12,6 @@ from movestate.families import ANGLE, IDENTITY, LOGIT, Link
 from movestate.families.links import wrap
 from movestate.formula import Design
 from movestate.hmm.core.chain import MarkovChain
-from movestate.hmm.core.predictors import Predictors
 from movestate.hmm.core.process import logits_of
 from movestate.hmm.core.structure import Structure
 from movestate.hmm.results.grouping import Grouping
@@ -130,7 +129,7 @@ def _coefficients(typical: Predictions, theta: Floats) -> Coefficients:
     """In the user's units."""
     find = _grouped_coefficients if typical.structure.is_grouped else _own_coefficients
     for label, design, coefficients in find(typical, theta):
-        converted = coefficients @ design.to_user_units.T
+        converted = design.in_user_units(coefficients)
         converted[:, 0] += typical.structure.chain.intercept_shift * bool(label.to_state)
         yield label, design, converted
 
@@ -147,14 +146,14 @@ def _grouped_coefficients(typical: Predictions, theta: Floats) -> Coefficients:
     """A behaviour's parameter is not quite linear. Its slopes are taken over a standard deviation on each side."""
     structure, chain = typical.structure, typical.structure.chain
     assert isinstance(chain, MarkovChain)
-    of_moves = _probes(chain.transitions, 0, structure.typical_basis(chain.transitions))
+    of_moves = chain.transitions.probes(0, structure.typical_basis(chain.transitions))
     occupancy = stationary_distributions(chain.matrices(theta, of_moves), np.arange(of_moves.shape[1]))
     for place, emission in enumerate(typical.emissions):
         for k, (design, link) in enumerate(zip(emission.predictors.designs[0], emission.links, strict=True)):
             # A covariate of the moves also changes the mixture, which can be followed only along the same design.
             shifts = not set(design.formula.columns).isdisjoint(chain.covariates)
             if design.formula.terms and (not shifts or design is chain.transitions.designs[0][0]):
-                probes = _probes(emission.predictors, k, typical.bases[place])
+                probes = emission.predictors.probes(k, typical.bases[place])
                 bases = [np.repeat(basis, probes.shape[1], axis=1) for basis in typical.bases]
                 bases[place] = probes
                 linked = link.forward(typical.parameters(theta, bases, occupancy if shifts else None)[place][k])
@@ -170,16 +169,6 @@ def _grouped_coefficients(typical: Predictions, theta: Floats) -> Coefficients:
         )
         for i, j in np.argwhere(~np.eye(structure.n_behaviours, dtype=bool)).tolist():
             yield Label("transition", "", i + 1, j + 1), chain.transitions.designs[0][0], _slopes(linked[..., i, j])
-
-
-def _probes(predictors: Predictors, k: int, typical: Floats) -> Floats:
-    """A basis with one parameter's own columns at 0, then each of them at 1, then each at -1."""
-    own = predictors.columns[0][k][1:]
-    probes = np.repeat(typical, 1 + 2 * len(own), axis=1)
-    probes[own] = np.c_[np.zeros(len(own)), np.eye(len(own)), -np.eye(len(own))]
-    # A pull on the mean direction shows only across the heading.
-    probes[own] *= 1j if predictors.designs[0][k].formula.steers else 1
-    return probes
 
 
 def _slopes(linked: Floats) -> Floats:

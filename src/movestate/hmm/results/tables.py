@@ -1,6 +1,7 @@
 """The tables that a fit gives about its parameters."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,8 +14,9 @@ from movestate.common.errors import DataError, MovestateError
 from movestate.families import IDENTITY, LOG, LOGIT
 from movestate.formula.bases import level_names
 from movestate.formula.expressions import lag_of
+from movestate.hmm.core.blocks import blocks_that_meet
 from movestate.hmm.core.structure import Structure
-from movestate.hmm.estimation.penalties import Quadratic
+from movestate.hmm.estimation.quadratic import Quadratic
 from movestate.hmm.results import quantities
 from movestate.inference.estimates import interval_table, labelled
 from movestate.inference.intervals import BOUNDARY, NOTES, REGULAR, Intervals, Quantities
@@ -34,9 +36,10 @@ def prediction_table(structure: Structure, theta: Floats, covariates: Any, estim
         raise DataError(f"The model does not use {column!r}. Its covariates are: {', '.join(typical) or 'none'}.")
     _check_groups(structure, asked)
     rows = asked.assign(**{column: value for column, value in typical.items() if column not in asked})
-    table = _without_long_run(
-        structure, interval_table(quantities.Predictions(structure, rows, periodic=True), theta, estimate)
-    )
+    meeting = blocks_that_meet(structure.learnt.blocks, rows, np.arange(len(rows)))
+    entries = quantities.Predictions(structure, rows, periodic=True)
+    table = interval_table(entries, theta, lambda wanted: estimate(replace(wanted, meeting=meeting)))
+    table = _without_long_run(structure, table)
     return side_by_side(asked.iloc[np.arange(len(table)) % len(asked)], table.drop(columns="term"))
 
 

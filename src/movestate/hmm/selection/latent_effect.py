@@ -40,7 +40,7 @@ class LatentEffectFit(NamedTuple):
 def fit_latent_effect(fit: Fit, series: Series) -> LatentEffectFit:
     """Climb from the plain fit, on these rows."""
     objective = LatentEffectLikelihood(fit, series)
-    climbers, values = Climbers.at(objective.start()[None], 20), list[float]()
+    climbers, values = Climbers.at(objective.start()[None], 20, blocks=objective.arrow.blocks), list[float]()
     active: Integers = np.arange(1)
     while len(active) and len(values) < _MAX_ROUNDS:
         check_interrupt()
@@ -69,10 +69,7 @@ class LatentEffectLikelihood:
         intercepts = np.concatenate([emission.predictors.index[..., 0].ravel() for emission in structure.emissions])
         self.sloped = intercepts[intercepts >= 0]
         self.precision = np.r_[fit.solution.precision, np.zeros(len(self.sloped) + 1)]
-        identity = np.eye(structure.size)
-        moved = np.c_[identity[:, self.sloped], np.zeros(structure.size)]
-        self.by_level = np.array([np.c_[identity, level * moved] for level in LEVELS])
-        """[K, P, size of a point]: from a point to the theta of each level."""
+        self.arrow = structure.arrow.extended(len(self.sloped) + 1)
 
     def start(self) -> Floats:
         """The first parameter of each state varies by a share of what one row tells of it."""
@@ -80,7 +77,7 @@ class LatentEffectLikelihood:
         point = np.r_[self.fit.solution.theta, np.zeros(len(self.sloped)), _START_PERSISTENCE]
         for places in structure.odds:
             point[places] = np.clip(point[places], -_LARGEST_LOGIT, _LARGEST_LOGIT)
-        information = self(point).information[0, self.sloped][:, self.sloped]
+        information = self(point).information[0, self.sloped][:, self.arrow.column[self.sloped]]
         rows = np.maximum(self.rows_of_state, 1)
         leading = max(structure.emissions, key=lambda emission: bool(emission.predictors.free.any()))
         for state, places in enumerate(leading.predictors.index[..., 0]):
@@ -91,7 +88,8 @@ class LatentEffectLikelihood:
 
     @np.errstate(all="ignore")
     def __call__(self, point: Floats) -> Evaluation:
-        thetas, chain, persistence = self.by_level @ point, self.chain, expit(point[-1])
+        arrow, chain, persistence = self.fit.solution.structure.arrow, self.chain, expit(point[-1])
+        thetas = point[: arrow.size] + np.outer(LEVELS, np.bincount(self.sloped, point[arrow.size : -1], arrow.size))
         density = np.zeros((N_LEVELS, self.fit.n_states, len(self.series)))
         parameters = [terms.emission.parameters(thetas, terms.basis) for terms in self.emissions]
         for terms, own in zip(self.emissions, parameters, strict=True):
@@ -104,7 +102,7 @@ class LatentEffectLikelihood:
         )
         self.rows_of_state = smoothed.sum(axis=(0, 2))
 
-        gradients, informations = np.zeros(thetas.shape), np.zeros((*thetas.shape, thetas.shape[1]))
+        gradients, informations = np.zeros(thetas.shape), np.zeros((*thetas.shape, arrow.width))
         start_slopes = np.zeros(initial.shape)
         np.add.at(start_slopes[0], chain.initial_of_segment, segment_slopes)
         chain.add_derivatives(
@@ -112,8 +110,12 @@ class LatentEffectLikelihood:
         )
         for terms, own in zip(self.emissions, parameters, strict=True):
             terms.add_derivatives(thetas, own, smoothed, gradients, informations)
-        gradient = np.einsum("kp,kpq->q", gradients, self.by_level) - self.precision * point
-        information = (self.by_level.mT @ informations @ self.by_level).sum(axis=0) + np.diag(self.precision)
+        gradient = np.r_[gradients.sum(axis=0), LEVELS @ gradients[:, self.sloped], 0] - self.precision * point
+        information, of_slopes = np.zeros((len(point), self.arrow.width)), informations[..., arrow.column[self.sloped]]
+        information[: arrow.size, :-1] = np.c_[informations.sum(axis=0), cross := np.tensordot(LEVELS, of_slopes, 1)]
+        among_slopes = np.tensordot(LEVELS**2, of_slopes[:, self.sloped], 1)
+        information[arrow.size : -1, arrow.depth : -1] = np.c_[cross[arrow.border].T, among_slopes]
+        information = self.arrow.plus_diagonal(information, self.precision)
         change = (level_matrix(expit(point[-1] + 1e-6)) - moves) / 1e-6
         gradient[-1], information[-1, -1] = np.sum(move_slopes * change), np.sum(move_slopes * change**2 / moves)
         value += log_factor - self.precision @ point**2 / 2

@@ -29,6 +29,8 @@ class _Problem(NamedTuple):
     quantities: Quantities
     top: float
     z: float
+    moved: Integers
+    """The coordinates on which the quantities may depend."""
 
 
 class _Limit(NamedTuple):
@@ -57,7 +59,10 @@ def profile_intervals(
             move = z * slopes[:, q] @ curvature.axes / sd
             move /= max(1, np.abs(move).max())
             limits += [_Limit(q, side, theta + side * move, sd) for side in (-1, 1)]
-    problem = _Problem(objective, quantities, float(objective(theta[None]).value[0]), z)
+    arrow = Roots(objective.likelihood.structure).arrow
+    by_block = quantities.linked(theta + np.sin(np.arange(len(theta))) * (arrow.block_of[None, : len(theta)] >= 0))
+    moved = arrow.border if np.allclose(by_block, centre, 1e-12, 0, equal_nan=True) else np.arange(arrow.size)
+    problem = _Problem(objective, quantities, float(objective(theta[None]).value[0]), z, moved)
     tasks = [limits[first : first + _LIMITS_PER_JOB] for first in range(0, len(limits), _LIMITS_PER_JOB)]
     found = [end for ends in run_jobs(_find, problem, tasks, "Profiling") for end in ends]
     lower, upper = delta.lower.copy(), delta.upper.copy()
@@ -112,17 +117,18 @@ class _Spring(NamedTuple):
 
         def objective(points: Floats, which: Integers, information: bool) -> Evaluation:
             value, gradient, metric = self.roots.evaluate(self.problem.objective, points, information)
-            nearby = points[:, None] + _STEP * np.eye(points.shape[1] + 1, points.shape[1], -1)
+            moved, slope = self.problem.moved, np.zeros(points.shape)
+            nearby = points[:, None] + _STEP * (np.r_[-1, moved][:, None] == np.arange(points.shape[1]))
             values = self._values(self.roots.theta(nearby.reshape(-1, points.shape[1])), members[which])
-            slope, stretch = (values[:, 1:] - values[:, :1]) / _STEP, values[:, 0] - target[which]
+            slope[:, moved], stretch = (values[:, 1:] - values[:, :1]) / _STEP, values[:, 0] - target[which]
             stiffness = self.stiffness[members[which]]
             if information:
-                metric = metric + stiffness[:, None, None] * slope[:, :, None] * slope[:, None]
+                metric = metric + stiffness[:, None, None] * self.roots.arrow.outer(slope)
             return Evaluation(
                 value - stiffness * stretch**2 / 2, gradient - (stiffness * stretch)[:, None] * slope, metric
             )
 
-        rest = self.roots.theta(climb(objective, self.roots.of(theta)).theta)
+        rest = self.roots.theta(climb(objective, self.roots.of(theta), blocks=self.roots.arrow.blocks).theta)
         return rest, self._values(rest, members)[:, 0]
 
     def _values(self, thetas: Floats, members: Integers) -> Floats:

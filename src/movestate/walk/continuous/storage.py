@@ -35,7 +35,7 @@ def save(model: Specification, solution: Solution, path: str | PathLike[str]) ->
         | {"design": structure.design.to_json()},
         "outcome": solution.outcome._asdict() | {"optima": optima_to_json(optima)},
         "theta": solution.theta,
-        "curvature": vars(solution.uncertainty.curvature),
+        "curvature": solution.uncertainty.curvature.directions(),
         "sides": solution.uncertainty.sides,
     }
     text = json.dumps(saved, default=lambda array: array.tolist(), indent=1)
