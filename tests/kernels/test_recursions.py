@@ -1,18 +1,22 @@
-"""The recursions against sums over every path of tiny chains."""
+"""The recursions against sums over every path of tiny chains, and against a single pass over long ones."""
 
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp, softmax
 
-from movestate.kernels.filtering import fill_log_odds, forecast, weigh_by_future
-from movestate.kernels.machine import exponentiate, unrolled
-from movestate.kernels.paths import sample_path, viterbi
-from movestate.kernels.smoothing import forward_backward, scale_densities
+from movestate.hmm.core.densities import densities_of
+from movestate.hmm.core.passes import Course
+from movestate.hmm.core.terms import LogTerms, Terms
+from movestate.kernels.filtering import scale_densities
+from movestate.kernels.machine import exponentiate
+from movestate.kernels.paths import sample_path
+from movestate.kernels.smoothing import SMOOTHED
+from movestate.kernels.stretches import in_lanes, unweave, weave
 from movestate.kernels.transitions import stationary_distributions, transition_matrices
 
 quick = settings(max_examples=60, deadline=None, derandomize=True)
@@ -39,6 +43,16 @@ class Chain:
     def segments(self):
         return [self.paths(segment) for segment in range(len(self.initial))]
 
+    def terms(self, kind=Terms):
+        course = Course(self.matrix_of_row, np.arange(len(self.initial)), self.bounds)
+        return kind(densities_of(self.log_density[None]), self.matrices, self.initial, course, np.arange(self.n_states))
+
+    def passed(self, densities=None):
+        terms = self.terms()
+        chances = self.matrices[None], self.initial[None]
+        passed, slopes, start_slopes = terms.course.passed(densities or terms.densities, *chances, SMOOTHED)
+        return passed, unweave(passed.chances[0], np.empty(self.log_density.shape)), slopes[0], start_slopes[0]
+
     def scaled(self):
         density = self.log_density.copy()
         scale_densities(density)
@@ -57,28 +71,22 @@ chains = st.builds(
 @quick
 @given(chains)
 def test_likelihood_smoothing_and_expected_moves(chain):
-    smoothed = np.empty((1, *chain.log_density.shape))
-    rules = chain.matrices[None], chain.matrix_of_row, chain.initial[None], np.arange(len(chain.initial)), chain.bounds
-    slopes = np.zeros(chain.matrices[None].shape)
-    value, start_slopes = forward_backward(
-        unrolled(chain.n_states), chain.log_density[None].copy(), *rules, smoothed, slopes
-    )
+    ((value,), *_), smoothed, slopes, start_slopes = chain.passed()
     expected, moves = np.zeros(chain.log_density.shape), np.zeros(chain.matrices.shape)
     for rows, paths, joint in chain.segments():
         weights = softmax(joint)[:, None]
         np.add.at(expected, (paths, rows), weights)
         np.add.at(moves, (chain.matrix_of_row[rows[1:]], paths[:, :-1], paths[:, 1:]), weights)
-    assert value[0] == pytest.approx(sum(logsumexp(joint) for *_, joint in chain.segments()), rel=1e-12, abs=1e-10)
-    assert_allclose(smoothed[0], expected, atol=1e-10)
-    assert_allclose(slopes[0] * chain.matrices, moves, atol=1e-10)
-    assert_allclose(start_slopes[0] * chain.initial, expected[:, chain.bounds[:-1]].T, atol=1e-10)
+    assert value == pytest.approx(sum(logsumexp(joint) for *_, joint in chain.segments()), rel=1e-12, abs=1e-10)
+    assert_allclose(smoothed, expected, atol=1e-10)
+    assert_allclose(slopes * chain.matrices, moves, atol=1e-10)
+    assert_allclose(start_slopes * chain.initial, expected[:, chain.bounds[:-1]].T, atol=1e-10)
 
 
 @quick
 @given(chains)
 def test_viterbi_finds_the_most_probable_path(chain):
-    logs = chain.log_density, np.log(chain.matrices), chain.matrix_of_row, np.log(chain.initial)
-    path = viterbi(unrolled(chain.n_states), *logs, chain.bounds)
+    path = chain.terms().most_probable_path()
     for rows, paths, joint in chain.segments():
         assert joint[(paths == path[rows]).all(axis=1)] == pytest.approx(joint.max(), abs=1e-9)
 
@@ -86,12 +94,8 @@ def test_viterbi_finds_the_most_probable_path(chain):
 @quick
 @given(chains.filter(lambda chain: chain.n_states > 1), st.booleans())
 def test_log_odds_hold_far_beyond_the_range_of_probabilities(chain, past_only):
-    density = chain.scaled()
-    prior = forecast(density, chain.matrices, chain.matrix_of_row, chain.initial, chain.bounds)
-    if not past_only:
-        weigh_by_future(density, chain.matrices, chain.matrix_of_row, chain.bounds, prior)
-    odds = np.empty(prior.shape)
-    fill_log_odds(prior, density, chain.log_density, np.arange(len(prior)), np.arange(chain.n_states), odds)
+    odds = np.empty(chain.log_density.T.shape)
+    chain.terms().fill_log_odds(np.arange(len(odds)), past_only, odds)
     for row, state in np.ndindex(odds.shape):
         segment = np.searchsorted(chain.bounds, row, "right") - 1
         rows, paths, joint = chain.paths(segment, row + 1 if past_only else None)
@@ -111,17 +115,68 @@ def test_sampled_paths_follow_their_posterior():
     assert np.abs((counts - expected) / np.sqrt(expected)).max() < 4
 
 
-def test_a_long_series_is_rescaled_without_loss():
-    chain = Chain(5, 3, [5000], 8)
-    forward = np.log(chain.initial[0]) + chain.log_density[:, 0]
-    for row in range(1, 5000):
-        moves = np.log(chain.matrices[chain.matrix_of_row[row]])
-        forward = logsumexp(forward[:, None] + moves, axis=0) + chain.log_density[:, row]
-    rules = chain.matrices[None], chain.matrix_of_row, chain.initial[None], np.arange(1), chain.bounds
-    value = forward_backward(unrolled(3), chain.log_density[None].copy(), *rules, np.empty((1, 3, 5000)), 0 * rules[0])[
-        0
-    ]
-    assert value[0] == pytest.approx(logsumexp(forward), rel=1e-13)
+def long_chain(seed, n_states, lengths, spread, leaving, gap):
+    """Weak evidence, rare moves and a gap make a chain remember, so that short sweeps give wrong messages."""
+    chain = Chain(seed, n_states, lengths, spread)
+    chain.matrices = (1 - leaving) * np.eye(n_states) + leaving * chain.matrices
+    chain.matrix_of_row = np.sort(chain.matrix_of_row) if seed % 2 else chain.matrix_of_row
+    chain.log_density[:, chain.bounds[-1] // 5 :][:, : int(gap * chain.bounds[-1])] = 0
+    return chain
+
+
+long_chains = st.builds(
+    long_chain,
+    st.integers(0, 10**6),
+    st.integers(2, 4),
+    st.lists(st.integers(1, 1500), min_size=1, max_size=3),
+    st.sampled_from([0.02, 1, 30]),
+    st.sampled_from([1, 1e-2, 1e-9]),
+    st.sampled_from([0, 0.6]),
+)
+
+
+@quick
+@given(long_chains)
+def test_stretches_give_the_derivatives_of_a_single_pass(chain):
+    ((value,), *_), smoothed, slopes, start_slopes = chain.passed()
+    expected = chain.terms(LogTerms).derivatives()
+    assert value == pytest.approx(expected[0], rel=1e-12, abs=1e-10)
+    assert_allclose(smoothed, expected[1], rtol=1e-8, atol=1e-250)
+    assert smoothed.max() <= 1
+    assert_allclose(slopes, expected[2], rtol=1e-8, atol=1e-200)
+    assert_allclose(start_slopes, expected[3], rtol=1e-8, atol=1e-200)
+    assert_allclose(chain.terms().forecasts(), chain.terms(LogTerms).forecasts(), rtol=1e-8)
+
+
+@quick
+@given(long_chains)
+def test_stretches_give_the_paths_of_a_single_pass(chain):
+    uniforms, density = np.random.default_rng(0).random(chain.bounds[-1]), chain.scaled()
+    drawn, best = chain.terms().drawn_path(uniforms), chain.terms().most_probable_path()
+    for initial, (first, stop) in zip(chain.initial, pairwise(chain.bounds), strict=True):
+        rows, path = np.arange(first, stop), np.empty(stop - first, np.int8)
+        own = np.ascontiguousarray(density[:, rows])
+        sample_path(own, chain.matrices, chain.matrix_of_row[rows], initial, uniforms[rows], path)
+        assert_array_equal(drawn[rows], path)
+        moves = np.log(chain.matrices)[chain.matrix_of_row]
+        highest = np.log(initial) + chain.log_density[:, first]
+        for row in rows[1:]:
+            highest = (highest[:, None] + moves[row]).max(axis=0) + chain.log_density[:, row]
+        reached = moves[rows[1:], best[rows[:-1]], best[rows[1:]]].sum() + chain.log_density[best[rows], rows].sum()
+        assert reached + np.log(initial[best[first]]) == pytest.approx(highest.max(), abs=1e-6)
+
+
+def test_statistics_give_what_their_log_densities_do():
+    chain, rng = Chain(1, 3, [700, 300], 1), np.random.default_rng(0)
+    coefficients, statistics = rng.normal(size=(3, 4)), rng.normal(size=(4, 1000))
+    pooled = chain.terms().densities._replace(
+        coefficients=coefficients[None], statistics=in_lanes(weave(statistics, 0))
+    )
+    found = chain.passed(pooled)[0]
+    chain.log_density += coefficients @ statistics
+    value, smoothed, *_ = chain.terms(LogTerms).derivatives()
+    assert found.log_likelihood[0] == pytest.approx(value, rel=1e-12)
+    assert_allclose(found.totals[0], smoothed @ statistics.T, rtol=1e-8)
 
 
 def test_exponentiate_matches_numpy():

@@ -1,24 +1,39 @@
-"""Forecasts of the state, and state probabilities as log-odds, which hold however near to 0 or 1 they are."""
+"""Row by row: scaled densities, forecasts, and log-odds, which hold however near to 0 or 1 a probability is."""
 
 import numpy as np
 
 from movestate.common.arrays import Floats, Integers
 from movestate.kernels.compiling import kernel
+from movestate.kernels.machine import exponentiate
+from movestate.kernels.products import TILE
 
 # Below this a product of scaled densities may have lost terms, so the row is done in logarithms.
 _SAFELY_POSITIVE = 1e-200
 
 
 @kernel
-def forecast(density: Floats, matrices: Floats, matrix_of_row: Integers, initial: Floats, bounds: Integers) -> Floats:
-    """Each row's state probabilities given the earlier rows, [T, N], from `initial` [S, N]."""
-    n_states = len(density)
-    predicted = np.empty((density.shape[1], n_states))
-    for s in range(len(bounds) - 1):
-        for j in range(n_states):
-            predicted[bounds[s], j] = initial[s, j]
-        forecast_segment(density, matrices, matrix_of_row, bounds[s], bounds[s + 1], predicted)
-    return predicted
+def scale_densities(density: Floats) -> float:
+    """Turn log-densities [N, T] into densities whose largest in each row is 1; return the log of the factor."""
+    log_factor = 0.0
+    buffer = np.empty(TILE)
+    for start in range(0, density.shape[1], TILE):
+        largest = buffer[: min(TILE, density.shape[1] - start)]
+        for t in range(len(largest)):
+            largest[t] = -np.inf
+        for j in range(len(density)):
+            values = density[j, start : start + TILE]
+            for t in range(len(largest)):
+                largest[t] = values[t] if values[t] > largest[t] else largest[t]
+        for j in range(len(density)):
+            values = density[j, start : start + TILE]
+            for t in range(len(largest)):
+                values[t] -= largest[t]
+            exponentiate(values)
+        subtotal = 0.0
+        for t in range(len(largest)):
+            subtotal += largest[t]
+        log_factor += subtotal
+    return log_factor
 
 
 @kernel
@@ -47,40 +62,16 @@ def forecast_segment(
 
 
 @kernel
-def weigh_by_future(
-    density: Floats, matrices: Floats, matrix_of_row: Integers, bounds: Integers, predicted: Floats
-) -> None:
-    """Multiply `predicted` [T, N] by the likelihood of the later rows, up to a factor for each row."""
-    n_states = len(density)
-    ahead, backward = np.empty(n_states), np.empty(n_states)
-    for s in range(len(bounds) - 1):
-        for j in range(n_states):
-            backward[j] = 1.0
-        for t in range(bounds[s + 1] - 1, bounds[s], -1):
-            total = 0.0
-            for j in range(n_states):
-                ahead[j] = density[j, t] * backward[j]
-                total += ahead[j]
-            u, inverse = matrix_of_row[t], 1.0 / total
-            for i in range(n_states):
-                leaving = 0.0
-                for j in range(n_states):
-                    leaving += matrices[u, i, j] * ahead[j]
-                backward[i] = leaving * inverse
-                predicted[t - 1, i] *= backward[i]
-
-
-@kernel
 def fill_log_odds(
     prior: Floats, density: Floats, log_density: Floats, rows: Integers, groups: Integers, odds: Floats
 ) -> None:
-    """The log-odds [len(rows), groups] of each group of states, from `prior` [T, N] and the row's density."""
+    """The log-odds [len(rows), groups] of each group of states, from `prior` [N, T] and the row's density."""
     n_states = len(density)
     weight = np.empty(n_states)
     for r, t in enumerate(rows):
         smallest = 1.0
         for j in range(n_states):
-            weight[j] = prior[t, j] * density[j, t]
+            weight[j] = prior[j, t] * density[j, t]
             smallest = min(smallest, weight[j])
         if smallest > _SAFELY_POSITIVE:
             for g in range(odds.shape[1]):
@@ -91,7 +82,7 @@ def fill_log_odds(
                 odds[r, g] = np.log(own / rest)
         else:
             for j in range(n_states):
-                weight[j] = np.log(prior[t, j]) + log_density[j, t]
+                weight[j] = np.log(prior[j, t]) + log_density[j, t]
             for g in range(odds.shape[1]):
                 own, rest = -np.inf, -np.inf
                 for j in range(n_states):

@@ -30,7 +30,7 @@ _BYTES = 8 * WIDTH
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _WHOLE = ir.VectorType(ir.IntType(64), WIDTH)
 _LOG_2 = math.log(2)
-_SERIES = tuple(1 / math.factorial(order) for order in range(13, -1, -1))
+_SERIES = tuple(1 / math.factorial(order) for order in range(13))
 _VANISHES_BELOW = -650.0
 
 
@@ -103,12 +103,14 @@ def _exp(builder: Any, value: Any) -> Any:
         return _VECTOR([number] * WIDTH)
 
     k = _library("floor")(builder, fused(value, constant(1 / _LOG_2), constant(0.5)))
-    rest, series = fused(k, constant(-_LOG_2), value), constant(_SERIES[0])
-    for coefficient in _SERIES[1:]:
-        series = fused(series, rest, constant(coefficient))
+    power, terms = fused(k, constant(-_LOG_2), value), [constant(coefficient) for coefficient in _SERIES]
+    # Terms are joined in pairs, so that few products wait for each other.
+    while len(terms) > 1:
+        terms = [fused(terms[i + 1], power, terms[i]) if terms[i + 1 :] else terms[i] for i in range(0, len(terms), 2)]
+        power = builder.fmul(power, power)
     # Adding 2^52 leaves the biased exponent, as an integer, in the lowest bits.
     bits = builder.bitcast(builder.fadd(k, constant(2.0**52 + 1023)), _WHOLE)
-    exponential = builder.fmul(series, builder.bitcast(builder.shl(bits, _WHOLE([52] * WIDTH)), _VECTOR))
+    exponential = builder.fmul(terms[0], builder.bitcast(builder.shl(bits, _WHOLE([52] * WIDTH)), _VECTOR))
     return _if_below(builder, value, constant(_VANISHES_BELOW), constant(0.0), exponential)
 
 
@@ -170,7 +172,7 @@ def _array_at(context: Any, builder: Any, pointer: Any, shape: list[Any]) -> Any
 
 @intrinsic
 def as_lanes(typing_context: Any, array: Any) -> Any:
-    """A view of contiguous floats [..., WIDTH]. It does not keep them alive, so they must be the kernel's argument."""
+    """A view of contiguous floats [..., WIDTH]. It does not keep them alive: they must be used again after it is."""
 
     def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
         floats = context.make_array(array)(context, builder, values[0])
@@ -189,3 +191,19 @@ def _on_stack(n_axes: int) -> Callable[..., Any]:
 
 vector, matrix = _on_stack(1), _on_stack(2)
 """Unset working space, which lasts until the calling function returns."""
+
+
+def unrolled(n_states: int) -> tuple[int, ...]:
+    """A tuple's length is part of its type, so a kernel given one is compiled for that number of states."""
+    return (0,) * n_states
+
+
+@intrinsic
+def registers(typing_context: Any, states: Any) -> Any:
+    """A vector over `unrolled` states that lives on the stack, from where the compiler lifts it into registers."""
+
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        memory = cgutils.alloca_once(builder, _VECTOR, size=len(states))
+        return _array_at(context, builder, memory, [cgutils.intp_t(len(states))])
+
+    return _array_type(1)(states), generate

@@ -1,4 +1,4 @@
-"""Two things that Numba lacks and the recursions' speed depends on."""
+"""Exponentials of many values at a time."""
 
 import math
 from collections.abc import Callable
@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 from numba import extending, types
-from numba.core import cgutils
-from numba.np.numpy_support import carray
 
 from movestate.common.arrays import Floats
 from movestate.kernels.compiling import kernel
@@ -18,26 +16,6 @@ intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrin
 _LOG_2 = math.log(2)
 _SERIES = tuple(1 / math.factorial(order) for order in range(12))
 _VANISHES_BELOW = -650.0
-
-
-def unrolled(n_states: int) -> tuple[int, ...]:
-    """A tuple's length is part of its type, so a kernel given one is compiled for that number of states."""
-    return (0,) * n_states
-
-
-@intrinsic
-def _stack_memory(typing_context: Any, states: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return cgutils.alloca_once(builder, context.get_data_type(types.float64), size=len(states))
-
-    return types.CPointer(types.float64)(states), generate
-
-
-@extending.register_jitable(inline="always")
-def registers(states: tuple[int, ...]) -> Floats:
-    """A vector over states that lives on the stack, from where the compiler lifts it into registers."""
-    vector: Floats = carray(_stack_memory(states), len(states))
-    return vector
 
 
 @intrinsic

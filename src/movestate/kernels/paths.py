@@ -1,50 +1,10 @@
-"""Whole sequences of states: the most probable, draws given the data, and draws from the chain alone."""
+"""Whole sequences of states: the best through groups, a draw given densities, and a draw from the chain alone."""
 
 import numpy as np
 
 from movestate.common.arrays import Floats, Integers
 from movestate.kernels.compiling import kernel, part
 from movestate.kernels.filtering import forecast_segment
-from movestate.kernels.machine import registers
-
-
-@kernel
-def viterbi(
-    states: tuple[int, ...],
-    log_density: Floats,
-    log_matrices: Floats,
-    matrix_of_row: Integers,
-    log_initial: Floats,
-    bounds: Integers,
-) -> Integers:
-    """The most probable path [T], with states from 0. `log_initial` is [S, N]."""
-    n_states, n_rows = len(states), log_density.shape[1]
-    path, came_from = np.empty(n_rows, np.int8), np.empty((n_rows, n_states), np.uint8)
-    best, following = registers(states), registers(states)
-    for s in range(len(bounds) - 1):
-        first, last = bounds[s], bounds[s + 1] - 1
-        for j in range(n_states):
-            best[j] = log_initial[s, j] + log_density[j, first]
-        for row in range(first + 1, last + 1):
-            t, u = np.uint64(row), np.uint64(matrix_of_row[row])
-            for j in range(n_states):
-                highest, origin = -np.inf, 0
-                for i in range(n_states):
-                    candidate = best[i] + log_matrices[u, i, j]
-                    origin = i if candidate > highest else origin
-                    highest = candidate if candidate > highest else highest
-                following[j], came_from[t, j] = highest + log_density[j, t], origin
-            for j in range(n_states):
-                best[j] = following[j]
-        highest, state = -np.inf, np.uint8(0)
-        for j in range(n_states):
-            if best[j] > highest:
-                highest, state = best[j], np.uint8(j)
-        path[last] = state
-        for row in range(last, first, -1):
-            state = came_from[np.uint64(row), state]
-            path[np.uint64(row - 1)] = state
-    return path
 
 
 @kernel
@@ -100,29 +60,13 @@ def sample_path(
     for j in range(n_states):
         predicted[0, j] = initial[j]
     log_likelihood = forecast_segment(density, matrices, matrix_of_row, 0, n_rows, predicted)
-    sample_backwards(predicted, density, matrices, matrix_of_row, np.array([0, n_rows]), uniforms, path)
+    weights = np.empty(n_states)
+    for t in range(n_rows - 1, -1, -1):
+        for i in range(n_states):
+            onward = matrices[matrix_of_row[t + 1], i, path[t + 1]] if t < n_rows - 1 else 1.0
+            weights[i] = predicted[t, i] * density[i, t] * onward
+        path[t] = choose(weights, uniforms[t])
     return log_likelihood
-
-
-@kernel
-def sample_backwards(
-    predicted: Floats,
-    density: Floats,
-    matrices: Floats,
-    matrix_of_row: Integers,
-    bounds: Integers,
-    uniforms: Floats,
-    path: Integers,
-) -> None:
-    """Fill `path` with a draw of the states given all rows, from the forecasts `predicted` [T, N]."""
-    weights = np.empty(len(density))
-    for s in range(len(bounds) - 1):
-        last = bounds[s + 1] - 1
-        for t in range(last, bounds[s] - 1, -1):
-            for i in range(len(weights)):
-                onward = matrices[matrix_of_row[t + 1], i, path[t + 1]] if t < last else 1.0
-                weights[i] = predicted[t, i] * density[i, t] * onward
-            path[t] = choose(weights, uniforms[t])
 
 
 @kernel

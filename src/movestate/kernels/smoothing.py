@@ -1,196 +1,161 @@
-"""The forward-backward pass that gives the likelihood and all its derivatives.
+"""The forward and backward passes, which give the likelihood and all its derivatives, for a batch of parameters.
 
-Vectors are rescaled only when they grow small, which keeps division off the path from one row to the next.
+`filtered` [B, steps + 1, N, WIDTH] holds the state probabilities given the rows so far, before each step and after
+the last. Densities exist only in registers.
 """
 
 import numpy as np
 
 from movestate.common.arrays import Floats, Integers
 from movestate.kernels.compiling import kernel, part
-from movestate.kernels.machine import exponentiate, registers
-from movestate.kernels.products import TILE
+from movestate.kernels.lanes import WIDTH, as_lanes, if_below, is_zero, lane, larger, registers, spread
+from movestate.kernels.stretches import (
+    BACKWARDS,
+    FORWARDS,
+    PAST_END,
+    Densities,
+    Route,
+    Step,
+    copy_lanes,
+    first_sweep,
+    load_log_densities,
+    load_moves,
+    next_sweep,
+)
 
-_RESCALE_BELOW = 1e-15
-
-
-@kernel
-def forward_backward(
-    states: tuple[int, ...],
-    density: Floats,
-    matrices: Floats,
-    matrix_of_row: Integers,
-    initial: Floats,
-    initial_of_segment: Integers,
-    bounds: Integers,
-    smoothed: Floats,
-    slopes: Floats,
-) -> tuple[Floats, Floats]:
-    """Log-likelihoods [B], and their derivatives by each entry of `initial`. Those by `matrices` are added to `slopes`.
-
-    `density` [B, N, T] holds log-densities, and is overwritten. `smoothed` [B, N, T] receives the state
-    probabilities given all rows, which are also the derivatives by the log-densities.
-    """
-    log_likelihood = np.empty(len(density))
-    start_slopes = np.zeros(initial.shape)
-    for b in range(len(density)):
-        log_likelihood[b] = scale_densities(density[b]) + _forward(
-            states, density[b], matrices[b], matrix_of_row, initial[b], initial_of_segment, bounds, smoothed[b]
-        )
-        firsts = _backward(states, density[b], matrices[b], matrix_of_row, bounds, smoothed[b], slopes[b])
-        for s in range(len(firsts)):
-            start, total = initial_of_segment[s], 0.0
-            for j in range(len(states)):
-                total += initial[b, start, j] * firsts[s, j]
-            for j in range(len(states)):
-                start_slopes[b, start, j] += firsts[s, j] / total
-    return log_likelihood, start_slopes
+NOTHING, SMOOTHED, PRIORS, FORECASTS = range(4)
+"""What the backward pass keeps of each row: no probabilities, or those given all rows, all others, or the earlier."""
 
 
 @kernel
-def scale_densities(density: Floats) -> float:
-    """Turn log-densities [N, T] into densities whose largest in each row is 1; return the log of the factor."""
-    log_factor = 0.0
-    buffer = np.empty(TILE)
-    for start in range(0, density.shape[1], TILE):
-        largest = buffer[: min(TILE, density.shape[1] - start)]
-        for t in range(len(largest)):
-            largest[t] = -np.inf
-        for j in range(len(density)):
-            values = density[j, start : start + TILE]
-            for t in range(len(largest)):
-                largest[t] = values[t] if values[t] > largest[t] else largest[t]
-        for j in range(len(density)):
-            values = density[j, start : start + TILE]
-            for t in range(len(largest)):
-                values[t] -= largest[t]
-            exponentiate(values)
-        subtotal = 0.0
-        for t in range(len(largest)):
-            subtotal += largest[t]
-        log_factor += subtotal
-    return log_factor
-
-
-@part
-def _forward(
-    states: tuple[int, ...],
-    density: Floats,
-    matrices: Floats,
-    matrix_of_row: Integers,
-    initial: Floats,
-    initial_of_segment: Integers,
-    bounds: Integers,
-    forward: Floats,
-) -> float:
-    n_states = len(states)
-    current, predicted = registers(states), registers(states)
-    log_likelihood = 0.0
-    for s in range(len(bounds) - 1):
-        first, stop = np.uint64(bounds[s]), np.uint64(bounds[s + 1])
-        total = 1.0
-        for j in range(n_states):
-            predicted[j] = initial[initial_of_segment[s], j]
-        for t in range(first, stop):
-            if t > first:
-                u = np.uint64(matrix_of_row[t])
+def forward(
+    states: tuple[int, ...], densities: Densities, matrices: Floats, initial: Floats, route: Route, filtered: Floats
+) -> Floats:
+    """Fill `filtered`, and return the log-likelihoods [B]."""
+    (rules, changes), n_states, n_steps = route, len(states), len(route.rules)
+    statistics, log_likelihood = as_lanes(densities.statistics), np.zeros(len(matrices))
+    entering, held = np.empty((n_states, WIDTH)), np.empty((n_states, n_states, WIDTH))
+    moves, last, joint = as_lanes(held), registers(states), registers(states)
+    for b in range(len(matrices)):
+        coefficients, rest, kept = densities.coefficients[b], as_lanes(densities.rest)[b], as_lanes(filtered)[b]
+        own_matrices, own_initial, length = matrices[b], initial[b], first_sweep(entering, 1 / n_states, n_steps)
+        while length:
+            first, logs, product = np.uint64(n_steps - length), spread(0.0), spread(1.0)
+            copy_lanes(states, as_lanes(entering), last)
+            copy_lanes(states, last, kept[0])
+            for step in range(first, np.uint64(n_steps)):
+                if changes[step] or step == first:
+                    load_moves(states, rules, step, own_matrices, own_initial, held)
+                load_log_densities(states, coefficients, statistics, rest, step, joint)
+                largest, total = spread(-np.inf), spread(0.0)
                 for j in range(n_states):
-                    predicted[j] = 0.0
+                    largest = larger(largest, joint[j])
+                for j in range(n_states):
+                    arriving = spread(0.0)
                     for i in range(n_states):
-                        predicted[j] += current[i] * matrices[u, i, j]
-            total = 0.0
-            for j in range(n_states):
-                current[j] = predicted[j] * density[j, t]
-                total += current[j]
-            if total < _RESCALE_BELOW:
-                log_likelihood += np.log(total)
+                        arriving += last[i] * moves[i, j]
+                    joint[j] = arriving * np.exp(joint[j] - largest)
+                    total += joint[j]
+                inverse = 1 / total
                 for j in range(n_states):
-                    current[j] /= total
-                total = 1.0
-            for j in range(n_states):
-                forward[j, t] = current[j]
-        log_likelihood += np.log(total)
+                    last[j] = kept[step + np.uint64(1), j] = joint[j] * inverse
+                logs, product = logs + largest, product * total
+                if not is_zero(if_below(product, 1e-100, 1.0, 0.0)):
+                    logs, product = logs + np.log(product), spread(1.0)
+            length = next_sweep(entering, filtered[b, n_steps], FORWARDS, length, n_steps)
+        logs += np.log(product)
+        for place in range(WIDTH):
+            log_likelihood[b] += lane(logs, place)
     return log_likelihood
 
 
-@part
-def _backward(
+@kernel
+def backward(
     states: tuple[int, ...],
-    density: Floats,
+    statistics: Floats,
     matrices: Floats,
-    matrix_of_row: Integers,
-    bounds: Integers,
-    forward: Floats,
+    initial: Floats,
+    route: Route,
+    filtered: Floats,
+    keeping: int,
+    chances: Floats,
     slopes: Floats,
-) -> Floats:
-    """Turn `forward` into smoothed probabilities. Returns [S, N]: each segment's likelihood by first state.
+) -> tuple[Floats, Floats]:
+    """Fill `chances` [B, N, steps, WIDTH] as `keeping` says, and `slopes` with the derivatives by `matrices`.
 
-    Only the recursion itself goes row by row. The rest is done a tile at a time, several rows at once.
+    Returns the derivatives by the coefficients, which are each state's totals of the statistics, and by `initial`.
     """
-    n_states, s = len(states), len(bounds) - 2
-    backward, ahead = registers(states), registers(states)
-    firsts, backwards, aheads = np.empty((s + 1, n_states)), np.empty((n_states, TILE)), np.empty((n_states, TILE))
-    scratch = np.empty(TILE)
-    for j in range(n_states):
-        backward[j], ahead[j] = 1.0, 0.0
-    for start in range((density.shape[1] - 1) // TILE * TILE, -1, -TILE):
-        for row in range(min(start + TILE, density.shape[1]) - 1, start - 1, -1):
-            t, place, size = np.uint64(row), np.uint64(row - start), 0.0
-            for j in range(n_states):
-                backwards[j, place], aheads[j, place] = backward[j], ahead[j]
-                ahead[j] = density[j, t] * backward[j]
-                size += ahead[j]
-            # A loop, because the compiler would turn a single test into arithmetic that every row waits for.
-            while 0 < size < _RESCALE_BELOW:
-                size *= 1 / _RESCALE_BELOW
+    (rules, changes), n_states, n_steps = route, len(states), len(route.rules)
+    totals, start_slopes = np.zeros((len(matrices), n_states, len(statistics))), np.empty(initial.shape)
+    entering, leaving = np.empty((n_states, WIDTH)), np.empty((n_states, WIDTH))
+    held, counted = np.empty((n_states, n_states, WIDTH)), np.zeros((n_states, n_states, WIDTH))
+    summed = np.empty((len(statistics), n_states, WIDTH))
+    moves, counts, sums, values = as_lanes(held), as_lanes(counted), as_lanes(summed), as_lanes(statistics)
+    later, smoothed, ahead = registers(states), registers(states), registers(states)
+    for b in range(len(matrices)):
+        past, kept = as_lanes(filtered)[b], as_lanes(chances)[b]
+        own_matrices, own_initial, own_slopes, own_start_slopes = matrices[b], initial[b], slopes[b], start_slopes[b]
+        length = first_sweep(entering, 1.0, n_steps)
+        while length:
+            if length == n_steps:
+                summed.fill(0)
+                own_slopes.fill(0)
+                own_start_slopes.fill(0)
+            copy_lanes(states, as_lanes(entering), later)
+            for taken in range(length):
+                step, after = np.uint64(length - taken - 1), np.uint64(length - taken)
+                if changes[after] or taken == 0:
+                    load_moves(states, rules, step, own_matrices, own_initial, held)
+                total = spread(0.0)
                 for j in range(n_states):
-                    ahead[j] *= 1 / _RESCALE_BELOW
-            if row == bounds[s]:
+                    smoothed[j] = past[after, j] * later[j]
+                    total += smoothed[j]
                 for j in range(n_states):
-                    firsts[s, j], backward[j], ahead[j] = ahead[j], 1.0, 0.0
-                s -= 1
-            else:
-                u = np.uint64(matrix_of_row[t])
-                for i in range(n_states):
-                    backward[i] = 0.0
+                    forecast = spread(1e-300)
+                    for i in range(n_states):
+                        forecast += past[step, i] * moves[i, j]
+                    ahead[j] = smoothed[j] / forecast
+                    if keeping == SMOOTHED:
+                        kept[j, step] = smoothed[j] / total
+                    elif keeping != NOTHING:
+                        kept[j, step] = forecast * later[j] if keeping == PRIORS else forecast
+                for k in range(len(values)):
+                    value = values[k, step]
                     for j in range(n_states):
-                        backward[i] += matrices[u, i, j] * ahead[j]
-        _finish_tile(start, forward, backwards, aheads, matrix_of_row, slopes, scratch)
-    return firsts
+                        sums[k, j] += smoothed[j] * value
+                for i in range(n_states):
+                    onward, before = spread(0.0), past[step, i]
+                    for j in range(n_states):
+                        onward += moves[i, j] * ahead[j]
+                        counts[i, j] += before * ahead[j]
+                    later[i] = onward
+                if changes[step]:
+                    _move_counts(states, rules, step, counted, own_slopes, own_start_slopes)
+            # Rounding lets the total drift from 1.
+            for j in range(n_states):
+                as_lanes(leaving)[j] = later[j] / total
+            length = next_sweep(entering, leaving, BACKWARDS, length, n_steps)
+        for k, j, place in np.ndindex(summed.shape):
+            totals[b, j, k] += summed[k, j, place]
+    return totals, start_slopes
 
 
 @part
-def _finish_tile(
-    start: int,
-    forward: Floats,
-    backwards: Floats,
-    aheads: Floats,
-    matrix_of_row: Integers,
-    slopes: Floats,
-    scale: Floats,
+def _move_counts(
+    states: tuple[int, ...], rules: Integers, step: Step, counts: Floats, slopes: Floats, start_slopes: Floats
 ) -> None:
-    """`aheads` holds the likelihood of the rows after each one, by the next state; `backwards`, by its own."""
-    size = min(TILE, forward.shape[1] - start)
-    for t in range(size):
-        scale[t] = 0.0
-    for i in range(len(forward)):
-        weight, backward = forward[i, start:], backwards[i]
-        for t in range(size):
-            scale[t] += weight[t] * backward[t]
-    for t in range(size):
-        scale[t] = 1.0 / scale[t]
-    following = matrix_of_row[start + 1 : start + 1 + size]
-    for i in range(len(forward)):
-        weight, backward = forward[i, start:], backwards[i]
-        for t in range(size):
-            weight[t] *= scale[t]
-        for j in range(len(forward)):
-            ahead, total = aheads[j], 0.0
-            if len(slopes) == 1:
-                for t in range(size):
-                    total += weight[t] * ahead[t]
-                slopes[0, i, j] += total
-            else:
-                for t in range(len(following)):
-                    slopes[np.uint64(following[t]), i, j] += weight[t] * ahead[t]
-        for t in range(size):
-            weight[t] *= backward[t]
+    """From each lane of `counts` to the slopes of the matrix, or initial distribution, that it has held."""
+    n_states = len(states)
+    for place in range(WIDTH):
+        rule = rules[step, place]
+        if rule >= 0:
+            for i in range(n_states):
+                for j in range(n_states):
+                    slopes[rule, i, j] += counts[i, j, place]
+        elif rule != PAST_END:
+            for i in range(n_states):
+                for j in range(n_states):
+                    start_slopes[-1 - rule, j] += counts[i, j, place]
+    for i in range(n_states):
+        for j in range(n_states):
+            as_lanes(counts)[i, j] = spread(0.0)

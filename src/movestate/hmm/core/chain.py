@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Floats, Integers
 from movestate.common.memory import temporary
+from movestate.hmm.core.densities import member, totals_of
+from movestate.hmm.core.passes import Course, Passed
 from movestate.hmm.core.process import Derivatives, HiddenProcess, ProcessTerms
 from movestate.hmm.core.terms import LEAK, LogTerms, Terms, leaks
 from movestate.hmm.data.series import Series
-from movestate.kernels.machine import unrolled
-from movestate.kernels.smoothing import forward_backward
+from movestate.kernels.lanes import unrolled
+from movestate.kernels.stretches import Densities, weave
 from movestate.kernels.transitions import (
     add_stationary_slopes,
     fill_logit_information,
@@ -21,8 +22,6 @@ from movestate.kernels.transitions import (
     fill_matrices,
     stationary_distributions,
 )
-
-Kind = TypeVar("Kind", bound=Terms)
 
 
 class MarkovChain(HiddenProcess):
@@ -53,26 +52,34 @@ class ChainTerms(ProcessTerms):
     def __init__(self, chain: MarkovChain, series: Series) -> None:
         self.chain, self.bounds = chain, series.bounds
         self.basis, matrix_of_row = chain.transitions.distinct_rows(series.covariates)
+        if self.basis.shape[1] > 1:
+            # Matrices are stored in the order in which the passes meet them.
+            order = pd.unique(weave(matrix_of_row, 0))
+            rank = np.empty(len(order), np.int32)
+            rank[order] = np.arange(len(order))
+            self.basis, matrix_of_row = np.take(self.basis, order, axis=1), rank[matrix_of_row]
         self.assign(matrix_of_row)
 
     def assign(self, matrix_of_row: Integers) -> None:
-        self.matrix_of_row, firsts = matrix_of_row, matrix_of_row[self.bounds[:-1]]
+        self.matrix_of_row, firsts = matrix_of_row, matrix_of_row[self.bounds[:-1]].astype(np.int64)
         self.first_matrices, self.initial_of_segment = np.unique(firsts * self.chain.stationary, return_inverse=True)
+        self.course = Course(matrix_of_row, self.initial_of_segment, self.bounds)
 
     def matrices(self, theta: Floats) -> Floats:
         return self.chain.matrices(theta, self.basis)
 
-    def smooth(self, theta: Floats, log_density: Floats, into: Derivatives | None) -> tuple[Floats, Floats]:
+    def smooth(self, theta: Floats, densities: Densities, into: Derivatives | None, keeping: int) -> Passed:
         probabilities = self.probabilities(theta)
-        passing = self._pass_with_zeros if self.chain.has_zeros else self._pass
-        value, smoothed, *slopes = passing(log_density, *probabilities)
+        passing = self._pass_with_zeros if self.chain.has_zeros else self.course.passed
+        passed, slopes, start_slopes = passing(densities, *probabilities, keeping)
         if into is not None:
-            self.add_derivatives(probabilities, (slopes[0], slopes[1]), *into, theta)
-        return value, smoothed
+            self.add_derivatives(probabilities, (slopes, start_slopes), *into, theta)
+        return passed
 
-    def terms(self, theta: Floats, log_density: Floats) -> Terms:
+    def terms(self, theta: Floats, densities: Densities) -> Terms:
         (matrices,), (initial,) = self.probabilities(theta[None])
-        return self._terms(LogTerms if self.chain.has_zeros else Terms, log_density, matrices, initial)
+        kind = LogTerms if self.chain.has_zeros else Terms
+        return kind(densities, matrices, initial, self.course, self.chain.behaviour_of_state)
 
     def probabilities(self, theta: Floats) -> tuple[Floats, Floats]:
         """The matrices [B, U, N, N], and the distinct initial distributions [B, F, N]."""
@@ -114,23 +121,17 @@ class ChainTerms(ProcessTerms):
         )
         self.chain.transitions.add_information(weights, self.basis, information)
 
-    def _pass(self, density: Floats, matrices: Floats, initial: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        chain = matrices, self.matrix_of_row, initial, self.initial_of_segment, self.bounds
-        smoothed, slopes = temporary(density.shape), temporary(matrices.shape, 0)
-        value, start_slopes = forward_backward(unrolled(self.chain.n_states), density, *chain, smoothed, slopes)
-        return value, smoothed, slopes, start_slopes
-
-    def _pass_with_zeros(self, density: Floats, matrices: Floats, initial: Floats) -> tuple[Floats, ...]:
+    def _pass_with_zeros(
+        self, densities: Densities, matrices: Floats, initial: Floats, keeping: int
+    ) -> tuple[Passed, Floats, Floats]:
         """Impossible moves leak a little. Only where the data make use of that is the pass done in logarithms."""
-        passed = self._pass(temporary(density.shape, density), np.maximum(matrices, LEAK), np.maximum(initial, LEAK))
-        value, smoothed, slopes, start_slopes = passed
-        for b in np.flatnonzero(leaks(matrices, slopes) | leaks(initial, start_slopes)):
-            exact = self._terms(LogTerms, density[b], matrices[b], initial[b])
-            value[b], smoothed[b], slopes[b], by_segment = exact.derivatives()
+        leaking = np.maximum(matrices, LEAK), np.maximum(initial, LEAK)
+        passed, slopes, start_slopes = self.course.passed(densities, *leaking, keeping)
+        for b in np.flatnonzero(leaks(matrices, slopes) | leaks(initial, start_slopes)).tolist():
+            exact = LogTerms(member(densities, b), matrices[b], initial[b], self.course, self.chain.behaviour_of_state)
+            passed.log_likelihood[b], smoothed, slopes[b], by_segment = exact.derivatives()
+            passed.totals[b] = totals_of(densities, woven := weave(smoothed, 0))
+            passed.chances[b] = woven[:, : passed.chances.shape[-1]]
             start_slopes[b] = 0
             np.add.at(start_slopes[b], self.initial_of_segment, by_segment)
-        return passed
-
-    def _terms(self, kind: type[Kind], log_density: Floats, matrices: Floats, initial: Floats) -> Kind:
-        by_segment = initial[self.initial_of_segment]
-        return kind(log_density, matrices, self.matrix_of_row, by_segment, self.bounds, self.chain.behaviour_of_state)
+        return passed, slopes, start_slopes

@@ -131,9 +131,13 @@ class StatisticTerms(RowTerms):
         self.statistics[:, np.flatnonzero(~self.observed)] = 0
         del self.y
 
-    def add_log_density(self, parameters: list[Floats], log_density: Floats) -> None:
+    def coefficients(self, parameters: list[Floats]) -> Floats:
+        """Of the statistics in the log-density, [B, N, K, U]."""
         coefficients = _stack(self.family.coefficients(*parameters), parameters[0].shape)
-        np.maximum(coefficients, IMPOSSIBLE, out=coefficients)
+        return np.maximum(coefficients, IMPOSSIBLE, out=coefficients)
+
+    def add_log_density(self, parameters: list[Floats], log_density: Floats) -> None:
+        coefficients = self.coefficients(parameters)
         if self.basis.shape[1] == 1:
             add_product(as_rows(coefficients[..., 0]), self.statistics, as_rows(log_density))
         else:
@@ -141,12 +145,15 @@ class StatisticTerms(RowTerms):
                 log_density += _by_row(coefficients[:, :, k], self.index) * statistic
 
     def derivatives(self, parameters: list[Floats], smoothed: Floats, curvature: bool) -> tuple[Floats, Any]:
-        shape = parameters[0].shape
         if self.basis.shape[1] == 1:
-            totals = list(inner_products(as_rows(smoothed), self.statistics).T.reshape(-1, *shape))
+            totals = list(inner_products(as_rows(smoothed), self.statistics).T.reshape(-1, *parameters[0].shape))
         else:
             totals = [self._total(smoothed * statistic) for statistic in self.statistics]
-        scores = _stack(self.family.total_score(totals, *parameters), shape)
+        return self.derivatives_from(totals, parameters, curvature)
+
+    def derivatives_from(self, totals: list[Floats], parameters: list[Floats], curvature: bool) -> tuple[Floats, Any]:
+        """From each statistic's total [B, N, U]."""
+        scores = _stack(self.family.total_score(totals, *parameters), parameters[0].shape)
         if not curvature:
             return scores, None
         each = _symmetric(self.family.information(*parameters), scores.shape)

@@ -11,16 +11,19 @@ import numpy as np
 
 from movestate.common.arrays import Floats
 from movestate.common.jobs import check_interrupt, run_jobs
-from movestate.common.memory import reusing_memory, temporary
-from movestate.hmm.core.emissions import RowTerms
+from movestate.common.memory import reusing_memory
+from movestate.hmm.core.observations import Observations
 from movestate.hmm.core.process import Derivatives, ProcessTerms
 from movestate.hmm.core.structure import Structure
 from movestate.hmm.core.terms import Terms, is_possible
 from movestate.hmm.data.series import Series
 from movestate.inference.objective import Evaluation
+from movestate.kernels.smoothing import SMOOTHED
+from movestate.kernels.stretches import unweave
 
 # Rows in one pass: enough to hide the overhead, and few enough to stay in the processor's cache.
 BATCH_ROWS = 50_000
+_SHARD_ROWS = 250_000
 
 
 class Likelihood:
@@ -43,15 +46,16 @@ class Likelihood:
 
     def terms(self, theta: Floats) -> Terms:
         with np.errstate(all="ignore"):
-            log_density = self._log_density(theta[None])[0][0]
-        return self._chain.terms(theta, log_density)
+            densities = self._observations.at(theta[None])[0]
+        return self._chain.terms(theta, densities)
 
     def smoothed(self, theta: Floats) -> Floats:
         """The state probabilities given all rows, [N, T]."""
         if self._shards:
             return np.hstack(run_jobs(lambda _, shard: shard.smoothed(theta), None, self._shards, local=True))
-        with np.errstate(all="ignore"):
-            return np.asarray(self._chain.smooth(theta[None], self._log_density(theta[None])[0], None)[1][0])
+        with np.errstate(all="ignore"), reusing_memory():
+            passed = self._chain.smooth(theta[None], self._observations.at(theta[None])[0], None, SMOOTHED)
+            return unweave(passed.chances[0], np.empty((self.structure.n_states, len(self.series))))
 
     def _evaluate(self, request: tuple[Floats, bool]) -> Evaluation:
         check_interrupt()
@@ -62,25 +66,15 @@ class Likelihood:
         gradient = np.zeros(theta.shape)
         information = np.zeros((*theta.shape, self.structure.arrow.width)) if curvature else None
         with np.errstate(all="ignore"), reusing_memory():
-            density, parameters = self._log_density(theta)
-            value, smoothed = self._chain.smooth(theta, density, Derivatives(gradient, information))
-            for terms, own in zip(self._emissions, parameters, strict=True):
-                terms.add_derivatives(theta, own, smoothed, gradient, information)
+            (densities, parameters), into = self._observations.at(theta), Derivatives(gradient, information)
+            passed = self._chain.smooth(theta, densities, into, self._observations.keeping)
+            self._observations.add_derivatives(theta, parameters, passed, into)
+        value = passed.log_likelihood
         return Evaluation(np.where(is_possible(value), value, -np.inf), gradient, information)
 
-    def _log_density(self, theta: Floats) -> tuple[Floats, list[list[Floats]]]:
-        n_states, known = self.structure.n_states, self.series.known
-        log_density = temporary((len(theta), n_states, len(self.series)), 0)
-        parameters = [terms.emission.parameters(theta, terms.basis) for terms in self._emissions]
-        for terms, own in zip(self._emissions, parameters, strict=True):
-            terms.add_log_density(own, log_density)
-        if known is not None:
-            np.copyto(log_density, -np.inf, where=(known >= 0) & (known != np.arange(n_states)[:, None]))
-        return log_density, parameters
-
     @cached_property
-    def _emissions(self) -> list[RowTerms]:
-        return [emission.on(self.series) for emission in self.structure.emissions]
+    def _observations(self) -> Observations:
+        return Observations(self.structure.emissions, self.structure.n_states, self.series)
 
     @cached_property
     def _chain(self) -> ProcessTerms:
@@ -89,7 +83,7 @@ class Likelihood:
     @cached_property
     def _shards(self) -> list["Likelihood"]:
         """Runs of whole segments that separate cores can take. The data alone decide the cuts."""
-        bounds, n_shards = self.series.bounds, 2 * round(len(self.series) / (2 * BATCH_ROWS))
+        bounds, n_shards = self.series.bounds, 2 * round(len(self.series) / (2 * _SHARD_ROWS))
         if n_shards == 0:
             return []
         nearest = np.searchsorted((bounds[1:] + bounds[:-1]) / 2, np.linspace(0, len(self.series), n_shards + 1))

@@ -13,12 +13,14 @@ from movestate.common.errors import ModelError
 from movestate.families import LOGIT, Link
 from movestate.formula import Design
 from movestate.hmm.core.emissions import Emission
+from movestate.hmm.core.passes import Passed
 from movestate.hmm.core.predictors import Predictors, distinct_rows
 from movestate.hmm.core.terms import Terms
 from movestate.hmm.data.series import Series
 from movestate.hmm.spec.model import Specification
 from movestate.hmm.spec.settings import Rule
 from movestate.inference.estimates import Entry, Label
+from movestate.kernels.stretches import Densities
 from movestate.kernels.transitions import stationary_distributions
 
 _CONSTANT = np.ones((1, 1))
@@ -57,12 +59,12 @@ class ProcessTerms(ABC):
     """A process on the rows of one series."""
 
     @abstractmethod
-    def smooth(self, theta: Floats, log_density: Floats, into: Derivatives | None) -> tuple[Floats, Floats]:
-        """The log-likelihoods [B] and state probabilities [B, N, T]. `log_density` [B, N, T] is used up."""
+    def smooth(self, theta: Floats, densities: Densities, into: Derivatives | None, keeping: int) -> Passed:
+        """For a batch of thetas. `keeping` is `SMOOTHED` if each row's state probabilities are needed."""
 
     @abstractmethod
-    def terms(self, theta: Floats, log_density: Floats) -> Terms:
-        """The recursions at one theta [P], with log-densities [N, T]."""
+    def terms(self, theta: Floats, densities: Densities) -> Terms:
+        """The recursions at one theta [P]."""
 
 
 class HiddenProcess(ABC):

@@ -13,7 +13,9 @@ from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import ModelError
 from movestate.families import LOGIT, Family
 from movestate.formula import Design, Formula
+from movestate.hmm.core.densities import by_row, densities_of, totals_of
 from movestate.hmm.core.emissions import Emission
+from movestate.hmm.core.passes import Course, Passed
 from movestate.hmm.core.predictors import distinct_rows
 from movestate.hmm.core.process import (
     Derivatives,
@@ -27,8 +29,9 @@ from movestate.hmm.core.terms import LEAK, Terms, leaks, require_possible
 from movestate.hmm.data.series import Series
 from movestate.hmm.spec.model import Specification
 from movestate.inference.estimates import Entry, Label
-from movestate.kernels.smoothing import scale_densities
+from movestate.kernels.filtering import scale_densities
 from movestate.kernels.stays import Smoothing, Stays, smooth_stays, viterbi_stays
+from movestate.kernels.stretches import Densities, weave
 from movestate.kernels.transitions import add_stationary_slopes, stationary_distributions
 
 _NO_DRAW = np.empty((0, 2)), np.empty(0, np.int8)
@@ -131,7 +134,8 @@ class StayTerms(ProcessTerms):
         self.initial_of_row = np.full(bounds[-1], -1, np.int32)
         self.initial_of_row[bounds[:-1]] = initial
 
-    def smooth(self, theta: Floats, log_density: Floats, into: Derivatives | None) -> tuple[Floats, Floats]:
+    def smooth(self, theta: Floats, densities: Densities, into: Derivatives | None, keeping: int) -> Passed:
+        log_density = by_row(densities, self.bounds[-1])
         linked, exits, plain, initial = self._parts(theta)
         laws, values, passes = self._laws(linked), np.empty(len(theta)), []
         for b, density in enumerate(log_density):
@@ -142,19 +146,19 @@ class StayTerms(ProcessTerms):
         impossible = leaks(exits + ~self.chain.moves, found.exit_slopes) | leaks(initial, found.initial_slopes)
         if into is not None:
             self._add_derivatives(linked, exits, plain, initial, found, into)
-        return np.where(impossible, -np.inf, values + found.log_likelihood), smoothed / smoothed.sum(1, keepdims=True)
+        woven = weave(smoothed / smoothed.sum(1, keepdims=True), 0)
+        return Passed(np.where(impossible, -np.inf, values + found.log_likelihood), totals_of(densities, woven), woven)
 
     @np.errstate(all="ignore")
-    def terms(self, theta: Floats, log_density: Floats) -> "AgedTerms":
+    def terms(self, theta: Floats, densities: Densities) -> "AgedTerms":
         linked, exits, plain, initial = self._parts(theta[None])
-        by_segment = initial[0, self.initial_of_row[self.bounds[:-1]]]
         stays = self._stays(self._laws(linked)[0], exits[0], initial[0])
-        behaviours = self.chain.behaviour_of_state
-        return AgedTerms(log_density, plain[0], self.law_of_row, by_segment, self.bounds, behaviours, stays)
+        course = Course(self.law_of_row, self.initial_of_row[self.bounds[:-1]], self.bounds)
+        return AgedTerms(densities, plain[0], initial[0], course, self.chain.behaviour_of_state, stays)
 
     def final_forecasts(self, theta: Floats) -> Floats:
         """Where the process alone has led by each segment's last row, [B, S, N]."""
-        nothing = np.zeros((self.chain.n_states, self.bounds[-1]))
+        nothing = densities_of(np.zeros((1, self.chain.n_states, self.bounds[-1])))
         return np.array([self.terms(each, nothing).forecasts()[self.bounds[1:] - 1] for each in theta])
 
     def _parts(self, theta: Floats) -> tuple[Floats, Floats, Floats, Floats]:
@@ -210,7 +214,7 @@ class AgedTerms(Terms):
     stays: Stays
 
     def simulated_path(self, uniforms: Floats) -> Integers:
-        return self._drawn(np.ones((len(self.initial[0]), len(uniforms))), uniforms)
+        return self._drawn(np.ones((self.n_states, len(uniforms))), uniforms)
 
     def most_probable_path(self) -> Integers:
         return viterbi_stays(self.stays, self.log_density)

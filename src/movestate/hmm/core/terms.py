@@ -8,14 +8,18 @@ from scipy.special import softmax
 
 from movestate.common.arrays import Booleans, Floats, Integers
 from movestate.common.errors import DataError
-from movestate.common.memory import temporary
+from movestate.common.memory import reusing_memory, temporary
+from movestate.hmm.core.densities import by_row
+from movestate.hmm.core.passes import Course
 from movestate.hmm.core.predictors import as_rows
-from movestate.kernels.filtering import fill_log_odds, forecast, weigh_by_future
+from movestate.kernels.filtering import fill_log_odds, scale_densities
+from movestate.kernels.lanes import WIDTH, unrolled
 from movestate.kernels.logarithms import log_recursions
-from movestate.kernels.machine import unrolled
-from movestate.kernels.paths import sample_backwards, simulate_path, viterbi, viterbi_of_groups
+from movestate.kernels.paths import simulate_path, viterbi_of_groups
 from movestate.kernels.products import sum_by_group
-from movestate.kernels.smoothing import forward_backward, scale_densities
+from movestate.kernels.smoothing import FORECASTS, PRIORS, SMOOTHED
+from movestate.kernels.stretches import Densities, in_lanes, unweave, weave
+from movestate.kernels.tracing import fill_best_so_far, trace_back
 
 IMPOSSIBLE = -1e100
 """Stands in for the log of a probability fixed at 0, so that multiplying it by 0 gives 0."""
@@ -40,17 +44,30 @@ def require_possible(log_likelihood: float) -> float:
 
 @dataclass
 class Terms:
-    """The log-densities [N, T], the matrices [U, N, N] and each segment's initial distribution [S, N].
+    """The log-densities as a batch of one, the matrices [U, N, N] and the distinct initial distributions [F, N].
 
     Paths and probabilities given the data are of behaviours. The rest is of the N states that make them up.
     """
 
-    log_density: Floats
+    densities: Densities
     matrices: Floats
-    matrix_of_row: Integers
-    initial: Floats
-    bounds: Integers
+    starts: Floats
+    course: Course
     behaviour_of_state: Integers
+
+    def __post_init__(self) -> None:
+        self.matrix_of_row, self.bounds = self.course.matrix_of_row, self.course.bounds
+        self.n_states, self.n_rows = self.starts.shape[1], int(self.bounds[-1])
+
+    @property
+    def initial(self) -> Floats:
+        """Each segment's, [S, N]."""
+        return self.starts[self.course.initial_of_segment]
+
+    @cached_property
+    def log_density(self) -> Floats:
+        """[N, T]"""
+        return np.asarray(by_row(self.densities, self.n_rows)[0])
 
     def simulated_path(self, uniforms: Floats) -> Integers:
         """A draw [T] from the process alone."""
@@ -61,39 +78,45 @@ class Terms:
         if self._is_grouped:
             chain = self.matrices, self.matrix_of_row, self.initial, self.bounds
             return viterbi_of_groups(self.log_density, *chain, self.behaviour_of_state)
-        return viterbi(unrolled(len(self.log_density)), *self._in_logs())
+        with np.errstate(divide="ignore"), reusing_memory():
+            logs, (best,) = (np.log(self.matrices), np.log(self.starts)), self.course.workspace(1, self.n_states)
+            fill_best_so_far(unrolled(self.n_states), self.densities, *logs, self.course.route, best)
+            return self._traced(best, *logs, np.empty((0, WIDTH)))
 
     def smoothed(self) -> Floats:
         """Probabilities [N, T] given all rows."""
-        density, slopes = (
-            temporary((1, *self.log_density.shape), self.log_density),
-            temporary((1, *self.matrices.shape), 0),
-        )
-        smoothed = np.empty(density.shape)
-        chain = self.matrices[None], self.matrix_of_row, self.initial[None], np.arange(len(self.initial)), self.bounds
-        require_possible(forward_backward(unrolled(len(self.log_density)), density, *chain, smoothed, slopes)[0][0])
-        return self._by_behaviour(smoothed[0])
+        return self._by_behaviour(self._chances(SMOOTHED, np.empty((self.n_states, self.n_rows))))
 
     def forecasts(self) -> Floats:
         """Probabilities [T, N] given the earlier rows."""
-        return forecast(self.density, self.matrices, self.matrix_of_row, self.initial, self.bounds)
-
-    def fill_log_odds(self, rows: Integers, past_only: bool, odds: Floats) -> None:
-        """Each state's log-odds against the rest on the given rows, written into `odds` [rows, N]."""
-        prior = self.forecasts() if past_only else self.priors()
-        fill_log_odds(prior, self.density, self.log_density, rows, self.behaviour_of_state, odds)
+        return self._chances(FORECASTS, temporary((self.n_states, self.n_rows))).T
 
     def priors(self) -> Floats:
         """Weights [T, N] given all other rows."""
-        prior = self.forecasts()
-        weigh_by_future(self.density, self.matrices, self.matrix_of_row, self.bounds, prior)
-        return prior
+        return self._chances(PRIORS, temporary((self.n_states, self.n_rows))).T
 
+    def fill_log_odds(self, rows: Integers, past_only: bool, odds: Floats) -> None:
+        """Each state's log-odds against the rest on the given rows, written into `odds` [rows, N]."""
+        prior = np.ascontiguousarray((self.forecasts() if past_only else self.priors()).T)
+        fill_log_odds(prior, self.density, self.log_density, rows, self.behaviour_of_state, odds)
+
+    @reusing_memory()
     def drawn_path(self, uniforms: Floats) -> Integers:
         """A draw [T] of the states given all rows."""
-        path = np.zeros(len(uniforms), dtype=np.int8)
-        sample_backwards(self.forecasts(), self.density, self.matrices, self.matrix_of_row, self.bounds, uniforms, path)
-        return self.behaviour_of_state[path] if self._is_grouped else path
+        (filtered,) = self.course.filtered(self.densities, self.matrices[None], self.starts[None])[1]
+        path = self._traced(filtered, self.matrices, self.starts, in_lanes(weave(uniforms, 0)))
+        return self.behaviour_of_state.astype(np.int8)[path] if self._is_grouped else path
+
+    @reusing_memory()
+    def _chances(self, keeping: int, into: Floats) -> Floats:
+        passed = self.course.passed(self.densities, self.matrices[None], self.starts[None], keeping)[0]
+        if keeping == SMOOTHED:
+            require_possible(passed.log_likelihood[0])
+        return unweave(passed.chances[0], into)
+
+    def _traced(self, past: Floats, matrices: Floats, starts: Floats, uniforms: Floats) -> Integers:
+        path = trace_back(unrolled(self.n_states), past, matrices, starts, self.course.route, uniforms)
+        return path.ravel()[: self.n_rows]
 
     @property
     def _is_grouped(self) -> bool:
@@ -109,10 +132,6 @@ class Terms:
         density = temporary(self.log_density.shape, self.log_density)
         scale_densities(density)
         return density
-
-    @np.errstate(divide="ignore")
-    def _in_logs(self) -> tuple[Floats, Floats, Integers, Floats, Integers]:
-        return self.log_density, np.log(self.matrices), self.matrix_of_row, np.log(self.initial), self.bounds
 
 
 class LogTerms(Terms):
@@ -132,7 +151,7 @@ class LogTerms(Terms):
     def fill_log_odds(self, rows: Integers, past_only: bool, odds: Floats) -> None:
         _, past, future = self._recursions
         joint = self.log_density + (past if past_only else past + future).T
-        fill_log_odds(np.ones(past.shape), softmax(joint, axis=0), joint, rows, self.behaviour_of_state, odds)
+        fill_log_odds(np.ones(joint.shape), softmax(joint, axis=0), joint, rows, self.behaviour_of_state, odds)
 
     def drawn_path(self, uniforms: Floats) -> Integers:
         first_rows = self.bounds[:-1]
@@ -159,5 +178,7 @@ class LogTerms(Terms):
         return np.nan_to_num(moves)
 
     @cached_property
+    @np.errstate(divide="ignore")
     def _recursions(self) -> tuple[float, Floats, Floats]:
-        return log_recursions(*self._in_logs())
+        logs = np.log(self.matrices), self.matrix_of_row, np.log(self.initial)
+        return log_recursions(self.log_density, *logs, self.bounds)

@@ -18,6 +18,8 @@ from movestate.formula.expressions import lag_of
 from movestate.hmm.data.table import Table
 from movestate.hmm.data.wild import wild_in
 from movestate.hmm.spec.model import Specification, stream_columns, stream_name
+from movestate.kernels.lanes import WIDTH
+from movestate.kernels.stretches import weave
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,18 @@ class Series:
     @cached_property
     def segment_of_row(self) -> Integers:
         return np.repeat(np.arange(len(self.bounds) - 1, dtype=np.int32), np.diff(self.bounds))
+
+    @cached_property
+    def woven(self) -> "Series":
+        """The values in the order in which the recursions read them, for work that takes each row by itself."""
+        size = len(self) // WIDTH * WIDTH + WIDTH
+        rows = weave(np.arange(len(self)), 0) if self.covariates.shape[1] else None
+        return Series(
+            {name: weave(y, np.nan) for name, y in self.values.items()},
+            pd.DataFrame(index=range(size)) if rows is None else self.covariates.take(rows),
+            None if self.known is None else weave(self.known, -1),
+            np.array([0, size]),
+        )
 
     def bout_edges(self, path: Integers) -> Integers:
         """The rows at which a stay or a segment begins, and the end."""

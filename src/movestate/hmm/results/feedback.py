@@ -8,6 +8,7 @@ import numpy as np
 
 from movestate.common.arrays import Floats, Integers
 from movestate.formula.expressions import lag_of
+from movestate.hmm.core.densities import densities_of
 from movestate.hmm.core.emissions import Emission
 from movestate.hmm.core.structure import Structure
 from movestate.hmm.data.series import Series
@@ -29,7 +30,7 @@ def simulate_series(
     structure: Structure, theta: Floats, like: Series, rng: np.random.Generator, mover: Mover | None = None
 ) -> tuple[Series, Integers]:
     """New values and their states, with the segments, missing values and outside covariates of `like`."""
-    blank = np.empty((structure.n_states, 0))
+    blank = densities_of(np.empty((1, structure.n_states, 0)))
     path = structure.chain.on(like).terms(theta, blank).simulated_path(rng.random(len(like)))
     made = set(structure.model.modelled_columns())
     made |= set(mover.columns if mover else ())

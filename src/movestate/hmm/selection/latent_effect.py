@@ -18,7 +18,7 @@ from movestate.hmm.fit import Fit
 from movestate.hmm.selection.effect_levels import LEVELS, N_LEVELS, level_matrix, smooth_with_levels
 from movestate.inference.objective import Evaluation
 from movestate.kernels.ascent import Climbers, advance
-from movestate.kernels.smoothing import scale_densities
+from movestate.kernels.filtering import scale_densities
 
 _MAX_ROUNDS = 80
 # Only comparisons of BIC rest on the result, so the climb ends once five rounds gain less than this.

@@ -7,8 +7,7 @@ import numpy as np
 
 from movestate.common.arrays import Complexes, Floats, Integers
 from movestate.common.jobs import check_interrupt
-from movestate.kernels.lanes import WIDTH, lane_array
-from movestate.kernels.machine import unrolled
+from movestate.kernels.lanes import WIDTH, lane_array, unrolled
 from movestate.walk.continuous.kernels.arrays import DRIFTS, SWERVES, Course, Values
 from movestate.walk.continuous.kernels.drawing import N_ODDS, N_STEP_PARTS, SPREAD, STATE, choose_back, trace_forward
 from movestate.walk.continuous.kernels.filtering import N_FORECAST_COLUMNS, run_filter
