@@ -289,8 +289,7 @@ def test_results_open_in_a_gis(tmp_path, suffix):
 
 
 def test_a_failed_write_leaves_the_earlier_file(tmp_path, monkeypatch):
-    def fail(table, path):
-        open(path, "w").close()  # noqa: PTH123
+    def fail(*_):
         raise OSError(28, "No space left on device")
 
     write_csv(FIXES, tmp_path / "a.csv")

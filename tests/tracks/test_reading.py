@@ -332,3 +332,16 @@ def test_a_series_moves_through_missed_times_and_breaks_at_long_gaps(file, writt
     assert steps["segment"].tolist() == [1] * 8 + [2] * 2
     assert steps["time"].diff()[:8].nunique() == 1
     assert set(steps["id"]) == {"a"}
+
+
+def test_dropping_the_other_columns_changes_no_fix(shared):
+    path = shared / "data/movebank_oystercatchers.csv.gz"
+    whole, lean = ms.read_tracks(path), ms.read_tracks(path, other_columns=False)
+    assert len(lean.columns) <= 5 < len(whole.columns)
+    assert_frame_equal(lean, whole[lean.columns])
+
+
+def test_a_table_that_is_written_in_blocks_has_one_header_and_keeps_its_order(tmp_path):
+    table = pd.DataFrame({"n": np.arange(25_000)})
+    write_csv(table, tmp_path / "long.csv")
+    assert_frame_equal(pd.read_csv(tmp_path / "long.csv"), table)

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
@@ -48,6 +49,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # The libraries are made of many objects that never die. Searching them for cycles took a fifth of a short run.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)
+    # Arrow's own allocator keeps the memory of a file that it has parsed, where NumPy cannot use it.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     try:
         with listening():
             app(arguments, prog_name="movestate", obj=shlex.join(["movestate", *arguments]))

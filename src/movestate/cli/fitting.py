@@ -17,7 +17,8 @@ from movestate.common.errors import DataError, MovestateError
 from movestate.common.wording import counted, listed
 from movestate.formula import Formula
 from movestate.formula.expressions import lag_of
-from movestate.plot.sources import decoded_with_data, interval_of
+from movestate.hmm.data.table import Table
+from movestate.plot.sources import interval_of, with_data
 from movestate.tracks import Inspection
 
 _LEVEL = 0.95
@@ -69,7 +70,8 @@ def fit(run: Run, request: Request) -> None:
     request.naming.require_count(request.sizes)
     # Mistyped options are refused before any reading.
     model, units = request.hmm(), parsing.units(request.units or ())
-    found = run.source.inspect(**({"as_given": True} if request.chain.clock else {}))
+    names_columns = any([request.chain.stream, model.covariates(), model.known_states, request.naming.labels])
+    found = run.source.inspect(other_columns=names_columns, **({"as_given": True} if request.chain.clock else {}))
     is_walk, why = _choose_model(run, request, found)
     for sentence in why:
         say(sentence)
@@ -182,7 +184,8 @@ def _write_states(
     run: Run, fitted: Any, data: Any, found: Inspection | None, *, geojson: bool, past_only: bool = False
 ) -> pd.DataFrame:
     if isinstance(fitted, ms.Fit):
-        decoded = decoded_with_data(fitted, data, level=_LEVEL, past_only=past_only)
+        given = fitted.data if data is None else Table(data, as_given=True).given
+        decoded = with_data(fitted, fitted.decode(data, level=_LEVEL, past_only=past_only), given)
         if len(wild := fitted.wild_values(data)):
             run.write(wild, "wild_values")
     else:

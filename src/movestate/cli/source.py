@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 import movestate as ms
 from movestate.cli import parsing
@@ -34,9 +35,11 @@ class Source:
     def title(self) -> str:
         return self.files[0].name + f" and {len(self.files) - 1:,} more" * (len(self.files) > 1)
 
-    def inspect(self, **more: Any) -> Inspection:
+    def inspect(self, *, other_columns: bool = True, **more: Any) -> Inspection:
         self.options |= more
-        return ms.inspect(self.files, **self.options)
+        found = ms.inspect(self.files, other_columns=other_columns or self.places != Places(), **self.options)
+        pa.default_memory_pool().release_unused()
+        return found
 
     def rows(self, found: Inspection) -> pd.DataFrame:
         """The steps or the series, for an HMM."""

@@ -48,7 +48,7 @@ def track(run: Run, request: Request) -> None:
     parse_interval(paths.distance_interval, "distance_interval")
     parse_interval(interval or _MOTUS_INTERVAL)
     at = _times(paths)
-    found, receivers, notes = run.source.inspect(), None, []
+    found, receivers, notes = run.source.inspect(other_columns=False), None, []
     if found.kind == "motus":
         interval = interval or _MOTUS_INTERVAL
         fixes, receivers, done = run.source.located(ranges, interval)

@@ -151,15 +151,13 @@ def _by_signature(choices: dict[bytes, Any], head: bytes) -> Any:
 
 def _read_text(path: Path, request: Request) -> list[Part]:
     check_limit(path.stat().st_size, MAX_BYTES, "Bytes of text", "Split the file, or drop unused columns.")
-    content = path.read_bytes()
-    text = decoded(content, request.encoding)
-    head = text[:4096]
+    content = decoded(path.read_bytes(), request.encoding).encode()
+    head = content[:4096].decode(errors="ignore")
     if len(nmea.SENTENCE.findall(head)) > 1 or nmea.SENTENCE.match(head):
-        return nmea.read_nmea(text)
+        return nmea.read_nmea(content.decode())
     if cefas.SIGN.search(head):
-        return cefas.read_cefas(text, request)
-    is_ascii = text.isascii() and len(text) == len(content)
-    return [Part(read_delimited(content if is_ascii else text.encode(), request))]
+        return cefas.read_cefas(content.decode(), request)
+    return [Part(read_delimited(content, request))]
 
 
 def _tables_among(files: Iterable[PurePath], shown: str) -> list[PurePath]:

@@ -15,10 +15,12 @@ import pyarrow.csv
 from movestate.common.errors import DataError
 from movestate.common.extras import require
 from movestate.common.files import whole_file
+from movestate.common.jobs import iterate_jobs
 
 # What a spreadsheet would run as a formula. A plain negative number is harmless.
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 _NEGATIVE = r"^-\d+(\.\d+)?$"
+_ROWS_AT_ONCE = 10_000
 
 
 def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
@@ -90,8 +92,15 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """
     names = _defused(pa.array([str(name) for name in frame.columns], pa.string())).to_pylist()
     table = pa.table([_cells(column) for _, column in frame.items()], names=names)
-    with whole_file(path) as draft:
-        pyarrow.csv.write_csv(table, str(draft))
+    starts = range(0, max(len(table), 1), _ROWS_AT_ONCE)
+    with whole_file(path) as draft, draft.open("wb") as file:
+        file.writelines(iterate_jobs(_lines, table, starts, local=True))
+
+
+def _lines(table: pa.Table, start: int) -> pa.Buffer:
+    text = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(table.slice(start, _ROWS_AT_ONCE), text, pyarrow.csv.WriteOptions(include_header=not start))
+    return text.getvalue()
 
 
 def _cells(column: pd.Series) -> pa.Array:

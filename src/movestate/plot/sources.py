@@ -12,7 +12,6 @@ from movestate.common.durations import format_interval, round_interval
 from movestate.common.errors import MovestateError
 from movestate.common.rows import row_order
 from movestate.hmm import Fit
-from movestate.hmm.data.table import Table
 from movestate.hmm.spec.model import stream_columns
 from movestate.plot.labels import numbered
 
@@ -62,14 +61,13 @@ def first_levels(fit: Fit) -> list[Any] | None:
     return fit.solution.structure.emissions[0].family.learnt.get("levels")
 
 
-def decoded_with_data(fit: Fit, data: Any = None, **options: Any) -> pd.DataFrame:
-    """`fit.decode`, with the streams and covariates of each row before its states."""
-    decoded = fit.decode(data, **options)
-    given = (fit.data if data is None else Table(data, as_given=True).given).iloc[options.get("rows", slice(None))]
+def with_data(fit: Fit, decoded: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
+    """The result of `fit.decode`, with the streams and covariates of the `given` rows before their states."""
     first = decoded.columns.get_loc("state")
     wanted = dict.fromkeys(["row", *fit.model.modelled_columns(), *fit.model.covariates(), fit.model.known_states])
-    beside = given[[column for column in wanted if column in given and column not in decoded.columns[:first]]]
-    beside = beside.rename(columns={column: f"{column}_given" for column in decoded.columns})
+    beside = given[[column for column in wanted if column in given]]
+    beside = beside.rename(columns={column: f"{column}_given" for column in decoded.columns[first:]})
+    beside = beside.drop(columns=decoded.columns[:first], errors="ignore")
     return pd.concat([decoded.iloc[:, :first], beside, decoded.iloc[:, first:]], axis=1)
 
 

@@ -14,7 +14,6 @@ from movestate.plot.sheets import Axes, Sheet, panels
 from movestate.plot.sources import (
     as_fit,
     best_of,
-    decoded_with_data,
     first_levels,
     first_stream,
     floats,
@@ -24,6 +23,7 @@ from movestate.plot.sources import (
     is_walk,
     rows_of,
     state_labels,
+    with_data,
 )
 from movestate.plot.style import DENSE, GREY, INK, PALE, Plot, colour, plain_ticks, styled
 
@@ -54,7 +54,13 @@ def probabilities(
     30
     """
     fit = as_fit(fit)
-    line = Timeline(_decoded(fit, animal, window, level))
+    return probability_figure(fit, _decoded(fit, animal, window, level), level, units, ax)
+
+
+@styled
+def probability_figure(fit: Fit, decoded: pd.DataFrame, level: float, units: Units, ax: Axes = None) -> Plot:
+    """`decoded` holds one animal's rows, with their streams."""
+    line = Timeline(decoded)
     sheet = line.panels(ax, [1.9] + [1] * fit.n_states)
     _draw_stream(sheet.axes[0], line, fit, "state", units)
     for state, panel in enumerate(sheet.axes[1:], start=1):
@@ -181,8 +187,13 @@ def time_label(clock: pd.Series) -> str:
 
 def _decoded(fit: Fit, animal: Any, window: Window, level: float) -> pd.DataFrame:
     rows = _rows_shown(fit.data, animal, window)
-    decoded = decoded_with_data(fit, level=level, rows=rows)
-    return decoded if has_times(decoded) else decoded.assign(row=clock_of(fit.data).to_numpy()[rows])
+    return rows_to_draw(fit, fit.decode(level=level, rows=rows), rows)
+
+
+def rows_to_draw(fit: Fit, decoded: pd.DataFrame, rows: Any) -> pd.DataFrame:
+    """The decoding of some `rows`, with their streams. Where they have no times, they keep their numbers."""
+    table = with_data(fit, decoded, fit.data.iloc[rows])
+    return table if has_times(table) else table.assign(row=clock_of(fit.data).to_numpy()[rows])
 
 
 def _rows_shown(table: pd.DataFrame, animal: Any, window: Window) -> Booleans:

@@ -52,7 +52,7 @@ def explorer(source: Rows, labels: list[str]) -> dict[str, Any]:
     candidates = np.flatnonzero(usable & (ids[0] < _MOST_ANIMALS))
     every = -(-len(candidates) // (_MOST_WALK_ROWS if is_walk else _MOST_ROWS))
     # However short its track, each animal keeps a row.
-    kept = np.union1d(candidates[::every], candidates[np.diff(ids[0][candidates], prepend=-1) != 0])
+    kept = candidates[(np.arange(len(candidates)) % every == 0) | (np.diff(ids[0][candidates], prepend=-1) != 0)]
     rows, (present, animal) = table.iloc[kept], np.unique(ids[0][kept], return_inverse=True)
     names = [str(ids[1][k]) for k in present]
     steps = step_states(rows, np.diff(np.cumsum(begins)[kept], prepend=-1) != 0, walk=is_walk)

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from movestate import plot
-from movestate.common.arrays import Floats
+from movestate.common.arrays import Floats, Integers
 from movestate.common.wording import counted
 from movestate.hmm import Fit
 from movestate.hmm.spec.model import stream_columns, stream_name
 from movestate.plot.effects import IN_THE_STREAMS_UNIT
 from movestate.plot.labels import Units, label, name_of, unit_of
-from movestate.plot.sources import first_levels, first_stream, interval_of, is_dated, state_labels
-from movestate.plot.timelines import clock_of
+from movestate.plot.sources import first_levels, first_stream, in_order, interval_of, is_dated, state_labels
+from movestate.plot.timelines import probability_figure, rows_to_draw
 from movestate.report.blocks import Block, figure, table
 from movestate.report.explorer import Rows
 from movestate.report.portrait import DATA_QUESTION, Portrait, Request
@@ -156,23 +156,19 @@ def _certainty(fit: Fit, decoded: pd.DataFrame, observed: Any, units: Units) -> 
         f"{percent((decoded['p_max_lower'][observed] < 0.5).mean())} of all the rows with data, the band of the most "
         "probable state reaches below one half."
     )
-    return [
-        figure(
-            plot.probabilities(fit, *_telling_window(decoded, observed), units=units), "State probabilities", caption
-        )
-    ]
+    rows = _telling_rows(decoded, observed)
+    drawn = probability_figure(fit, rows_to_draw(fit, decoded.iloc[rows], rows), 0.95, units)
+    return [figure(drawn, "State probabilities", caption)]
 
 
-def _telling_window(decoded: pd.DataFrame, observed: Any) -> tuple[Any, tuple[Any, Any]]:
+def _telling_rows(decoded: pd.DataFrame, observed: Any) -> Integers:
     """The run of one segment that has the most observed rows in the most even mix of states."""
-    rows = decoded.filter(["id", "segment", "state"]).assign(clock=clock_of(decoded), seen=observed)
-    rows = rows.assign(all=0).sort_values("clock", kind="stable")
-    keys = [key for key in ("all", "id", "segment") if key in rows]
-    rows["run"] = rows.groupby(keys, observed=True).cumcount() // _WINDOW
-    run = rows.groupby([*keys, "run"], observed=True).ngroup()
-    best = np.sqrt(rows["seen"].groupby([run, rows["state"]]).sum()).groupby(level=0).sum().idxmax()
-    chosen = rows[(run == best).to_numpy()]
-    return chosen["id"].iloc[0] if "id" in chosen else None, (chosen["clock"].min(), chosen["clock"].max())
+    table, begins = in_order(decoded.filter(["id", "segment", "time", "state"]).reset_index(drop=True))
+    rows, places, states = table.index.to_numpy(), np.arange(len(table)), table["state"].to_numpy(int)
+    run = np.cumsum((places - np.maximum.accumulate(places * begins)) % _WINDOW == 0) - 1
+    width = states.max() + 1
+    counts = np.bincount(run * width + states, observed[rows], (run[-1] + 1) * width).reshape(-1, width)
+    return np.sort(rows[run == np.sqrt(counts).sum(axis=1).argmax()])
 
 
 def _stays(fit: Fit) -> list[Block]:

@@ -22,6 +22,7 @@ class ReadOptions(SpellingOptions, total=False):
     y: str | None
     crs: Any
     keep_failed: bool
+    other_columns: bool
 
 
 class StepOptions(TypedDict, total=False):

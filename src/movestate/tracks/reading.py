@@ -12,7 +12,7 @@ from movestate.common.errors import DataError
 from movestate.common.rows import in_order
 from movestate.common.wording import listed, option
 from movestate.io.cells import as_numbers, as_text
-from movestate.io.names import column_for, columns_named
+from movestate.io.names import RECOGNISED, column_for, columns_for, columns_named, name_key
 from movestate.io.tables import Sheet, check_alike, read_sheets
 from movestate.tracks.argos import CLASS_ERRORS
 from movestate.tracks.coordinates import PLANAR, axes_of
@@ -43,6 +43,7 @@ def read_tracks(source: Any, **options: Unpack[ReadOptions]) -> pd.DataFrame:
     - `decimal`: "." or ",".
     - `encoding`: that of a text file which is not UTF-8, such as "cp1252".
     - `keep_failed`: keep each failed fix that the tag logged, as a row with no coordinates.
+    - `other_columns`: if False, the file's other columns are dropped, which saves memory.
 
     >>> ms.read_tracks(pd.DataFrame({"Tag": "A1", "Date": ["2024-03-30"], "Latitude": 47.2, "Longitude": 11.9}))
        id                      time   lon   lat
@@ -110,7 +111,9 @@ def tracks_from(sheets: list[Sheet], options: ReadOptions, account: Account) -> 
     tracks = _stacked(parts, sheets, options, account)
     if tracks.empty or (options.get("keep_failed") and tracks[axes_of(tracks)[0]].isna().all()):
         raise DataError(f"No row has a usable fix. {' '.join(account.alerts())}")
-    return tracks
+    if options.get("other_columns", True):
+        return tracks
+    return tracks[tracks.columns.intersection([*_RESERVED, "dop", *columns_for(tracks, "burst")], sort=False)]
 
 
 def series_from(sheets: list[Sheet], options: ReadOptions, account: Account) -> pd.DataFrame:
@@ -199,6 +202,9 @@ def _one_track_table(sheet: Sheet, options: ReadOptions, account: Account) -> pd
         # A layer often repeats its coordinates as attributes.
         used += [axis for axis, values in positions.axes.items() if axis in table and _repeats(table[axis], values)]
     used += replaced + ([] if positions.is_projected else list(columns))
+    if not options.get("other_columns", True):
+        # Those that are recognised may still tell of failed fixes, or of the study.
+        used += [name for name in table if name_key(name) not in RECOGNISED]
     leading = keys | positions.axes | errors
     tracks = _led_by(leading, table.drop(columns=used), _RESERVED).assign(**dilutions(table, account))
     for reason, rows in positions.unusable.items():
