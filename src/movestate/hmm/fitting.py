@@ -135,10 +135,11 @@ def _finish(objective: Penalised, table: Table, best: Optimum, optima: pd.DataFr
     n_parameters: float = structure.size
     quadratic = None
     if structure.penalised:
-        theta, precision, converged = tune_penalties(objective, theta)
-        theta, precision = structure.canonical(theta), structure.relabel(precision, structure.state_order(theta))
+        theta, precision, quadratic, converged = tune_penalties(objective, theta)
+        if not np.allclose(ordered := structure.canonical(theta), theta):
+            theta, precision = ordered, structure.relabel(precision, structure.state_order(theta))
+            quadratic = Quadratic.at(likelihood, theta, precision)
         value = float(likelihood(theta[None]).value[0])
-        quadratic = Quadratic.at(likelihood, theta, precision)
         n_parameters = float(quadratic.degrees_of_freedom(precision).sum())
     n_observations = int(np.count_nonzero(likelihood.series.observed))
     outcome = Outcome(value, n_parameters, n_observations, converged, optima, None if seed is None else int(seed))

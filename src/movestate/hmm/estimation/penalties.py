@@ -4,6 +4,8 @@ The coefficients of a term are taken as normal with one precision. Each round re
 quadratic, maximises the marginal likelihood of that (the quasi-REML iteration of Koslik 2024), and refits.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from movestate.common.arrays import Floats
@@ -13,11 +15,11 @@ from movestate.hmm.estimation.quadratic import Quadratic
 from movestate.inference.climbing import climb
 
 _FIRST_PRECISION = 4.0
-_FIRST_REACH = 3.0
-_MAX_ROUNDS = 60
-# The curvature changes slowly and is costly, so it is measured this seldom, and again before the end.
-_ROUNDS_PER_CURVATURE = 4
+_LONGEST_REACH = 3.0
+# The curvature changes slowly and is costly, so each one serves for several rounds.
+_MAX_CURVATURES, _ROUNDS_PER_CURVATURE = 25, 4
 _NEWTON_STEPS = 12
+# A term's degrees of freedom are uncertain by about the root of its number of coefficients. This is a share of that.
 _SETTLED_DEGREES = 0.01
 
 
@@ -28,33 +30,69 @@ def first_precision(structure: Structure) -> Floats:
     return precision
 
 
-def tune_penalties(objective: Penalised, theta: Floats) -> tuple[Floats, Floats, bool]:
-    """The coefficients and precisions that agree with each other, and whether they settled."""
+class Tuned(NamedTuple):
+    theta: Floats
+    precision: Floats
+    quadratic: Quadratic
+    converged: bool
+
+
+def tune_penalties(objective: Penalised, theta: Floats) -> Tuned:
+    """The coefficients and precisions that agree with each other."""
     likelihood, precision = objective
-    structure, penalised, converged = likelihood.structure, precision > 0, True
-    # The quadratic holds only nearby, so each precision moves within a reach that halves when it turns back.
-    reach, previous = np.full(structure.size, _FIRST_REACH), np.zeros(structure.size)
-    quadratic, age = Quadratic.at(likelihood, theta, precision), 0
-    for _ in range(_MAX_ROUNDS):
-        wanted = np.zeros(structure.size)
-        wanted[penalised] = np.log(quadratic.best_precision(precision, structure)[penalised] / precision[penalised])
-        reach[wanted * previous < 0] = np.abs(previous[wanted * previous < 0]) / 2
-        previous = np.clip(wanted, -reach, reach)
-        proposed = precision * np.exp(previous)
-        change = quadratic.degrees_of_freedom(proposed) - quadratic.degrees_of_freedom(precision)
-        settled = max(abs(change[term.places].sum()) for term in structure.penalised) < _SETTLED_DEGREES
-        if settled and age == 0:
-            return theta, precision, converged
-        # A precision that keeps pressing one way gets its reach back.
-        reach = np.where(np.abs(wanted) > 3 * reach, np.minimum(1.2 * reach, _FIRST_REACH), reach)
-        theta, converged = _refit(Penalised(likelihood, precision := proposed), theta, quadratic)
-        quadratic, age = quadratic.moved_to(likelihood, theta), age + 1
-        if settled or age == _ROUNDS_PER_CURVATURE:
-            quadratic, age = Quadratic.at(likelihood, theta, precision), 0
-    return theta, precision, False
+    pace = _Pace(likelihood.structure)
+    for _ in range(_MAX_CURVATURES):
+        quadratic = Quadratic.at(likelihood, theta, precision)
+        tuned = _tuned_on(Penalised(likelihood, precision), theta, quadratic)
+        proposed = pace.towards(tuned.precision, precision)
+        settled = _is_settled(likelihood.structure, quadratic, precision, proposed)
+        if not np.allclose(proposed, tuned.precision, 1e-9, 0):
+            tuned = _refit(Penalised(likelihood, proposed), tuned.theta, quadratic)
+        if settled:
+            return tuned
+        theta, precision = tuned.theta, tuned.precision
+    return tuned._replace(converged=False)
 
 
-def _refit(objective: Penalised, theta: Floats, quadratic: Quadratic) -> tuple[Floats, bool]:
+def _tuned_on(objective: Penalised, theta: Floats, quadratic: Quadratic) -> Tuned:
+    """With the curvature held as it is."""
+    likelihood, precision = objective
+    structure, pace = likelihood.structure, _Pace(likelihood.structure, _LONGEST_REACH)
+    for _ in range(_ROUNDS_PER_CURVATURE):
+        proposed = pace.towards(quadratic.best_precision(precision, structure), precision)
+        settled = _is_settled(structure, quadratic, precision, proposed)
+        theta, precision, quadratic, _ = tuned = _refit(Penalised(likelihood, proposed), theta, quadratic)
+        if settled:
+            break
+    return tuned
+
+
+class _Pace:
+    """Steps in the logs of the precisions. The quadratic holds only nearby, so each has a reach."""
+
+    def __init__(self, structure: Structure, reach: float = _LONGEST_REACH * _ROUNDS_PER_CURVATURE) -> None:
+        self.longest, self.reach = reach, np.full(structure.size, reach)
+        self.wanted, self.taken = np.zeros((2, structure.size))
+
+    def towards(self, best: Floats, precision: Floats) -> Floats:
+        wanted = np.log(np.divide(best, precision, out=np.ones(len(best)), where=precision > 0))
+        step, back = wanted.copy(), wanted * self.wanted < 0
+        # One that turns back has passed its rest, which lies about where a straight line between the two wishes has 0.
+        step[back] *= self.taken[back] / (self.wanted - wanted)[back]
+        self.reach[back] = np.maximum(np.abs(self.taken) / 2, self.reach / 4)[back]
+        self.wanted, self.taken = wanted, np.clip(step, -self.reach, self.reach)
+        # One that keeps pressing one way gets its reach back.
+        self.reach[~back & (np.abs(wanted) > self.reach)] *= 1.5
+        self.reach = np.minimum(self.reach, self.longest)
+        return np.asarray(precision * np.exp(self.taken))
+
+
+def _is_settled(structure: Structure, quadratic: Quadratic, precision: Floats, proposed: Floats) -> bool:
+    change = quadratic.degrees_of_freedom(proposed) - quadratic.degrees_of_freedom(precision)
+    return all(abs(change[t.places].sum()) < _SETTLED_DEGREES * np.sqrt(len(t.places)) for t in structure.penalised)
+
+
+def _refit(objective: Penalised, theta: Floats, quadratic: Quadratic) -> Tuned:
     """By Newton's steps, or where they do not suffice, by the full climb."""
     metric = quadratic.arrow.plus_diagonal(quadratic.information, objective.precision)[None]
     ends = climb(
@@ -65,4 +103,5 @@ def _refit(objective: Penalised, theta: Floats, quadratic: Quadratic) -> tuple[F
     )
     if not ends.converged[0]:
         ends = maximise(objective, ends.theta)
-    return ends.theta[0], bool(ends.converged[0])
+    (theta,), _, (converged,) = ends
+    return Tuned(theta, objective.precision, quadratic.moved_to(objective.likelihood, theta), bool(converged))

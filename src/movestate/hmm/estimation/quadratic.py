@@ -14,7 +14,7 @@ from movestate.inference.curvature import observed_information
 
 _PRECISIONS = np.geomspace(1e-3, 1e9, 400)
 # The search for a precision takes so many candidates at a time, each set between the neighbours of the last best.
-_CANDIDATES, _NARROWINGS = 17, 4
+_CANDIDATES, _NARROWINGS = 17, 3
 # A block's direction with less than this share of its information given the states says little about the border.
 _FAINT = 0.03
 
@@ -42,9 +42,13 @@ class Marginal(NamedTuple):
         low, high = np.log(_PRECISIONS[[0, -1]])
         for _ in range(_NARROWINGS):
             candidates = np.linspace(low, high, _CANDIDATES)
-            top = int(np.argmax(self(np.exp(candidates))))
+            top = int(np.argmax(values := self(np.exp(candidates))))
             low, high = candidates[max(top - 1, 0)], candidates[min(top + 1, _CANDIDATES - 1)]
-        return float(np.exp(candidates[top]))
+        if not 0 < top < _CANDIDATES - 1:
+            return float(np.exp(candidates[top]))
+        # To the top of the parabola through the best and its neighbours.
+        rise, fall = values[top] - values[[top - 1, top + 1]]
+        return float(np.exp(candidates[top] + (high - low) / 4 * (rise - fall) / (rise + fall)))
 
 
 @dataclass
@@ -104,7 +108,7 @@ class Quadratic:
 
     def best_precision(self, precision: Floats, structure: Structure) -> Floats:
         best = precision.copy()
-        for term in structure.penalised * 2:
+        for term in structure.penalised:
             best[term.places] = self.marginal(best, term.places).best()
         return best
 
