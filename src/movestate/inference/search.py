@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -78,19 +78,24 @@ def search(
     count: int,
     rounds: int,
     same: float = SAME_OPTIMUM,
+    floor_of: Callable[[Any], float] = lambda _: -np.inf,
 ) -> list[Optimum]:
-    """The distinct ends, highest first, of rounds of `count` starts that go on until the best is confirmed."""
+    """The distinct ends, highest first, of rounds of `count` starts that go on until the best is confirmed.
+
+    `floor_of` a landscape is a height below which it does not matter which end is best.
+    """
     samples, widening = ([_Stage(landscape)], []) if count <= _FINALISTS else _stages(landscape, rng)
     for stage in samples + widening:
-        stage.same = same
+        stage.same, stage.floor = same, floor_of(stage.landscape)
     for _ in range(rounds):
         drawn = draw_starts(count)
         for k, sample in enumerate(samples):
             sample.run(drawn[k :: len(samples)])
         for stage in widening:
             stage.take_finalists()
-        optima = sorted((widening or samples)[-1].optima, key=lambda optimum: -optimum.value)
-        if (best := best_sound(optima)) and best.converged and best.starts >= _CONFIRMATIONS:
+        last = (widening or samples)[-1]
+        optima = sorted(last.optima, key=lambda optimum: -optimum.value)
+        if last.is_futile or ((best := best_sound(optima)) and best.converged and best.starts >= _CONFIRMATIONS):
             break
     if outrun := [optimum for stage in widening for optimum in stage.candidates() if optimum.successor is None]:
         optima.append(Optimum(outrun[0].theta, np.nan, sum(optimum.starts for optimum in outrun), False, OUTRUN))
@@ -143,10 +148,15 @@ class _Stage:
     def __init__(self, landscape: Landscape, earlier: Sequence["_Stage"] = ()) -> None:
         self.landscape, self.earlier = landscape, earlier
         self.optima: list[Optimum] = []
-        self.same = SAME_OPTIMUM
+        self.same, self.floor = SAME_OPTIMUM, -np.inf
 
     def __len__(self) -> int:
         return self.landscape.n_rows
+
+    @property
+    def is_futile(self) -> bool:
+        """Whether there is a sound end, and no end of any kind rises above the floor."""
+        return best_sound(self.optima) is not None and all(each.value < self.floor for each in self.optima)
 
     def run(self, starts: Floats) -> list[Optimum]:
         """Climb from the starts, and return the optimum that each reached."""
@@ -175,7 +185,8 @@ class _Stage:
 
         Sound ones come first, but a rejected one can also go on: with more rows its state may prove real.
         """
-        finalists, places = [], max(2, _FINALISTS // len(self.earlier))
+        finalists, places = list[tuple[float, Optimum]](), max(2, _FINALISTS // len(self.earlier))
+        is_promising = not all(stage.is_futile for stage in self.earlier)
         for stage in self.earlier:
             values = np.nan_to_num(self.landscape.heights(np.array([each.theta for each in stage.optima])), nan=-np.inf)
             # More rows lift an optimum by about half this. One that trails by several times as much is out.
@@ -183,9 +194,14 @@ class _Stage:
             leader = max((v for v, each in zip(values, stage.optima, strict=True) if not each.fault), default=-np.inf)
             ranked = [stage.optima[k] for k in np.argsort(-values, kind="stable") if values[k] >= leader - 3 * lift]
             chosen = sorted(ranked, key=lambda each: each.fault is not None and each is not ranked[0])[:places]
-            finalists += [each for each in chosen if each.successor is None]
-        if finalists:
-            for finalist, end in zip(finalists, self.run(np.array([each.theta for each in finalists])), strict=True):
+            finalists += [(each.value - stage.floor, each) for each in chosen if each.successor is None]
+            is_promising |= bool(values.max() > self.floor)
+        if finalists and not is_promising:
+            # The one that came nearest to its floor shows whether it is worth the others' while.
+            scout = max(finalists, key=lambda pair: pair[0])[1]
+            (scout.successor,) = self.run(scout.theta[None])
+        if (rest := [each for _, each in finalists if each.successor is None]) and not self.is_futile:
+            for finalist, end in zip(rest, self.run(np.array([each.theta for each in rest])), strict=True):
                 finalist.successor = end
         for optimum in self.optima:
             optimum.starts = sum(each.starts for each in self.candidates() if each.successor is optimum)

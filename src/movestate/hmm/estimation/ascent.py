@@ -32,10 +32,13 @@ class Penalised(NamedTuple):
         return self.likelihood(theta, information).penalised(theta, self.precision, self.likelihood.structure.arrow)
 
 
-def maximise(objective: Penalised, starts: Floats) -> Ends:
-    """Take each of the starts [B, P] to a maximum. One at which the objective is not finite ends at -inf."""
+def maximise(objective: Penalised, starts: Floats, tolerance: float = 0.0) -> Ends:
+    """Take each of the starts [B, P] to a maximum. One at which the objective is not finite ends at -inf.
+
+    A `tolerance` is the gain that is not worth another step. By default it is as small as rounding allows.
+    """
     roots = Roots(objective.likelihood.structure)
-    climb = partial(climbing.climb, blocks=roots.arrow.blocks)
+    climb = partial(climbing.climb, tolerance=tolerance, blocks=roots.arrow.blocks)
     ends = climb(lambda points, _, information: roots.evaluate(objective, points, information), roots.of(starts))
     theta, value, converged = roots.theta(ends.theta), ends.value, ends.converged
     # Where no animal ever leaves a state, a stationary start hangs on ratios of vanishing probabilities.

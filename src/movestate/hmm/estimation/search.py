@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
@@ -18,13 +20,23 @@ from movestate.inference.search import OUTRUN, Fault, Optimum, search
 _MAX_ROUNDS = 3
 _CARRIED = 4
 _FAR_LOGIT = 8.0
+# Past so many rows, it is slow to follow a needless state along its flat ridges any closer than this gain.
+_LONG, _ROUGH = 5000, 0.01
 
 
 def find_optima(
-    objective: Penalised, draw_starts: Callable[[int], Floats], rng: np.random.Generator, starts: int | None
+    objective: Penalised,
+    draw_starts: Callable[[int], Floats],
+    rng: np.random.Generator,
+    starts: int | None,
+    smaller: tuple[Structure, Floats] | None = None,
 ) -> list[Optimum]:
-    """The distinct ends, highest first. Unless `starts` is given, it goes on until the best is confirmed."""
-    structure, landscape = objective.likelihood.structure, _Landscape(objective)
+    """The distinct ends, highest first. Unless `starts` is given, it goes on until the best is confirmed.
+
+    On a long series, less is spent on ends that do not beat the `smaller` fit by BIC.
+    """
+    structure, is_long = objective.likelihood.structure, len(objective.likelihood.series) > _LONG
+    landscape = _Landscape(objective, smaller if is_long and not structure.penalised else None)
     if starts or structure.n_states == 1:
         return search(landscape, draw_starts, rng, starts or 1, 1)
     if structure.chain.transitions.penalties():
@@ -35,7 +47,9 @@ def find_optima(
     def settled(count: int) -> Floats:
         return settled_starts(objective.likelihood, draw_starts(count), rng)
 
-    return search(landscape, settled, rng, count, _MAX_ROUNDS - bool(structure.learnt.designs))
+    return search(
+        landscape, settled, rng, count, _MAX_ROUNDS - bool(structure.learnt.designs), floor_of=attrgetter("floor")
+    )
 
 
 def _through_plain_chain(
@@ -68,6 +82,16 @@ def _through_plain_chain(
 @dataclass
 class _Landscape:
     objective: Penalised
+    smaller: tuple[Structure, Floats] | None = None
+
+    @cached_property
+    def floor(self) -> float:
+        """The height at which the further state begins to pay for its parameters."""
+        if self.smaller is None:
+            return -np.inf
+        (structure, theta), own = self.smaller, self.objective.likelihood
+        price = (own.structure.size - structure.size) * np.log(own.series.observed.sum()) / 2
+        return float(Likelihood(structure, own.series)(theta[None]).value[0] + price)
 
     @property
     def n_rows(self) -> int:
@@ -83,13 +107,20 @@ class _Landscape:
 
     def sample(self, n_rows: int, rng: np.random.Generator) -> "_Landscape":
         whole, precision = self.objective
-        return _Landscape(Penalised(Likelihood(whole.structure, whole.series.sample(n_rows, rng)), precision))
+        return _Landscape(
+            Penalised(Likelihood(whole.structure, whole.series.sample(n_rows, rng)), precision), self.smaller
+        )
 
     def heights(self, theta: Floats) -> Floats:
         return self.objective(theta).value
 
     def maximise(self, starts: Floats) -> Ends:
-        return maximise(self.objective, starts)
+        if self.smaller is None:
+            return maximise(self.objective, starts)
+        theta, value, converged = maximise(self.objective, starts, _ROUGH)
+        if (pays := value > self.floor).any():
+            theta[pays], value[pays], converged[pays] = maximise(self.objective, theta[pays])
+        return Ends(theta, value, converged)
 
     def judge(self, optimum: Optimum) -> tuple[Floats, Fault | None]:
         if optimum.value == -np.inf:
