@@ -1,13 +1,14 @@
 """The calls that serve every kind of model, each of which hands on to the right one."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from movestate import hmm, walk
+from movestate import hmm
 from movestate.common.errors import ModelError
 
 # A saved model names its format first.
@@ -19,16 +20,17 @@ def compare_states(model: Any, data: Any, n_states: int | Iterable[int] | None =
 
     model: an `HMM` or a `ContinuousWalk`. Its own `n_states` is ignored.
     data: a table, as for the model's `fit`.
-    n_states: the sizes to compare. By default, 1 to 4 for an HMM and 1 to 3 for a walk.
+    n_states: the sizes to compare. By default, 1 to 4 for an HMM, and for a walk 1 to 3 and on until one adds
+        no behaviour.
     seed: one seed gives one result, whatever the number of workers.
 
     >>> counts = pd.DataFrame({"count": np.random.default_rng(1).poisson(np.tile(np.repeat([1, 9], 25), 6))})
     >>> ms.compare_states(ms.HMM({"count": ms.Poisson()}), counts, n_states=range(1, 4)).recommended
     2
     """
-    if isinstance(model, walk.ContinuousWalk):
-        sizes = range(1, 4) if n_states is None else n_states
-        return walk.compare_walks(model, data, sizes if isinstance(sizes, Iterable) else [sizes], seed)
+    if not isinstance(model, hmm.HMM) and isinstance(model, _walk().ContinuousWalk):
+        sizes = n_states if n_states is None or isinstance(n_states, Iterable) else [n_states]
+        return _walk().compare_walks(model, data, sizes, seed)
     return hmm.compare_states(model, data, range(1, 5) if n_states is None else n_states, seed)
 
 
@@ -45,8 +47,8 @@ def compare_fits(fits: Mapping[str, Any] | Sequence[Any]) -> pd.DataFrame:
     each = list(fits.values() if isinstance(fits, Mapping) else fits)
     if all(isinstance(fit, hmm.Fit) for fit in each):
         return hmm.compare_fits(fits)
-    if all(isinstance(fit, walk.Posterior) for fit in each):
-        return walk.compare_posteriors(fits)
+    if all(isinstance(fit, _walk().Posterior) for fit in each):
+        return _walk().compare_posteriors(fits)
     raise ModelError("compare_fits ranks fits that are all of an HMM, or all of a SwitchingWalk.")
 
 
@@ -66,5 +68,12 @@ def load(path: str | PathLike[str]) -> Any:
     except OSError as error:
         raise ModelError(f"{path} cannot be read: {error.strerror}.") from error
     if head.startswith(b"\x89HDF"):
-        return walk.load_posterior(Path(path))
-    return walk.load_walk(path) if b'"movestate continuous walk"' in head else hmm.load(path)
+        return _walk().load_posterior(Path(path))
+    if b'"movestate pooled model"' in head:
+        return import_module("movestate.imputation").load_pooled(path)
+    return _walk().load_walk(path) if b'"movestate continuous walk"' in head else hmm.load(path)
+
+
+def _walk() -> Any:
+    """The walks are slow to load, and most calls are for an HMM."""
+    return import_module("movestate.walk")

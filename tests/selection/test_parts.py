@@ -8,9 +8,9 @@ from hmm_data import STICKY, markov_path
 
 import movestate as ms
 from movestate.hmm.selection.degree import DegreeTest
-from movestate.hmm.selection.grouping import Rows, group_states
 from movestate.hmm.selection.rule import Division, Verdict, best_division
 from movestate.hmm.selection.states import States
+from movestate.results.grouping import Rows, group_states
 
 pytestmark = pytest.mark.filterwarnings("ignore::movestate.MovestateWarning")
 

@@ -11,7 +11,7 @@ from movestate.hmm.fit import Fit
 from movestate.hmm.selection.likelihood_ratio import LikelihoodRatio, bootstrap_ratio
 from movestate.hmm.selection.robustness import robustness_table
 from movestate.hmm.summary import specification
-from movestate.results.findings import Finding
+from movestate.results.recommendation import Recommendation
 
 _SHOWN = {
     "n_states": "{:d}",
@@ -28,8 +28,8 @@ _SHOWN = {
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Choice:
-    """The result of `compare_states`.
+class Choice(Recommendation):
+    """The result of `compare_states`. In `table`, the row of a size without a sound fit is empty.
 
     >>> counts = {"count": np.random.default_rng(1).poisson(np.tile(np.repeat([1, 9], 25), 4))}
     >>> choice = ms.compare_states(ms.HMM({"count": ms.Poisson()}), counts, n_states=[1, 2])
@@ -37,34 +37,17 @@ class Choice:
     (2, 2, [1, 2])
     """
 
-    table: pd.DataFrame
-    """The criteria, one row for each size. The row of a size without a sound fit is empty."""
     fits: dict[int, Fit]
     """Every sound plain fit, by its number of states."""
     best: Fit
     """The fit whose states are the recommended behaviours. Each may be a group of the states of a larger fit."""
     extra_states: pd.DataFrame
     """What each size adds to the one before it, in numbers and a `sentence`."""
-    _findings: list[Finding]
 
     @property
     def recommended(self) -> int:
         """The number of behaviours."""
         return self.best.n_states
-
-    @property
-    def settled(self) -> bool:
-        """False if the sizes that were compared leave the number of behaviours open."""
-        return all(finding.kind != "unsettled" for finding in self._findings)
-
-    @property
-    def reasons(self) -> list[str]:
-        """The case for the recommendation and its limits, in plain sentences."""
-        return list(map(str, self._findings))
-
-    def findings(self) -> list[Finding]:
-        """The reasons as records with a `kind`, a `sentence` and `is_doubt`. The first is the conclusion."""
-        return list(self._findings)
 
     def robustness(self, seed: int | None = 0) -> pd.DataFrame:
         """The shares of the behaviours, and the agreement with `best`, under other reasonable choices.

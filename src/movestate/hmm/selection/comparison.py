@@ -52,7 +52,7 @@ def compare_states(
     folds = Folds.of(inner.solution.scored()[1].series, animals)
     criteria = criteria_table(sizes, states, folds, held_out_scores(fits, folds))
     extra_states = extra_state_table(verdicts)
-    findings = Reasoning(model, best, verdicts, criteria, extra_states, folds.by_animal, failures).findings()
+    findings = Reasoning(model, best, verdicts, criteria, extra_states, folds, failures).findings()
     for doubt in best.doubts():
         warnings.warn(doubt, MovestateWarning, stacklevel=3)
-    return Choice(criteria, fits, best, extra_states, findings)
+    return Choice(criteria, findings, fits, best, extra_states)

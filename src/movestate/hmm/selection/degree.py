@@ -8,9 +8,8 @@ import numpy as np
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.selection.latent_effect import LatentEffectFit, fit_latent_effect
 from movestate.hmm.selection.states import States
+from movestate.results.recommendation import EVIDENCE_ROWS
 
-# Longer series count as this many rows: with enough of them, any imperfection would pay for a state.
-EVIDENCE_ROWS = 5000
 # Behaviours that vary by degree themselves must make up in distinctness what they lack in share of the gain.
 LEAST_SHARPNESS = 0.5
 # An effect that outlasts the longest stays by this factor is a drift, or belongs to the animal, and is no continuum.

@@ -8,9 +8,9 @@ import pandas as pd
 
 from movestate.common.arrays import Integers
 from movestate.common.wording import counted
-from movestate.hmm.selection.grouping import Pair
 from movestate.hmm.selection.rule import Verdict
 from movestate.hmm.selection.states import crossed
+from movestate.results.grouping import Pair
 
 COLUMNS = [
     *("n_states", "state", "role", "cause", "parent", "from_parent", "nearest"),

@@ -8,9 +8,11 @@ import pandas as pd
 from movestate.common.wording import counted, joined
 from movestate.hmm.fit import Fit
 from movestate.hmm.selection.criteria import preferred_sizes
+from movestate.hmm.selection.held_out import Folds
 from movestate.hmm.selection.rule import Verdict, first_division
 from movestate.hmm.spec.model import Specification
 from movestate.results.findings import Finding
+from movestate.results.recommendation import BIOLOGY, conclusion
 
 # A lead below this is usually read as short of decisive.
 _CLOSE = 10.0
@@ -22,10 +24,6 @@ _REMEDIES = {
     "animals": "a random effect of the animal",
     "degree": "a covariate on the means",
 }
-_BIOLOGY = (
-    "Biology has the last word: a state is a statistical pattern until it is checked against what was really "
-    "happening. Look at the fits on either side, and prefer the size whose states you can name."
-)
 
 
 @dataclass(frozen=True)
@@ -35,19 +33,20 @@ class Reasoning:
     verdicts: dict[int, Verdict]
     criteria: pd.DataFrame
     extra_states: pd.DataFrame
-    held_out_animals: bool
+    folds: Folds
     failures: dict[int, str]
 
     def findings(self) -> list[Finding]:
+        sizes, last = self.criteria["n_states"].tolist(), self.verdicts[max(self.verdicts)]
         return [
-            self._conclusion(),
+            conclusion(self.best.n_states, self._found, sizes, largest_adds=last.adds_behaviour),
             *self._on_finer_states(),
             *self._on_inner_states(),
             *(Finding("doubtful_fit", doubt, True) for doubt in self.best.doubts()),
             *self._on_criteria(),
             *(Finding("extra_state", sentence) for sentence in self.extra_states["sentence"]),
             *self._on_limits(),
-            Finding("biology", _BIOLOGY),
+            BIOLOGY,
         ]
 
     @property
@@ -57,29 +56,6 @@ class Reasoning:
     @property
     def _inner_size(self) -> int:
         return len(self.best.behaviour_of_state)
-
-    def _conclusion(self) -> Finding:
-        n, found, largest = self.best.n_states, self._found, max(self.verdicts)
-        opening = f"{counted(n, 'state')} {'is' if n == 1 else 'are'} recommended"
-        if len(self.criteria) == 1:
-            doubt = f", but the data show evidence of only {found}" if found < n else ""
-            return Finding(
-                "only_size", f"Only the {n}-state model was asked for, so it is recommended by default{doubt}."
-            )
-        if found != n:
-            sentence = f"{opening} as the nearest of the sizes at hand, but the evidence points to {found}."
-            return Finding("unsettled", sentence, True, f"Include {found} among the sizes.")
-        if self.verdicts[largest].adds_behaviour:
-            sentence = (
-                f"The data do not settle the number of behaviours: they show at least {n}, but the largest size "
-                f"tried ({largest} states) still added one."
-            )
-            return Finding("unsettled", sentence, True, f"Compare again with sizes up to {largest + 2}.")
-        if n == 1:
-            reason = "no larger model shows a second state that is distinct enough to be a behaviour"
-        else:
-            reason = f"the data show {n} that are distinct enough to be behaviours, and no larger model adds another"
-        return Finding("recommendation", f"{opening}: {reason}.")
 
     def _on_finer_states(self) -> Iterator[Finding]:
         """On the first larger size whose further state fits better, but differs only by degree."""
@@ -145,7 +121,7 @@ class Reasoning:
             gain, error = round(row["delta_held_out"], 1), round(row["delta_held_out_se"], 1)
             yield Finding(
                 "held_out",
-                f"On held-out {'animals' if self.held_out_animals else 'blocks of rows'}, the "
+                f"On held-out {'animals' if self.folds.by_animal else 'blocks of rows'}, the "
                 f"{preferred['held-out likelihood']}-state model scores {gain:,.6g} higher in log-likelihood than the "
                 f"recommended fit (standard error {error:,.6g}), "
                 + ("so it is the better one for prediction." if gain > 2 * error else "which may be chance."),
@@ -170,6 +146,8 @@ class Reasoning:
         if rough := [str(n) for n, v in self.verdicts.items() if not v.states.fit.converged and n != self._inner_size]:
             sentence = f"The search did not converge with {joined(rough)} states, so those criteria are rough."
             yield Finding("rough_criteria", sentence)
+        if (tested := int(self.folds.rows_of_unit.sum())) < fit.n_observations:
+            yield Finding("held_out_sample", f"The held-out scores are those of {tested:,} rows, spread over the data.")
         for n in table.loc[table["held_out"].isna() & table["bic"].notna(), "n_states"]:
             sentence = f"The {n}-state model has no held-out score: refitted without some rows, a state collapsed."
             yield Finding("collapsed_fold", sentence)

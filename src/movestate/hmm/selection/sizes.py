@@ -46,6 +46,8 @@ def fit_sizes(
         try:
             likelihood = Likelihood(structure.resized(n), series)
             fits[n] = fit_likelihood(likelihood, table, seed=seed, smaller=fits.get(n - 1))
+            # A likelihood holds statistics of every row, which most sizes will not need again.
+            fits[n].solution.fitted = Likelihood(likelihood.structure, series)
         except ModelError as error:
             failures[n] = str(error)
     if not fits.keys() & sizes:

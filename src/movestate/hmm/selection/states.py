@@ -7,10 +7,14 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.arrays import Floats, Integers
+from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.core.terms import Terms
 from movestate.hmm.data.table import Table
 from movestate.hmm.fit import Fit
-from movestate.hmm.selection.grouping import Grouping, Rows, group_states
+from movestate.results.grouping import Grouping, Rows, group_states
+
+# So many rows show the overlap of two states closely enough.
+_MOST_ROWS = 100_000
 
 
 def animals_in(table: Table) -> Integers:
@@ -40,14 +44,18 @@ class States:
 
     @classmethod
     def of(cls, fit: Fit, animal_of_row: Integers) -> Self:
-        likelihood, theta = fit.solution.scored()[1], fit.solution.theta
+        likelihood, theta = Likelihood(fit.solution.structure, fit.solution.scored()[1].series), fit.solution.theta
         observed, terms = likelihood.series.observed, likelihood.terms(theta)
-        path, smoothed = terms.most_probable_path(), likelihood.smoothed(theta)
+        path, smoothed = terms.most_probable_path(), terms.smoothed()
         matrix = _average_matrix(terms, smoothed)
         kept = slice(None) if observed.all() else observed
-        rows = Rows(terms.log_density[:, kept], smoothed[:, kept], path[kept], animal_of_row[kept], matrix)
+        sample = np.flatnonzero(observed)
+        if len(sample) > _MOST_ROWS:
+            sample = np.random.default_rng(0).choice(sample, _MOST_ROWS, replace=False)
+        rows = Rows(terms.log_density[:, sample], smoothed[:, sample], path[kept], animal_of_row[kept], matrix)
+        occupancy = smoothed @ observed / len(rows.path)
         dwell = 1 / np.maximum(1 - np.diag(matrix), 1 / len(rows.path))
-        return cls(fit, rows.path, _log_probability(terms, path), rows.smoothed.mean(axis=1), dwell, group_states(rows))
+        return cls(fit, rows.path, _log_probability(terms, path), occupancy, dwell, group_states(rows))
 
 
 def _log_probability(terms: Terms, path: Integers) -> float:

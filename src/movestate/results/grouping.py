@@ -16,6 +16,8 @@ from movestate.common.arrays import Booleans, Floats, Integers
 
 # Two groups of states are one behaviour if their distinctness is below this.
 LEAST_DISTINCTNESS = 0.15
+# Above this, they are clearly two.
+CLEAR = 0.5
 # A group holds stray rows if it has less than this share of them, in stays shorter than this.
 STRAY_SHARE, STRAY_STAY = 0.04, 2.5
 # Groups that overlap by less than this are two even if they alternate at random, and are credited with some memory.
@@ -64,13 +66,14 @@ class Pair:
 
 @dataclass(frozen=True)
 class Rows:
-    """What one fit says about each observed row."""
+    """What one fit says about the observed rows."""
 
     log_density: Floats
-    """[N, T]"""
+    """[N, S] at a sample of the rows, or at any other points."""
     smoothed: Floats
-    """[N, T]"""
+    """[N, S]: the weight of each state there, whose mean is its share."""
     path: Integers
+    """[T]"""
     animal: Integers
     matrix: Floats
     """[N, N]: the transition probabilities, averaged over the rows that leave each state."""
@@ -93,10 +96,10 @@ class Grouping:
         return np.array([numbers[state] for state in sorted(numbers)])
 
 
-def group_states(rows: Rows) -> Grouping:
+def group_states(rows: Rows, least: float = LEAST_DISTINCTNESS, stray_share: float = STRAY_SHARE) -> Grouping:
     """Join the two least distinct groups until all are distinct. A joined group is judged afresh, as a mixture."""
     shares = rows.smoothed.mean(axis=1) + 1e-12
-    pair = cache(lambda rarer, commoner: _compare(rows, shares, rarer, commoner))
+    pair = cache(lambda rarer, commoner: _compare(rows, shares, rarer, commoner, stray_share))
 
     def pairs(groups: list[Group]) -> list[Pair]:
         return [pair(*two) for two in combinations(sorted(groups, key=lambda group: shares[list(group)].sum()), 2)]
@@ -106,7 +109,7 @@ def group_states(rows: Rows) -> Grouping:
     while len(groups) > 1:
         # Stray rows are distinct from nothing, and join the group that they most often lead to.
         closest = min(pairs(groups), key=lambda each: (each.distinctness, -each.exchange))
-        if closest.distinctness >= LEAST_DISTINCTNESS:
+        if closest.distinctness >= least:
             return Grouping(groups, merges, closest.distinctness, states)
         joined = tuple(sorted(closest.rarer + closest.commoner, key=lambda state: -shares[state]))
         groups = [joined, *(group for group in groups if group not in (closest.rarer, closest.commoner))]
@@ -114,7 +117,7 @@ def group_states(rows: Rows) -> Grouping:
     return Grouping(groups, merges, 0.0, states)
 
 
-def _compare(rows: Rows, shares: Floats, rarer: Group, commoner: Group) -> Pair:
+def _compare(rows: Rows, shares: Floats, rarer: Group, commoner: Group, stray_share: float) -> Pair:
     members = np.array([np.isin(np.arange(len(shares)), group) for group in (rarer, commoner)])
     totals = members @ shares
     matrix = (members * shares / totals[:, None]) @ rows.matrix @ members.T
@@ -127,7 +130,7 @@ def _compare(rows: Rows, shares: Floats, rarer: Group, commoner: Group) -> Pair:
         persistence=float(to_rarer[0] - to_rarer[1]),
         by_animal=_by_animal(members[0][rows.path], members[1][rows.path], rows.animal),
         exchange=float(totals[0] * matrix[0, 1]),
-        is_stray=bool(totals[0] < STRAY_SHARE and 1 - matrix[0, 0] > 1 / STRAY_STAY),
+        is_stray=bool(totals[0] < stray_share and 1 - matrix[0, 0] > 1 / STRAY_STAY),
         is_apart=overlap < (APART_IF_ONLY_TWO if members.any(axis=0).all() else APART),
     )
 
