@@ -1,5 +1,7 @@
 """The likelihood against a plain forward algorithm, and its gradient against finite differences."""
 
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import movestate as ms
+from movestate.hmm.core import chain
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.core.structure import Structure
 from movestate.hmm.data.series import Series
@@ -63,6 +66,18 @@ def test_gradient_matches_finite_differences(model, seed):
     steps = 1e-5 * np.eye(len(theta))
     differences = (likelihood(theta + steps).value - likelihood(theta - steps).value) / 2e-5
     assert_allclose(likelihood(theta[None]).gradient[0], differences, rtol=1e-5, atol=1e-5)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(models().filter(lambda model: model.transitions != "~ 1"), st.integers(0, 1000), st.sampled_from([1, 25]))
+def test_logits_row_by_row_give_what_stored_matrices_do(model, seed, stretch):
+    likelihood, theta = somewhere(model, seed)
+    # Far from the data, states are so sure that forbidden moves are wanted.
+    thetas = np.array([theta, theta + stretch * np.random.default_rng(seed).normal(0, 0.1, len(theta))])
+    found = likelihood(thetas, information=True)
+    with mock.patch.object(chain, "_OWN_SHARE", np.inf):
+        for ours, stored in zip(found, likelihood(thetas, information=True), strict=True):
+            assert_allclose(ours, stored, rtol=1e-7, atol=1e-8)
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

@@ -16,7 +16,7 @@ from movestate.kernels.filtering import scale_densities
 from movestate.kernels.machine import exponentiate
 from movestate.kernels.paths import sample_path
 from movestate.kernels.smoothing import SMOOTHED
-from movestate.kernels.stretches import in_lanes, unweave, weave
+from movestate.kernels.stretches import Moves, in_lanes, unweave, weave
 from movestate.kernels.transitions import stationary_distributions, transition_matrices
 
 quick = settings(max_examples=60, deadline=None, derandomize=True)
@@ -49,9 +49,10 @@ class Chain:
 
     def passed(self, densities=None):
         terms = self.terms()
-        chances = self.matrices[None], self.initial[None]
-        passed, slopes, start_slopes = terms.course.passed(densities or terms.densities, *chances, SMOOTHED)
-        return passed, unweave(passed.chances[0], np.empty(self.log_density.shape)), slopes[0], start_slopes[0]
+        moves = Moves.of(self.matrices[None], self.initial[None])
+        passed, slopes = terms.course.passed(densities or terms.densities, moves, SMOOTHED)
+        smoothed = unweave(passed.chances[0], np.empty(self.log_density.shape))
+        return passed, smoothed, slopes.matrices[0], slopes.initial[0]
 
     def scaled(self):
         density = self.log_density.copy()

@@ -14,6 +14,7 @@ from movestate.kernels.stretches import (
     FORWARDS,
     PAST_END,
     Densities,
+    Moves,
     Route,
     Step,
     copy_lanes,
@@ -22,30 +23,32 @@ from movestate.kernels.stretches import (
     load_moves,
     next_sweep,
 )
+from movestate.kernels.transitions import load_softmax
 
 NOTHING, SMOOTHED, PRIORS, FORECASTS = range(4)
 """What the backward pass keeps of each row: no probabilities, or those given all rows, all others, or the earlier."""
 
 
 @kernel
-def forward(
-    states: tuple[int, ...], densities: Densities, matrices: Floats, initial: Floats, route: Route, filtered: Floats
-) -> Floats:
+def forward(states: tuple[int, ...], densities: Densities, chain: Moves, route: Route, filtered: Floats) -> Floats:
     """Fill `filtered`, and return the log-likelihoods [B]."""
     (rules, changes), n_states, n_steps = route, len(states), len(route.rules)
-    statistics, log_likelihood = as_lanes(densities.statistics), np.zeros(len(matrices))
+    statistics, log_likelihood = as_lanes(densities.statistics), np.zeros(len(filtered))
     entering, held = np.empty((n_states, WIDTH)), np.empty((n_states, n_states, WIDTH))
     moves, last, joint = as_lanes(held), registers(states), registers(states)
-    for b in range(len(matrices)):
+    for b in range(len(filtered)):
         coefficients, rest, kept = densities.coefficients[b], as_lanes(densities.rest)[b], as_lanes(filtered)[b]
-        own_matrices, own_initial, length = matrices[b], initial[b], first_sweep(entering, 1 / n_states, n_steps)
+        matrices, initial, logits = chain.matrices[b], chain.initial[b], as_lanes(chain.logits)[b]
+        length = first_sweep(entering, 1 / n_states, n_steps)
         while length:
             first, logs, product = np.uint64(n_steps - length), spread(0.0), spread(1.0)
             copy_lanes(states, as_lanes(entering), last)
             copy_lanes(states, last, kept[0])
             for step in range(first, np.uint64(n_steps)):
+                if len(logits):
+                    load_softmax(states, logits, step, moves)
                 if changes[step] or step == first:
-                    load_moves(states, rules, step, own_matrices, own_initial, held)
+                    load_moves(states, rules, step, matrices, initial, held)
                 load_log_densities(states, coefficients, statistics, rest, step, joint)
                 largest, total = spread(-np.inf), spread(0.0)
                 for j in range(n_states):
@@ -73,39 +76,44 @@ def forward(
 def backward(
     states: tuple[int, ...],
     statistics: Floats,
-    matrices: Floats,
-    initial: Floats,
+    chain: Moves,
     route: Route,
     filtered: Floats,
     keeping: int,
     chances: Floats,
-    slopes: Floats,
-) -> tuple[Floats, Floats]:
-    """Fill `chances` [B, N, steps, WIDTH] as `keeping` says, and `slopes` with the derivatives by `matrices`.
+    slopes: Moves,
+    information: Floats,
+) -> Floats:
+    """Fill `chances` [B, N, steps, WIDTH] as `keeping` says, and `slopes` with the derivatives by `chain`.
 
-    Returns the derivatives by the coefficients, which are each state's totals of the statistics, and by `initial`.
+    Returns the derivatives by the coefficients, which are each state's totals of the statistics. If
+    `information` [B, N(N-1)², steps, WIDTH] has room, it gets that on the logits were the states known.
     """
     (rules, changes), n_states, n_steps = route, len(states), len(route.rules)
-    totals, start_slopes = np.zeros((len(matrices), n_states, len(statistics))), np.empty(initial.shape)
+    totals = np.zeros((len(filtered), n_states, len(statistics)))
     entering, leaving = np.empty((n_states, WIDTH)), np.empty((n_states, WIDTH))
     held, counted = np.empty((n_states, n_states, WIDTH)), np.zeros((n_states, n_states, WIDTH))
     summed = np.empty((len(statistics), n_states, WIDTH))
     moves, counts, sums, values = as_lanes(held), as_lanes(counted), as_lanes(summed), as_lanes(statistics)
     later, smoothed, ahead = registers(states), registers(states), registers(states)
-    for b in range(len(matrices)):
+    for b in range(len(filtered)):
         past, kept = as_lanes(filtered)[b], as_lanes(chances)[b]
-        own_matrices, own_initial, own_slopes, own_start_slopes = matrices[b], initial[b], slopes[b], start_slopes[b]
+        matrices, initial, logits = chain.matrices[b], chain.initial[b], as_lanes(chain.logits)[b]
+        by_matrices, by_initial, by_logits = slopes.matrices[b], slopes.initial[b], as_lanes(slopes.logits)[b]
+        weights = as_lanes(information)[b]
         length = first_sweep(entering, 1.0, n_steps)
         while length:
             if length == n_steps:
                 summed.fill(0)
-                own_slopes.fill(0)
-                own_start_slopes.fill(0)
+                by_matrices.fill(0)
+                by_initial.fill(0)
             copy_lanes(states, as_lanes(entering), later)
             for taken in range(length):
                 step, after = np.uint64(length - taken - 1), np.uint64(length - taken)
+                if len(logits):
+                    load_softmax(states, logits, step, moves)
                 if changes[after] or taken == 0:
-                    load_moves(states, rules, step, own_matrices, own_initial, held)
+                    load_moves(states, rules, step, matrices, initial, held)
                 total = spread(0.0)
                 for j in range(n_states):
                     smoothed[j] = past[after, j] * later[j]
@@ -129,15 +137,21 @@ def backward(
                         onward += moves[i, j] * ahead[j]
                         counts[i, j] += before * ahead[j]
                     later[i] = onward
+                    for k in range(n_states - 1 if len(logits) else 0):
+                        move, j = i * (n_states - 1) + k, k + (k >= i)
+                        by_logits[move, step] = before * moves[i, j] * (ahead[j] - onward)
+                        for m in range(n_states - 1 if len(weights) else 0):
+                            share = (1.0 if k == m else 0.0) - moves[i, m + (m >= i)]
+                            weights[move * (n_states - 1) + m, step] = before * onward * moves[i, j] * share
                 if changes[step]:
-                    _move_counts(states, rules, step, counted, own_slopes, own_start_slopes)
+                    _move_counts(states, rules, step, counted, by_matrices, by_initial)
             # Rounding lets the total drift from 1.
             for j in range(n_states):
                 as_lanes(leaving)[j] = later[j] / total
             length = next_sweep(entering, leaving, BACKWARDS, length, n_steps)
         for k, j, place in np.ndindex(summed.shape):
             totals[b, j, k] += summed[k, j, place]
-    return totals, start_slopes
+    return totals
 
 
 @part
@@ -148,11 +162,11 @@ def _move_counts(
     n_states = len(states)
     for place in range(WIDTH):
         rule = rules[step, place]
-        if rule >= 0:
+        if rule >= 0 and len(slopes):
             for i in range(n_states):
                 for j in range(n_states):
                     slopes[rule, i, j] += counts[i, j, place]
-        elif rule != PAST_END:
+        elif PAST_END < rule < 0:
             for i in range(n_states):
                 for j in range(n_states):
                     start_slopes[-1 - rule, j] += counts[i, j, place]

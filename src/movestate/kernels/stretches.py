@@ -57,7 +57,7 @@ class Route(NamedTuple):
     rules: Integers
     """[steps, WIDTH]: by matrix u; or from initial distribution f, as -1 - f; or `PAST_END`."""
     changes: Booleans
-    """[steps + 1]: whether any rule differs from that of the step before."""
+    """[steps + 1]: whether any lane begins a segment, or has another rule than on the step before."""
 
     @classmethod
     def of(cls, matrix_of_row: Integers, initial_of_segment: Integers, bounds: Integers) -> Self:
@@ -65,7 +65,7 @@ class Route(NamedTuple):
         by_row[bounds[:-1]] = -1 - initial_of_segment
         rules = in_lanes(weave(by_row, PAST_END))
         # The eight comparisons of a step are read as one number.
-        differs = (rules[1:] != rules[:-1]).view(np.uint64)[:, 0] != 0
+        differs = ((rules[1:] != rules[:-1]) | (rules[1:] < 0)).view(np.uint64)[:, 0] != 0
         return cls(rules, np.concatenate([[True], differs, [True]]))
 
 
@@ -78,6 +78,21 @@ class Densities(NamedTuple):
     """[K, steps, WIDTH]"""
     rest: Floats
     """[B, N, steps, WIDTH], or with no states if there is none."""
+
+
+class Moves(NamedTuple):
+    """For a batch, the chances of moving and beginning, or the derivatives by them. It has matrices or logits."""
+
+    matrices: Floats
+    """[B, U, N, N]"""
+    initial: Floats
+    """[B, F, N]"""
+    logits: Floats
+    """[B, N(N-1), steps, WIDTH], against staying, where each row has chances of its own."""
+
+    @classmethod
+    def of(cls, matrices: Floats, initial: Floats) -> Self:
+        return cls(matrices, initial, np.empty((len(initial), 0, 0, WIDTH)))
 
 
 @part
@@ -95,15 +110,18 @@ def load_log_densities(
 def load_moves(
     states: tuple[int, ...], rules: Integers, step: Step, matrices: Floats, initial: Floats, moves: Floats
 ) -> None:
-    """Fill `moves` [N, N, WIDTH]. To begin a segment is to move by a matrix whose every row is its initial one."""
+    """Fill `moves` [N, N, WIDTH]. To begin a segment is to move by a matrix whose every row is its initial one.
+
+    With no `matrices`, the other lanes are left as they are.
+    """
     n_states = len(states)
     for place in range(WIDTH):
         rule = rules[step, place]
-        if rule >= 0:
+        if rule >= 0 and len(matrices):
             for i in range(n_states):
                 for j in range(n_states):
                     moves[i, j, place] = matrices[rule, i, j]
-        else:
+        elif rule < 0:
             for j in range(n_states):
                 chance = 1 / n_states if rule == PAST_END else initial[-1 - rule, j]
                 for i in range(n_states):

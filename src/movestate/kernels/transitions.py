@@ -7,8 +7,10 @@ import numpy as np
 
 from movestate.common.arrays import Floats, Integers
 from movestate.kernels.compiling import kernel, part
+from movestate.kernels.lanes import Lanes, if_below, larger, spread
 from movestate.kernels.machine import exponentiate
 from movestate.kernels.products import TILE
+from movestate.kernels.stretches import Step
 
 # Keeps every move possible and every sum finite. Only a logit of minus infinity forbids a move.
 _LOGIT_LIMIT = 200.0
@@ -53,6 +55,21 @@ def _fill_matrices(logits: Floats, matrices: Floats) -> None:
             for j in range(n_states):
                 for u in range(size):
                     matrices[start + u, i, j] = stay[u] if i == j else stay[u] * odds[j, u]
+
+
+@part
+def load_softmax(states: tuple[int, ...], logits: Lanes, step: Step, moves: Lanes) -> None:
+    """One matrix in each lane. A forbidden move gets the least chance that any other could have."""
+    n_states = len(states)
+    for i in range(n_states):
+        moves[i, i] = total = spread(1.0)
+        for k in range(n_states - 1):
+            logit = larger(logits[i * (n_states - 1) + k, step], -_LOGIT_LIMIT)
+            moves[i, k + (k >= i)] = odds = np.exp(if_below(_LOGIT_LIMIT, logit, _LOGIT_LIMIT, logit))
+            total += odds
+        inverse = 1 / total
+        for j in range(n_states):
+            moves[i, j] *= inverse
 
 
 @kernel

@@ -1,7 +1,7 @@
 """The plain Markov chain, whose moves are a multinomial logit against staying."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,10 @@ from movestate.common.memory import temporary
 from movestate.hmm.core.densities import member, totals_of
 from movestate.hmm.core.passes import Course, Passed
 from movestate.hmm.core.process import Derivatives, HiddenProcess, ProcessTerms
-from movestate.hmm.core.terms import LEAK, LogTerms, Terms, leaks
+from movestate.hmm.core.terms import LEAK, UNUSED, LogTerms, Terms, leaks
 from movestate.hmm.data.series import Series
 from movestate.kernels.lanes import unrolled
-from movestate.kernels.stretches import Densities, weave
+from movestate.kernels.stretches import Densities, Moves, in_lanes, weave
 from movestate.kernels.transitions import (
     add_stationary_slopes,
     fill_logit_information,
@@ -23,10 +23,12 @@ from movestate.kernels.transitions import (
     stationary_distributions,
 )
 
+_OWN_SHARE = 0.1
+
 
 class MarkovChain(HiddenProcess):
     def on(self, series: Series) -> "ChainTerms":
-        return ChainTerms(self, series)
+        return LogitTerms(self, series) if self.transitions.covariates else ChainTerms(self, series)
 
     def matrices_at(self, covariates: pd.DataFrame) -> Callable[[Floats], Floats]:
         return partial(self.matrices, basis=self.transitions.basis(covariates))
@@ -71,9 +73,9 @@ class ChainTerms(ProcessTerms):
     def smooth(self, theta: Floats, densities: Densities, into: Derivatives | None, keeping: int) -> Passed:
         probabilities = self.probabilities(theta)
         passing = self._pass_with_zeros if self.chain.has_zeros else self.course.passed
-        passed, slopes, start_slopes = passing(densities, *probabilities, keeping)
+        passed, slopes = passing(densities, Moves.of(*probabilities), keeping)
         if into is not None:
-            self.add_derivatives(probabilities, (slopes, start_slopes), *into, theta)
+            self.add_derivatives(probabilities, slopes[:2], *into, theta)
         return passed
 
     def terms(self, theta: Floats, densities: Densities) -> Terms:
@@ -108,11 +110,7 @@ class ChainTerms(ProcessTerms):
             self.add_move_derivatives(theta, matrices, matrix_slopes, into)
 
     def add_move_derivatives(self, theta: Floats, matrices: Floats, slopes: Floats, into: Derivatives) -> None:
-        n = self.chain.n_states
-        fill_logit_scores(
-            unrolled(n), matrices, slopes, scores := temporary((len(matrices), n, n - 1, matrices.shape[1]))
-        )
-        self.chain.transitions.add_gradient(scores, self.basis, into.gradient)
+        self.chain.transitions.add_gradient(_logit_scores(matrices, slopes), self.basis, into.gradient)
 
     def add_move_information(self, matrices: Floats, slopes: Floats, information: Floats) -> None:
         n = self.chain.n_states
@@ -121,12 +119,12 @@ class ChainTerms(ProcessTerms):
         )
         self.chain.transitions.add_information(weights, self.basis, information)
 
-    def _pass_with_zeros(
-        self, densities: Densities, matrices: Floats, initial: Floats, keeping: int
-    ) -> tuple[Passed, Floats, Floats]:
+    def _pass_with_zeros(self, densities: Densities, moves: Moves, keeping: int) -> tuple[Passed, Moves]:
         """Impossible moves leak a little. Only where the data make use of that is the pass done in logarithms."""
-        leaking = np.maximum(matrices, LEAK), np.maximum(initial, LEAK)
-        passed, slopes, start_slopes = self.course.passed(densities, *leaking, keeping)
+        matrices, initial = moves[:2]
+        leaking = Moves.of(np.maximum(matrices, LEAK), np.maximum(initial, LEAK))
+        passed, found = self.course.passed(densities, leaking, keeping)
+        slopes, start_slopes = found[:2]
         for b in np.flatnonzero(leaks(matrices, slopes) | leaks(initial, start_slopes)).tolist():
             exact = LogTerms(member(densities, b), matrices[b], initial[b], self.course, self.chain.behaviour_of_state)
             passed.log_likelihood[b], smoothed, slopes[b], by_segment = exact.derivatives()
@@ -134,4 +132,56 @@ class ChainTerms(ProcessTerms):
             passed.chances[b] = woven[:, : passed.chances.shape[-1]]
             start_slopes[b] = 0
             np.add.at(start_slopes[b], self.initial_of_segment, by_segment)
-        return passed, slopes, start_slopes
+        return passed, found
+
+
+class LogitTerms(ChainTerms):
+    """Where most rows have covariates of their own, the passes take logits, and no matrix is stored."""
+
+    def smooth(self, theta: Floats, densities: Densities, into: Derivatives | None, keeping: int) -> Passed:
+        if self.basis.shape[1] < _OWN_SHARE * self.bounds[-1]:
+            return super().smooth(theta, densities, into, keeping)
+        chain, n, (basis, course, firsts, idle) = self.chain, self.chain.n_states, self._woven
+        logits, each = chain.transitions.values(theta, basis), np.arange(len(firsts))
+        matrices = chain.matrices(theta, basis[:, firsts].copy())
+        initial = stationary_distributions(matrices, each) if chain.stationary else chain.shared_initial(theta)[:, None]
+        curved = into is not None and into.information is not None
+        weights = temporary((len(theta), n, n - 1, n - 1, basis.shape[1] * curved))
+        moves = Moves(np.empty((len(theta), 0, n, n)), np.maximum(initial, LEAK * chain.has_zeros), _flat(logits))
+        passed, slopes = course.passed(densities, moves, keeping, _flat(weights) if curved else None)
+        scores = slopes.logits.reshape(logits.shape)
+        scores[..., idle] = 0
+        if chain.has_zeros:
+            forbidden = np.isneginf(chain.off_diagonal(chain.fixed_logits))
+            if not scores.sum(axis=-1)[:, forbidden].sum() < UNUSED or leaks(initial, slopes.initial).any():
+                return super().smooth(theta, densities, into, keeping)
+        if into is None:
+            return passed
+        if chain.stationary:
+            add_stationary_slopes(matrices, each, initial, slopes.initial, by_matrices := np.zeros(matrices.shape))
+            scores[..., firsts] = _logit_scores(matrices, by_matrices)
+        chain.add_initial_derivatives(initial, slopes.initial, len(self.bounds) - 1, into)
+        chain.transitions.add_gradient(scores, basis, into.gradient)
+        if into.information is not None:
+            weights[..., idle] = 0
+            chain.transitions.add_information(weights, basis, into.information)
+        return passed
+
+    @cached_property
+    def _woven(self) -> tuple[Floats, Course, Integers, Integers]:
+        """The basis and course on woven rows; the rows that give an initial distribution; and those of no move."""
+        course = Course(0 * self.matrix_of_row, self.initial_of_segment, self.bounds)
+        rules = course.route.rules.ravel()
+        idle = np.flatnonzero(rules < 0)
+        firsts = idle[np.unique(-1 - rules[idle], return_index=True)[1][: len(self.first_matrices)]]
+        return np.take(self.basis, weave(self.matrix_of_row, 0), axis=1), course, firsts, idle
+
+
+def _flat(woven: Floats) -> Floats:
+    return in_lanes(woven.reshape(len(woven), -1, woven.shape[-1]))
+
+
+def _logit_scores(matrices: Floats, slopes: Floats) -> Floats:
+    n_batch, n_matrices, n, _ = matrices.shape
+    fill_logit_scores(unrolled(n), matrices, slopes, scores := temporary((n_batch, n, n - 1, n_matrices)))
+    return scores

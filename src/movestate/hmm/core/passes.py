@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from movestate.common.arrays import Floats, Integers
 from movestate.common.memory import temporary
 from movestate.kernels.lanes import WIDTH, unrolled
 from movestate.kernels.smoothing import NOTHING, backward, forward
-from movestate.kernels.stretches import Densities, Route
+from movestate.kernels.stretches import Densities, Moves, Route
 
 
 class Passed(NamedTuple):
@@ -35,19 +37,18 @@ class Course:
     def workspace(self, n_batch: int, n_states: int) -> Floats:
         return temporary((n_batch, len(self.route.changes), n_states, WIDTH))
 
-    def filtered(self, densities: Densities, matrices: Floats, initial: Floats) -> tuple[Floats, Floats]:
+    def filtered(self, densities: Densities, moves: Moves) -> tuple[Floats, Floats]:
         """The log-likelihoods, and what the backward passes begin from."""
         filtered = self.workspace(*densities.coefficients.shape[:2])
-        return forward(unrolled(initial.shape[-1]), densities, matrices, initial, self.route, filtered), filtered
+        return forward(unrolled(moves.initial.shape[-1]), densities, moves, self.route, filtered), filtered
 
     def passed(
-        self, densities: Densities, matrices: Floats, initial: Floats, keeping: int
-    ) -> tuple[Passed, Floats, Floats]:
-        """And the log-likelihoods' derivatives by the entries of `matrices` [B, U, N, N] and `initial` [B, F, N]."""
-        (n_batch, _, n_states), slopes = initial.shape, temporary(matrices.shape)
-        value, filtered = self.filtered(densities, matrices, initial)
+        self, densities: Densities, moves: Moves, keeping: int, information: Floats | None = None
+    ) -> tuple[Passed, Moves]:
+        """And the log-likelihoods' derivatives by `moves`. `information` receives that on any logits."""
+        (n_batch, _, n_states), slopes = moves.initial.shape, Moves(*(temporary(each.shape) for each in moves))
+        value, filtered = self.filtered(densities, moves)
         chances = temporary((n_batch, n_states, 0 if keeping == NOTHING else len(self.route.rules), WIDTH))
-        totals, start_slopes = backward(
-            unrolled(n_states), densities.statistics, matrices, initial, self.route, filtered, keeping, chances, slopes
-        )
-        return Passed(value, totals, chances.reshape(n_batch, n_states, -1)), slopes, start_slopes
+        outputs = keeping, chances, slopes, np.empty((n_batch, 0, 0, WIDTH)) if information is None else information
+        totals = backward(unrolled(n_states), densities.statistics, moves, self.route, filtered, *outputs)
+        return Passed(value, totals, chances.reshape(n_batch, n_states, -1)), slopes

@@ -18,18 +18,20 @@ from movestate.kernels.logarithms import log_recursions
 from movestate.kernels.paths import simulate_path, viterbi_of_groups
 from movestate.kernels.products import sum_by_group
 from movestate.kernels.smoothing import FORECASTS, PRIORS, SMOOTHED
-from movestate.kernels.stretches import Densities, in_lanes, unweave, weave
+from movestate.kernels.stretches import Densities, Moves, in_lanes, unweave, weave
 from movestate.kernels.tracing import fill_best_so_far, trace_back
 
 IMPOSSIBLE = -1e100
 """Stands in for the log of a probability fixed at 0, so that multiplying it by 0 gives 0."""
 LEAK = 1e-100
 """Stands in for the chance of an impossible move, so that no state's probability can underflow for good."""
+UNUSED = 1e-13
+"""The leak is harmless if it is expected to be used less often than this."""
 
 
 def leaks(chances: Floats, slopes: Floats) -> Booleans:
     """For each of a batch: whether any impossible move is expected to be used, going by the derivatives."""
-    return np.asarray(~(LEAK * np.sum(slopes, tuple(range(1, slopes.ndim)), where=chances == 0) < 1e-13))
+    return np.asarray(~(LEAK * np.sum(slopes, tuple(range(1, slopes.ndim)), where=chances == 0) < UNUSED))
 
 
 def is_possible(log_likelihood: Floats | float) -> Floats:
@@ -103,13 +105,13 @@ class Terms:
     @reusing_memory()
     def drawn_path(self, uniforms: Floats) -> Integers:
         """A draw [T] of the states given all rows."""
-        (filtered,) = self.course.filtered(self.densities, self.matrices[None], self.starts[None])[1]
+        (filtered,) = self.course.filtered(self.densities, self._moves)[1]
         path = self._traced(filtered, self.matrices, self.starts, in_lanes(weave(uniforms, 0)))
         return self.behaviour_of_state.astype(np.int8)[path] if self._is_grouped else path
 
     @reusing_memory()
     def _chances(self, keeping: int, into: Floats) -> Floats:
-        passed = self.course.passed(self.densities, self.matrices[None], self.starts[None], keeping)[0]
+        passed = self.course.passed(self.densities, self._moves, keeping)[0]
         if keeping == SMOOTHED:
             require_possible(passed.log_likelihood[0])
         return unweave(passed.chances[0], into)
@@ -117,6 +119,10 @@ class Terms:
     def _traced(self, past: Floats, matrices: Floats, starts: Floats, uniforms: Floats) -> Integers:
         path = trace_back(unrolled(self.n_states), past, matrices, starts, self.course.route, uniforms)
         return path.ravel()[: self.n_rows]
+
+    @property
+    def _moves(self) -> Moves:
+        return Moves.of(self.matrices[None], self.starts[None])
 
     @property
     def _is_grouped(self) -> bool:
