@@ -27,15 +27,14 @@ def wander(rng, sd, minutes, size=MINUTES):
     return sd * np.sqrt(1 - keep**2) * lfilter([1], [1, -keep], rng.normal(size=(size, 2)) @ [1, 1j])
 
 
-def rest_and_travel(rng):
-    """Bouts last a day on average. The velocity relaxes towards that of the state."""
+def rest_and_travel(rng, abrupt=False):
+    """Bouts last a day on average. At a switch the velocity relaxes towards the new state's, or is drawn from it."""
     states = (np.cumsum(rng.random(MINUTES) < 1 / 1440) + rng.integers(2)) % 2
     sd, keep = np.array([0.2, 2.5]) / 60, np.exp(-1 / np.array([40, 400]))
     velocity, kicks = np.zeros(MINUTES, complex), rng.normal(size=(MINUTES, 2)) @ [1, 1j]
     for minute, state in enumerate(states[1:], start=1):
-        velocity[minute] = (
-            keep[state] * velocity[minute - 1] + sd[state] * np.sqrt(1 - keep[state] ** 2) * kicks[minute]
-        )
+        kept = 0 if abrupt and state != states[minute - 1] else keep[state]
+        velocity[minute] = kept * velocity[minute - 1] + sd[state] * np.sqrt(1 - kept**2) * kicks[minute]
     return velocity.cumsum(), states
 
 

@@ -33,8 +33,8 @@ class ContinuousWalk(Specification):
     avoid: "land", "water", or polygons that paths must keep out of.
     max_gap: a longer gap between fixes splits a track. By default, 500 of the animal's usual gaps, but at most 30 days
         unless that is under 20 of them.
-    velocity: at a switch, whether it is "fresh", drawn from the new state, or "carried" on. By default it is fresh
-        unless carrying it on fits clearly better.
+    velocity: at a switch, whether it is "fresh", drawn from the new state, or "carried" on. By default the better fit
+        decides, and where the two fit about as well, drawn paths are of both kinds.
     missed_fixes: whether fixes that were due and failed count as evidence of the state.
     heavy_tails: whether errors may have heavy tails. Otherwise they are normal.
 

@@ -28,19 +28,23 @@ def save(model: Specification, solution: Solution, path: str | PathLike[str]) ->
     options = {field.name: getattr(model, field.name) for field in fields(model)}
     options["max_gap"] = model.max_gap and format_interval(parse_interval(model.max_gap, "max_gap"))
     options["avoid"] = avoid_to_json(model.avoid)
+    saved = header(FORMAT, FORMAT_VERSION) | {"model": options} | _described(solution)
+    text = json.dumps(saved, default=lambda array: array.tolist(), indent=1)
+    with whole_file(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def _described(solution: Solution) -> dict[str, Any]:
     structure, optima = solution.structure, solution.outcome.optima
-    saved = header(FORMAT, FORMAT_VERSION) | {
-        "model": options,
+    return {
         "structure": {field.name: getattr(structure, field.name) for field in fields(structure)}
         | {"design": structure.design.to_json()},
         "outcome": solution.outcome._asdict() | {"optima": optima_to_json(optima)},
         "theta": solution.theta,
         "curvature": solution.uncertainty.curvature.directions(),
         "sides": solution.uncertainty.sides,
+        "rival": solution.rival and _described(solution.rival),
     }
-    text = json.dumps(saved, default=lambda array: array.tolist(), indent=1)
-    with whole_file(path) as draft:
-        draft.write_text(text, encoding="utf-8")
 
 
 def read(path: str | PathLike[str], kind: type[Specification]) -> tuple[Specification, Solution]:
@@ -67,4 +71,5 @@ def _rebuild(saved: dict[str, Any]) -> Solution:
         rows([saved["theta"]])[0],
         outcome,
         Uncertainty(curvature, np.array([rows(side) for side in saved["sides"]])),
+        saved["rival"] and _rebuild(saved["rival"] | {"model": saved["model"]}),
     )

@@ -22,7 +22,7 @@ from movestate.walk.continuous.estimation.structure import Structure
 _PILOT_NODES = 10_000
 _ROUNDS = 3
 # Differences in log-likelihood.
-_SAME, _CLEAR, _FAR = 0.25, 2.0, 10.0
+_SAME, _OUT, _FAR = 0.25, 4.0, 10.0
 
 
 def likelihood_of(structure: Structure, record: Record, nodes: Nodes) -> Likelihood:
@@ -37,6 +37,8 @@ class Found(NamedTuple):
     optima: list[Optimum]
     best: Optimum
     """A sound one, if there is any."""
+    rival: "Found | None" = None
+    """The best with the other kind of velocity at a switch, if the fixes hardly tell the two apart."""
 
     @property
     def is_good(self) -> bool:
@@ -85,27 +87,37 @@ def _search(
 
 
 def _carried(found: Found, rng: np.random.Generator) -> Found:
-    """The same optimum with velocity that carries on through a switch, if that fits clearly better."""
-    fresh, theta = WalkLandscape(found.likelihood), found.best.theta[None]
-    structure = replace(found.likelihood.structure, fresh_velocity=False)
+    """The better of an optimum and its like with velocity that carries on through a switch."""
+    fresh, structure = WalkLandscape(found.likelihood), replace(found.likelihood.structure, fresh_velocity=False)
+    theta = _off_the_ridge(structure, found.best.theta)
     sizes = [_PILOT_NODES] * (fresh.n_rows > 2 * _PILOT_NODES)
     for landscape in [*(fresh.sample(size, rng) for size in sizes), fresh]:
         carried = WalkLandscape(replace(landscape.likelihood, structure=structure))
-        to_beat = found.best.value if landscape is fresh else landscape.maximise(found.best.theta[None]).value[0]
-        theta, value, converged = carried.maximise(theta)
-        end = Optimum(theta[0], float(value[0]), found.best.starts, bool(converged[0]))
-        end.theta, end.fault = carried.judge(end)
+        to_match = found.best if landscape is fresh else landscape.end_from(found.best.theta)
+        end = replace(carried.end_from(theta), starts=found.best.starts)
+        theta = end.theta
         # A state that is left before it has forgotten its first velocity does not move at its own speed.
         coasts = (
-            np.exp(structure.split(end.theta).persistence)
-            > stays(structure, end.theta, landscape.likelihood.nodes.course)[1]
+            np.exp(structure.split(theta).persistence) > stays(structure, theta, carried.likelihood.nodes.course)[1]
         )
-        if end.fault or not end.converged or coasts.any() or end.value < to_beat + _CLEAR * (landscape is fresh):
+        if end.fault or not end.converged or coasts.any() or end.value < to_match.value - _OUT:
             return found
     others = [each for each in found.optima if each is not found.best]
-    return Found(
-        carried.likelihood, sorted([end, *others], key=lambda each: -np.nan_to_num(each.value, nan=-np.inf)), end
-    )
+    optima = sorted([end, *others], key=lambda each: -np.nan_to_num(each.value, nan=-np.inf))
+    worse, better = sorted([found, Found(carried.likelihood, optima, end)], key=lambda each: each.best.value)
+    return better._replace(rival=worse if worse.best.value > better.best.value - _OUT else None)
+
+
+def _off_the_ridge(structure: Structure, theta: Floats) -> Floats:
+    """With no persistence time under the typical interval, and the same spread over long times.
+
+    Far below it only their product counts, so a climb has no slope to follow; and nothing would carry on.
+    """
+    start = theta.copy()
+    parts = structure.split(start)
+    rise = np.maximum(np.log(structure.interval) - parts.persistence, 0)
+    parts.persistence[:], parts.speed[:] = parts.persistence + rise, parts.speed - rise / 2
+    return start
 
 
 def _pilot(structure: Structure, record: Record, rng: np.random.Generator) -> tuple[Structure, Floats]:

@@ -6,7 +6,6 @@ import numpy as np
 
 from movestate.common.arrays import Floats
 from movestate.common.jobs import run_jobs
-from movestate.inference.search import Optimum
 from movestate.walk.continuous.estimation.fitting import Found
 from movestate.walk.continuous.estimation.landscape import WalkLandscape
 from movestate.walk.continuous.estimation.likelihood import Likelihood
@@ -24,19 +23,13 @@ def grow(likelihood: Likelihood, smaller: Structure, theta: Floats, to_beat: flo
     whole = WalkLandscape(replace(likelihood, structure=structure), rounds=_ROUNDS)
     sample = whole.sample(_SAMPLE, rng) if whole.n_rows > 2 * _SAMPLE else whole
     starts = [_split(structure, smaller, theta, state) for state in range(smaller.n_states)]
-    best = max(run_jobs(_end, sample, starts, whole.description), key=lambda end: (end.fault is None, end.value))
+    ends = run_jobs(WalkLandscape.end_from, sample, starts, whole.description)
+    best = max(ends, key=lambda end: (end.fault is None, end.value))
     if sample is not whole:
-        best = _end(whole, best.theta)
+        best = whole.end_from(best.theta)
     if best.fault is None and not best.converged and best.value > to_beat:
-        best = _end(replace(whole, rounds=3 * _ROUNDS), best.theta)
+        best = replace(whole, rounds=3 * _ROUNDS).end_from(best.theta)
     return Found(whole.likelihood, [best], best)
-
-
-def _end(landscape: WalkLandscape, start: Floats) -> Optimum:
-    theta, value, converged = landscape.maximise(start[None])
-    end = Optimum(theta[0], float(value[0]), 1, bool(converged[0]))
-    end.theta, end.fault = landscape.judge(end)
-    return end
 
 
 def _split(structure: Structure, smaller: Structure, theta: Floats, state: int) -> Floats:

@@ -49,6 +49,12 @@ class WalkLandscape:
     def maximise(self, starts: Floats) -> Ends:
         return climb(self._objective, starts, self.rounds, tolerance=_TOLERANCE)
 
+    def end_from(self, start: Floats) -> Optimum:
+        theta, value, converged = self.maximise(start[None])
+        end = Optimum(theta[0], float(value[0]), 1, bool(converged[0]))
+        end.theta, end.fault = self.judge(end)
+        return end
+
     def judge(self, optimum: Optimum) -> tuple[Floats, Fault | None]:
         theta = self.likelihood.structure.ordered(optimum.theta)
         if not np.isfinite(optimum.value):

@@ -167,6 +167,7 @@ class Structure:
                 log_expit(parts.success.T),
                 log_expit(-parts.success.T),
             )
+        states[:, arrays.CARRIES] = not self.fresh_velocity
         if self.has_swerves:
             states[:, arrays.SWERVES] = np.exp(parts.swerves.T)
         rates = lane_array(self.n_states, self.n_states, len(self.design.names))
@@ -178,7 +179,7 @@ class Structure:
             row[arrays.CARRY_OVER], row[arrays.TAIL] = sizes.get(kind.carry_over, 0), sizes.get(kind.tail, 0)
             row[arrays.DRIFTS] = kind.drifts
         drift[0], drift[1] = sizes.get("drift_scale", 0) ** 2, sizes.get("drift_time", 1)
-        return Values(states, rates, table, drift, self.fresh_velocity)
+        return Values(states, rates, table, drift)
 
 
 def stationary(generators: Floats) -> Floats:

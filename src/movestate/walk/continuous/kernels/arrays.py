@@ -14,7 +14,7 @@ STEP, OFFSET, AXIS, JUMP, LOG_LENGTHS, ROUNDNESS, N_FIX_COLUMNS = 0, 2, 4, 6, 8,
 # The columns of `Values.errors`.
 FACTORS, POWER, FLOOR, CARRY_OVER, TAIL, DRIFTS, N_ERROR_COLUMNS = 0, 2, 3, 4, 5, 6, 7
 # The columns of `Values.states`.
-VARIANCE, PERSISTENCE, LOG_HIT, LOG_MISS, SWERVES, N_STATE_COLUMNS = range(6)
+VARIANCE, PERSISTENCE, LOG_HIT, LOG_MISS, SWERVES, CARRIES, N_STATE_COLUMNS = range(7)
 
 
 class Course(NamedTuple):
@@ -43,7 +43,7 @@ class Values(NamedTuple):
 
     states: Floats
     """[states, N_STATE_COLUMNS]: the velocity's variance and persistence time, the log chances of a fix and a miss,
-    and the rate of swerves."""
+    the rate of swerves, and 1 where velocity carries on through a switch into the state, or 0 where it is fresh."""
     rates: Floats
     """[states, states, columns] coefficients of the log rates of switching, per second."""
     errors: Floats
@@ -51,5 +51,3 @@ class Values(NamedTuple):
     carry-over; the tail; and 1 where the drift applies."""
     drift: Floats
     """[2] the variance and the persistence time of the error that lasts from one Argos fix to the next."""
-    fresh_velocity: bool
-    """Whether a switch draws a new velocity from the state that it enters. Otherwise the velocity carries on."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from movestate.kernels.compiling import part
 from movestate.kernels.lanes import WIDTH, Lanes, as_lanes, floored_exp, if_below, lane, larger, matrix, spread
-from movestate.walk.continuous.kernels.arrays import PERSISTENCE, SWERVES, VARIANCE, Course, Values
+from movestate.walk.continuous.kernels.arrays import CARRIES, PERSISTENCE, SWERVES, VARIANCE, Course, Values
 
 Side = tuple[int, ...]
 Z, V, E = 1, 3, 5
@@ -56,8 +56,9 @@ def set_moves(course: Course, node: int, values: Values, moves: Lanes) -> None:
             j = way if way < n_states else i
             reach, kept, move = halves[j, REACH], halves[j, KEPT], moves[i, way]
             carried, zv, vv = halves[i, KEPT], halves[i, ZV], halves[i, VV]
-            if way == n_states or (way != i and values.fresh_velocity):
-                carried, zv, vv = spread(0.0), spread(0.0), states[j, VARIANCE]
+            if way != i:
+                share = states[j, CARRIES] if way < n_states else spread(0.0)
+                carried, zv, vv = share * carried, share * zv, share * vv + (1 - share) * states[j, VARIANCE]
             move[REACH], move[KEPT] = halves[i, REACH] + carried * reach, carried * kept
             move[ZZ] = halves[i, ZZ] + reach * (2 * zv + reach * vv) + halves[j, ZZ]
             move[ZV] = kept * (zv + reach * vv) + halves[j, ZV]

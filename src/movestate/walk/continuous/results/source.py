@@ -1,6 +1,6 @@
 """Whole paths given the fixes, from which positions, budgets and distances follow."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,8 +11,8 @@ from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import ModelError
 from movestate.common.jobs import run_jobs
 from movestate.kernels.lanes import WIDTH
-from movestate.walk.continuous.estimation.likelihood import Likelihood
-from movestate.walk.continuous.kernels.arrays import DRIFTS, LOG_LENGTHS
+from movestate.walk.continuous.kernels.arrays import DRIFTS, LOG_LENGTHS, Course, Values
+from movestate.walk.continuous.kernels.passes import Passes
 from movestate.walk.continuous.solution import Applied
 from movestate.walk.data.drawing import DrawnPaths
 
@@ -88,20 +88,20 @@ class Source:
         nodes = nodes.including(clock)
         places = np.searchsorted(nodes.clock, clock, side="right") - 1
         n_sets = min(-(-n // (WIDTH * (1 if len(nodes.clock) < _CHEAP else _FEWEST_EACH))), _MOST_SETS)
-        tasks = [(self.applied.solution.plausible(WIDTH, rng), each) for each in rng.spawn(n_sets)]
-        job = _Job(replace(self.applied.likelihood, nodes=nodes), places, -(-n // (WIDTH * n_sets)), traced)
+        tasks = [(self.applied.solution.plausible(record.errors, rng), each) for each in rng.spawn(n_sets)]
+        job = _Job(nodes.course, places, -(-n // (WIDTH * n_sets)), traced)
         drawn = run_jobs(_Job.run, job, tasks, local=True)
         return [np.stack(each, axis=1).reshape(-1, len(clock))[:n] for each in zip(*drawn, strict=True)]
 
 
 class _Job(NamedTuple):
-    likelihood: Likelihood
+    course: Course
     places: Integers
     n_each: int
     traced: bool
 
-    def run(self, task: tuple[Floats, np.random.Generator]) -> list[Any]:
-        passes = self.likelihood.passes(task[0])
+    def run(self, task: tuple[Values, np.random.Generator]) -> list[Any]:
+        passes = Passes(self.course, task[0])
         choices = passes.choose(self.n_each, task[1])
         drawn = [choices.states[self.places], *([passes.trace(choices, self.places, task[1])] if self.traced else [])]
         return [each.reshape(len(self.places), -1).T for each in drawn]

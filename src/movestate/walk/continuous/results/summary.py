@@ -48,6 +48,12 @@ def remarks(solution: Solution, record: Record | None) -> Iterator[Finding]:
         yield Finding("swerves", sentence)
     if not structure.fresh_velocity:
         yield Finding("carried_velocity", "Velocity carries on through a switch, and then settles to the new state's.")
+    if solution.rival:
+        sentence = (
+            "The fixes hardly tell whether velocity carries on through a switch or starts afresh, so drawn paths "
+            f"are of both kinds: {solution.rival_share:.0%} are of the kind that fits less well."
+        )
+        yield Finding("rival_velocity", sentence)
     if structure.typical:
         yield typical_covariates(structure.typical)
 
@@ -99,4 +105,9 @@ def methods(solution: Solution) -> str:
         "Their intervals came from the likelihood's curvature, and those of positions and time budgets from paths "
         "drawn given the data, under parameters drawn from that normal approximation",
     ]
+    if solution.rival:
+        sentences.append(
+            f"In proportion to its likelihood, {solution.rival_share:.0%} of the paths came from the same model with "
+            f"velocity {'carried on' if structure.fresh_velocity else 'drawn afresh'} at each switch"
+        )
     return ". ".join(sentences) + "."
