@@ -9,6 +9,7 @@ from continuous_references import START, Truth, irregular_hours, simulate
 
 import movestate as ms
 from movestate.common.errors import DataError, ModelError
+from movestate.walk.continuous.kernels.arrays import CARRIES
 
 TRUTH = Truth(sd=(0.1, 1.0), persistence=(1.0, 1.5), leaving=(1 / 30, 1 / 20))
 
@@ -60,6 +61,26 @@ def test_carried_velocity_is_found_where_it_is_true():
     truth, rng = Truth(sd=(0.1, 1.0), persistence=(1, 2), error=0.01, fresh=False), np.random.default_rng(0)
     fit = ms.ContinuousWalk().fit(simulate(truth, np.arange(1500) / 4, rng)[0], starts=2)
     assert "carried_velocity" in [finding.kind for finding in fit.findings()]
+
+
+def test_paths_are_of_both_kinds_where_the_fixes_cannot_choose(tmp_path):
+    truth, rng = Truth(sd=(0.1, 1.0), persistence=(0.3, 0.3), error=0.1), np.random.default_rng(0)
+    fit = ms.ContinuousWalk().fit(simulate(truth, np.arange(200.0), rng)[0], starts=1)
+    fit.save(tmp_path / "walk.json")
+    solution = ms.load(tmp_path / "walk.json").solution
+    assert 0.1 < solution.rival_share == fit.solution.rival_share <= 0.5
+    carried = np.mean([solution.plausible(fit.applied.record.errors, rng).states[0, CARRIES] for _ in range(40)])
+    assert abs(carried - (not solution.structure.fresh_velocity)) == pytest.approx(solution.rival_share, abs=0.03)
+    assert "rival_velocity" in [finding.kind for finding in fit.findings()]
+
+
+def test_a_persistence_time_that_the_fixes_hardly_show_gets_a_wide_interval():
+    truth, rng = Truth(sd=(0.2,), persistence=(0.7,), leaving=(0,), error=0.5), np.random.default_rng(0)
+    tracks = [simulate(truth, np.arange(200.0), rng)[0].assign(x_scale=0.5, y_scale=0.5) for _ in range(16)]
+    fits = map(ms.ContinuousWalk(1).fit, tracks)
+    rows = pd.concat([fit.parameters() for fit in fits]).query("parameter == 'persistence_time'")
+    assert (rows["upper"] > 0.7).mean() > 0.9
+    assert (rows["lower"] < 0.7).mean() > 0.8
 
 
 def test_results_depend_on_neither_cores_nor_order_nor_unit(fit, simulated):

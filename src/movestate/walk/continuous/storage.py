@@ -1,6 +1,5 @@
 """Saved walks: versioned JSON of numbers and names. It holds no position, and loading it cannot run code."""
 
-import json
 from dataclasses import fields
 from functools import partial
 from os import PathLike
@@ -9,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from movestate.common.durations import format_interval, parse_interval
-from movestate.common.files import whole_file
 from movestate.formula import Design
 from movestate.inference.curvature import Curvature
 from movestate.inference.search import Fault
-from movestate.results.saving import finite_rows, header, optima_from_json, optima_to_json, reading
+from movestate.results.saving import finite_rows, header, optima_from_json, optima_to_json, reading, write_json
 from movestate.walk.continuous.estimation.structure import Structure
 from movestate.walk.continuous.estimation.uncertainty import Uncertainty
 from movestate.walk.continuous.solution import Outcome, Solution
@@ -28,10 +26,7 @@ def save(model: Specification, solution: Solution, path: str | PathLike[str]) ->
     options = {field.name: getattr(model, field.name) for field in fields(model)}
     options["max_gap"] = model.max_gap and format_interval(parse_interval(model.max_gap, "max_gap"))
     options["avoid"] = avoid_to_json(model.avoid)
-    saved = header(FORMAT, FORMAT_VERSION) | {"model": options} | _described(solution)
-    text = json.dumps(saved, default=lambda array: array.tolist(), indent=1)
-    with whole_file(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+    write_json(header(FORMAT, FORMAT_VERSION) | {"model": options} | _described(solution), path)
 
 
 def _described(solution: Solution) -> dict[str, Any]:

@@ -89,7 +89,7 @@ def _search(
 def _carried(found: Found, rng: np.random.Generator) -> Found:
     """The better of an optimum and its like with velocity that carries on through a switch."""
     fresh, structure = WalkLandscape(found.likelihood), replace(found.likelihood.structure, fresh_velocity=False)
-    theta = _off_the_ridge(structure, found.best.theta)
+    theta = found.best.theta
     sizes = [_PILOT_NODES] * (fresh.n_rows > 2 * _PILOT_NODES)
     for landscape in [*(fresh.sample(size, rng) for size in sizes), fresh]:
         carried = WalkLandscape(replace(landscape.likelihood, structure=structure))
@@ -106,18 +106,6 @@ def _carried(found: Found, rng: np.random.Generator) -> Found:
     optima = sorted([end, *others], key=lambda each: -np.nan_to_num(each.value, nan=-np.inf))
     worse, better = sorted([found, Found(carried.likelihood, optima, end)], key=lambda each: each.best.value)
     return better._replace(rival=worse if worse.best.value > better.best.value - _OUT else None)
-
-
-def _off_the_ridge(structure: Structure, theta: Floats) -> Floats:
-    """With no persistence time under the typical interval, and the same spread over long times.
-
-    Far below it only their product counts, so a climb has no slope to follow; and nothing would carry on.
-    """
-    start = theta.copy()
-    parts = structure.split(start)
-    rise = np.maximum(np.log(structure.interval) - parts.persistence, 0)
-    parts.persistence[:], parts.speed[:] = parts.persistence + rise, parts.speed - rise / 2
-    return start
 
 
 def _pilot(structure: Structure, record: Record, rng: np.random.Generator) -> tuple[Structure, Floats]:

@@ -1,7 +1,7 @@
 """The likelihood as the search and the intervals see it."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class WalkLandscape:
         return replace(self, likelihood=replace(self.likelihood, nodes=nodes.taking(kept[kept < self.n_rows])))
 
     def heights(self, theta: Floats) -> Floats:
-        return np.asarray(self.likelihood.values(theta) - _STIFFNESS / 2 * np.sum(self._beyond(theta) ** 2, axis=1))
+        return np.asarray(self.likelihood.values(theta) - self._penalty(theta).cost)
 
     def maximise(self, starts: Floats) -> Ends:
         return climb(self._objective, starts, self.rounds, tolerance=_TOLERANCE)
@@ -66,7 +66,7 @@ class WalkLandscape:
         likelihood, centre = self.likelihood, theta
         found = likelihood.evaluate(np.vstack([theta, theta + _WIDE_NUDGE * np.eye(len(theta))]), _WIDE_NUDGE)
         bending = (found.gradient[0] - found.gradient[1:]) / _WIDE_NUDGE
-        precision = _STIFFNESS * (self._beyond(theta) != 0)
+        precision = self._penalty(theta).bending
 
         def objective(theta: Floats, information: bool = False) -> Evaluation:
             # Slopes are asked for a hair's breadth apart, where those of the filter would differ only by rounding.
@@ -77,11 +77,29 @@ class WalkLandscape:
 
         return Curvature.at(objective, theta)
 
-    def _beyond(self, theta: Floats) -> Floats:
-        return np.asarray(theta - np.clip(theta, *self.likelihood.structure.walls))
+    def _penalty(self, theta: Floats) -> "_Penalty":
+        """Of lying beyond a wall, and of a persistence time that is shorter than the typical interval.
+
+        The fixes show little of such a time but its product with the squared speed. On the log scale that ridge has
+        no end, so the cost tends to what makes the time itself, and not its logarithm, equally likely anywhere.
+        """
+        structure = self.likelihood.structure
+        beyond, short = theta - np.clip(theta, *structure.walls), np.zeros(theta.shape)
+        structure.split(short).persistence[:] = structure.split(theta).persistence - np.log(structure.interval)
+        root = np.hypot(1, short := np.minimum(short, 0))
+        return _Penalty(
+            np.sum(_STIFFNESS / 2 * beyond**2 + root - 1, axis=-1),
+            _STIFFNESS * beyond + short / root,
+            _STIFFNESS * (beyond != 0) + (short != 0) / root**3,
+        )
 
     def _objective(self, theta: Floats, starts: Integers, information: bool) -> Evaluation:
-        found, beyond = self.likelihood.evaluate(theta, _NUDGE), self._beyond(theta)
-        walls = _STIFFNESS * (beyond != 0)[:, None] * np.eye(theta.shape[1])
-        value = found.value - _STIFFNESS / 2 * np.sum(beyond**2, axis=1)
-        return Evaluation(value, found.gradient - _STIFFNESS * beyond, found.information + walls)
+        found, (cost, slope, bending) = self.likelihood.evaluate(theta, _NUDGE), self._penalty(theta)
+        added = bending[:, None] * np.eye(theta.shape[1])
+        return Evaluation(found.value - cost, found.gradient - slope, found.information + added)
+
+
+class _Penalty(NamedTuple):
+    cost: Floats
+    slope: Floats
+    bending: Floats

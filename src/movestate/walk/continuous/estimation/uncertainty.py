@@ -30,9 +30,7 @@ class Uncertainty:
         doubtful = np.flatnonzero(np.abs(sides).max(axis=1) > _SHORT)
         for _ in range(_TRIES):
             if len(doubtful):
-                values = landscape.likelihood.values(
-                    structure.near(theta, np.vstack([0 * theta, _FURTHEST * sides[doubtful]]))
-                )
+                values = landscape.heights(structure.near(theta, np.vstack([0 * theta, _FURTHEST * sides[doubtful]])))
                 doubtful = doubtful[~(values[0] - values[1:] < _MOST_FALL)]
                 sides[doubtful] *= _SHRINK
         return cls(curvature, sides.reshape(2, -1, len(theta)))
