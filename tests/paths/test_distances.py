@@ -35,6 +35,20 @@ def test_a_gap_is_crossed_in_a_straight_line_and_reported():
     assert "too short" in days["note"][0]
 
 
+def test_each_state_has_its_own_distance_and_gaps_have_none():
+    hours = np.arange(25)
+    fixes = pd.concat([fixes_at(hours, 5 * np.clip(hours - 6, 0, 4)), fixes_at([30, 31], [90, 91], segment=2)])
+    result = bridged(fixes, sd=0, states=lambda t, rng: (t > 6.5) & (t < 9.5)).named(["rest", "travel"])
+    table = result.distance(["id", "state"], draws=20)
+    assert table["state_name"].tolist() == ["rest", "travel"]
+    np.testing.assert_allclose(table[["distance", "hours", "gap_hours"]], [[1, 22, 6], [20, 3, 6]], atol=1e-6)
+    np.testing.assert_allclose(table["speed"], table["distance"] / table["hours"] / 3600)
+    assert "left out" in table["note"][0]
+    days = result.distance(["day", "state"], draws=20)
+    assert days["distance"].tolist() == pytest.approx([0, 20, 1, 0], abs=1e-6)
+    assert days["speed"].isna().tolist() == [False, False, False, True]
+
+
 def test_intervals_hold_the_length_of_the_true_path(monkeypatch):
     rng, hours = np.random.default_rng(0), np.arange(41)
     paths = (rng.normal(size=(200, 41, 2)) @ [1, 1j] + 2).cumsum(axis=1)

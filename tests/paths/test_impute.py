@@ -9,7 +9,7 @@ from scipy import stats
 import movestate as ms
 from movestate.common.errors import DataError, MovestateError, MovestateWarning
 from movestate.families import LOG
-from movestate.imputation import impute
+from movestate.imputation import impute, load_pooled
 from movestate.imputation.fitting import _aligned
 from movestate.imputation.rubin import pool
 from movestate.imputation.steps import drawn_steps
@@ -56,7 +56,7 @@ def test_parameters_hold_the_variance_between_paths(pooled):
     assert pooled.values()["transition_matrix"].sum(axis=1) == pytest.approx([1, 1])
 
 
-def test_it_answers_as_a_fit_does(pooled, tmp_path):
+def test_it_answers_as_a_fit_does(pooled):
     named = pooled.named(["feed", "travel"])
     decoded = named.decode(level=0.9)
     assert list(decoded) == list(named.fits[0].decode(level=0.9))
@@ -67,8 +67,22 @@ def test_it_answers_as_a_fit_does(pooled, tmp_path):
     assert named.time_budget("id", draws=24)["share"].tolist() == pytest.approx([0.5, 0.5], abs=0.02)
     assert named.bouts(draws=24)["duration"].tolist() == pytest.approx([25] * 12, abs=1.5)
     assert "pool 12 drawn paths" in repr(named)
-    with pytest.raises(MovestateError, match="many models"):
-        pooled.save(tmp_path / "model.json")
+    with pytest.raises(MovestateError, match="states must be"):
+        pooled.decode(states=[3])
+
+
+def test_a_saved_pool_keeps_the_error_of_positions(pooled, tmp_path):
+    named, path = pooled.named(["feed", "travel"]), tmp_path / "model.json"
+    named.save(path)
+    loaded = load_pooled(path)
+    pd.testing.assert_frame_equal(loaded.parameters(), named.parameters())
+    pd.testing.assert_frame_equal(loaded.decode(pooled.data), named.decode(pooled.data))
+    assert (repr(loaded), loaded.methods()) == (repr(named), named.methods())
+    with pytest.raises(DataError, match="holds no data"):
+        loaded.time_budget()
+    path.write_text(path.read_text().replace('"converged": true', '"converged": false', 1))
+    with pytest.raises(MovestateError, match="damaged"):
+        load_pooled(path)
 
 
 def test_states_are_aligned_by_the_rows_that_they_hold(pooled):

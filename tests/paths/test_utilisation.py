@@ -35,6 +35,15 @@ def test_regions_hold_their_share_of_fresh_paths_in_each_state():
         own = fresh[fresh["state"] == row.state]
         assert shapely.contains_xy(row.geometry, own["x"], own["y"]).mean() == pytest.approx(row.level, abs=0.04)
         assert row.share_lower < row.level < row.share_upper
+        assert row.area_lower < row.area < row.area_upper
+
+
+def test_limits_of_an_area_are_those_of_contours_that_hold_the_share_of_single_paths():
+    rng, spreads = np.random.default_rng(0), np.linspace(0.8, 1.2, 99)
+    shaping, judging = (rng.normal(size=(2, 99, 1000, 2)) @ [1, 1j] * spreads[:, None]).reshape(2, -1)
+    limits = contour(shaping, judging, 0.5).limits(judging, np.arange(99).repeat(1000), 0.5, 0.8)
+    expected = 2 * np.pi * np.log(2) * np.quantile(spreads, [0.1, 0.9]) ** 2
+    assert [each.area for each in limits] == pytest.approx(expected, rel=0.05)
 
 
 def test_files_put_the_time_where_it_was_spent_across_the_dateline(tmp_path):

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from movestate.common.errors import ModelError
-from movestate.common.files import whole_file
 from movestate.families import Family
 from movestate.formula import Design
 from movestate.hmm.core.process import Scales
@@ -25,7 +24,7 @@ from movestate.hmm.spec.model import Specification, stream_columns, stream_name
 from movestate.hmm.uncertainty.twins import Twins
 from movestate.inference.curvature import Curvature
 from movestate.results.names import checked_names
-from movestate.results.saving import finite_rows, header, optima_from_json, optima_to_json, reading
+from movestate.results.saving import finite_rows, header, optima_from_json, optima_to_json, reading, write_json
 
 FORMAT = "movestate model"
 FORMAT_VERSION = 2
@@ -33,6 +32,10 @@ _MODEL_OPTIONS = ("n_states", "initial", "forbidden", "known_states", "keep_wild
 
 
 def save(solution: Solution, path: str | PathLike[str]) -> None:
+    write_json(to_json(solution), path)
+
+
+def to_json(solution: Solution) -> dict[str, Any]:
     learnt, optima, quadratic = solution.structure.learnt, solution.outcome.optima, solution.quadratic
     saved = header(FORMAT, FORMAT_VERSION) | {
         "model": _described(solution.structure.model),
@@ -64,8 +67,7 @@ def save(solution: Solution, path: str | PathLike[str]) -> None:
         "quadratic": quadratic and {"information": quadratic.information, "pull": quadratic.pull},
     }
     saved = json.loads(json.dumps(saved, default=lambda array: array.tolist()))
-    with whole_file(path) as draft:
-        draft.write_text(json.dumps(saved | {"checksum": _checksum(saved)}, indent=1), encoding="utf-8")
+    return {**saved, "checksum": _checksum(saved)}
 
 
 def _checksum(saved: dict[str, Any]) -> str:
@@ -92,13 +94,17 @@ def _options(described: dict[str, Any]) -> dict[str, Any]:
 
 def read_solution(path: str | PathLike[str], kind: type[Specification]) -> Solution:
     with reading(path, FORMAT, FORMAT_VERSION, "model") as saved:
-        if saved["format_version"] > 1 and saved.pop("checksum") != _checksum(saved):
-            raise ModelError(f"{path} is damaged, or was edited after it was saved.")
-        solution = _rebuild(saved, kind)
-        # Format 1 has no checksum, so a trial shows whether it is whole.
-        with np.errstate(all="ignore"):
-            Predictions(solution.structure, solution.structure.typical_row, periodic=True)(solution.theta[None])
-        return solution
+        return from_json(saved, path, kind)
+
+
+def from_json(saved: dict[str, Any], path: str | PathLike[str], kind: type[Specification]) -> Solution:
+    if saved["format_version"] > 1 and saved.pop("checksum") != _checksum(saved):
+        raise ModelError(f"{path} is damaged, or was edited after it was saved.")
+    solution = _rebuild(saved, kind)
+    # Format 1 has no checksum, so a trial shows whether it is whole.
+    with np.errstate(all="ignore"):
+        Predictions(solution.structure, solution.structure.typical_row, periodic=True)(solution.theta[None])
+    return solution
 
 
 def _rebuild(saved: dict[str, Any], kind: type[Specification]) -> Solution:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from os import PathLike
 from typing import Any
 
@@ -14,6 +15,7 @@ from movestate.families import LOGIT
 from movestate.hmm.fit import Fit
 from movestate.hmm.results import quantities, tables
 from movestate.hmm.solution import Method
+from movestate.imputation import storage
 from movestate.imputation.rubin import between, pool
 from movestate.imputation.solution import PooledSolution
 from movestate.inference.intervals import Intervals, z_for
@@ -79,10 +81,14 @@ class PooledFit(Fit):
     ) -> pd.DataFrame:
         """As for a `Fit`, with positions and probabilities averaged over paths. `state` is the most probable."""
         options: dict[str, Any] = {"level": level, "method": method, "rows": rows, "past_only": past_only}
-        table = self.fits[0].decode(data, states=states, **options).drop(columns="state_name", errors="ignore")
+        every = set(range(1, self.n_states + 1))
+        if not (wanted := every if states is None else set(states)) <= every:
+            raise MovestateError(f"states must be numbers from 1 to {self.n_states}, not {states}.")
         suffixes = [""] if level is None else ["", "_se", "_lower", "_upper"]
         names = [f"p{state + 1}{suffix}" for suffix in suffixes for state in range(self.n_states)]
-        each = np.array([fit.decode(data, **options)[names].to_numpy().T for fit in self.fits])
+        decoded = (fit.decode(data, **options) for fit in self.fits)
+        table = next(decoded).drop(columns="state_name", errors="ignore")
+        each = np.array([one[names].to_numpy().T for one in chain([table], decoded)])
         pooled = each.mean(axis=0)
         if level is not None:
             pooled = np.array(pool(_stacked(each.reshape(len(each), len(suffixes), -1)), level, LOGIT)[:4])
@@ -96,7 +102,8 @@ class PooledFit(Fit):
         if data is None:
             columns |= {axis: values[table.index] for axis, values in self.solution.places.items()}
         table = table.assign(**{name: values for name, values in columns.items() if name in table})
-        return with_names(table, self.state_names)
+        unwanted = [f"p{state}{suffix}" for state in every - wanted for suffix in suffixes]
+        return with_names(table.drop(columns=unwanted), self.state_names)
 
     def findings(self) -> list[Finding]:
         shares = self.parameters().query("se > 0 and se < inf")["position_share"]
@@ -116,10 +123,13 @@ class PooledFit(Fit):
         )
 
     def save(self, path: str | PathLike[str]) -> None:
-        raise MovestateError(
-            "A pooled fit is many models, and one file would lose the error of positions. Save its tables, or save "
-            "the walk: `impute` with the same seed gives the same result again."
-        )
+        """Write the model of every drawn path as one JSON file, which `ms.load` pools again. It holds no data."""
+        storage.save(self.solution, path)
+
+
+def load_pooled(path: str | PathLike[str]) -> PooledFit:
+    """What `PooledFit.save` wrote."""
+    return PooledFit(storage.read(path))
 
 
 def _stacked(numbers: Floats) -> Intervals:

@@ -13,10 +13,17 @@ import pandas as pd
 from movestate import __version__
 from movestate.common.arrays import Floats
 from movestate.common.errors import ModelError, MovestateError
+from movestate.common.files import whole_file
 
 
 def header(name: str, version: int) -> dict[str, Any]:
     return {"format": name, "format_version": version, "written_by": f"movestate {__version__}"}
+
+
+def write_json(saved: dict[str, Any], path: str | PathLike[str]) -> None:
+    text = json.dumps(saved, default=lambda array: array.tolist(), indent=1)
+    with whole_file(path) as draft:
+        draft.write_text(text, encoding="utf-8")
 
 
 @contextmanager

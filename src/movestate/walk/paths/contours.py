@@ -3,23 +3,21 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import shapely
 from contourpy import contour_generator
 from scipy.ndimage import gaussian_filter, map_coordinates
 
-from movestate.common.arrays import Complexes, Floats
+from movestate.common.arrays import Complexes, Floats, Integers
+from movestate.results.timeline import quantiles
 
 _PAD = 4
 _MOST_CELLS = 4_000_000
 _FIRST_CELLS, _HALVINGS = 48, 20
 _GAIN = 0.99
+_LOWEST = 1e-9
 _SMOOTH_CELLS = 1000
 """A region of fewer cells may owe its area to how it lies on the grid."""
-
-
-class Contour(NamedTuple):
-    shape: Any
-    cell: float
 
 
 class _Density(NamedTuple):
@@ -50,6 +48,21 @@ class _Density(NamedTuple):
         return shapely.MultiPolygon([(shell, holes) for shell, *holes in rings])
 
 
+class Contour(NamedTuple):
+    shape: Any
+    cell: float
+    density: _Density | None = None
+    """None where the points are too few to shape more than a box."""
+
+    def limits(self, points: Complexes, draws: Integers, share: float, level: float) -> list[Any]:
+        """The contours of the same map between which lies the one that holds `share` of a path's points."""
+        if self.density is None:
+            return [self.shape, self.shape]
+        heights = pd.Series(self.density.at(points)).groupby(draws).quantile(1 - share).to_numpy()
+        ends = quantiles(heights[:, None], [(1 + level) / 2, (1 - level) / 2])[:, 0]
+        return [self.density.above(max(height, _LOWEST)) for height in ends]
+
+
 def contour(shaping: Complexes, judging: Complexes, share: float) -> Contour:
     """A region shaped by one sample that holds `share` of another, so that it is not fitted to chance.
 
@@ -67,7 +80,7 @@ def contour(shaping: Complexes, judging: Complexes, share: float) -> Contour:
             break
         shape = density.above(height)
         if shape.area < _GAIN * best.shape.area:
-            best = Contour(shape, cell)
+            best = Contour(shape, cell, density)
         elif shape.area > _SMOOTH_CELLS * cell**2:
             break
         shaping, judging, cell = shaping[density.at(shaping) > height / 20], judging[heights > height / 20], cell / 2

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from copy import copy
 from datetime import timedelta
 from os import PathLike
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from movestate.common.arrays import Integers
-from movestate.common.durations import format_interval, parse_interval
+from movestate.common.durations import parse_interval
 from movestate.common.errors import DataError, ModelError
 from movestate.results.findings import Finding
 from movestate.results.names import checked_names, with_names
@@ -19,13 +18,12 @@ from movestate.walk.data.drawing import PathSource
 from movestate.walk.paths.distances import distance_table
 from movestate.walk.paths.grouping import By, Grouping
 from movestate.walk.paths.intervals import Intervals
-from movestate.walk.paths.moments import MAX_TIMES, Moments
+from movestate.walk.paths.moments import MAX_TIMES
 from movestate.walk.paths.positions import path_table, track_table
+from movestate.walk.paths.rows import At, Rows
 from movestate.walk.paths.sampler import Sampler
 from movestate.walk.paths.stays import bout_table, budget_table
 from movestate.walk.paths.utilisation import Utilisation, checked_levels, write_geojson
-
-At: TypeAlias = str | timedelta | pd.DataFrame | None
 
 
 class PathResults:
@@ -88,7 +86,7 @@ class PathResults:
         """
         if isinstance(level, str | timedelta | pd.DataFrame) or interval not in ("hdi", "eti"):
             raise ModelError('Give times by name, as in track(at="1h"). `interval` is "hdi" or "eti" (equal tails).')
-        intervals, rows = Intervals(level, interval), self._rows(at)
+        intervals, rows = Intervals(level, interval), Rows.of(self.sampler, at)
         check_drawing(level, draws)
         as_line, rng = not isinstance(at, pd.DataFrame), np.random.default_rng(seed)
         table = track_table(self.sampler, rows.moments, draws, intervals, self._centre, as_line, rng)
@@ -103,7 +101,7 @@ class PathResults:
         >>> fit.draws(3, at="2D")["draw"].tolist()
         [1, 1, 1, 2, 2, 2, 3, 3, 3]
         """
-        rows = self._rows(at)
+        rows = Rows.of(self.sampler, at)
         most = min(self.sampler.stored or MAX_TIMES, max(1, MAX_TIMES // len(rows.keys)))
         if not (isinstance(n, int | np.integer) and 1 <= n <= most):
             raise ModelError(f"The number of paths must be a whole number from 1 to {most:,}, not {n!r}.")
@@ -171,7 +169,7 @@ class PathResults:
     ) -> pd.DataFrame:
         """Distance in km and speed in m/s, along straight lines between positions that are `interval` apart.
 
-        by, timezone: as for `time_budget`.
+        by, timezone: as for `time_budget`, and "state". Lines then also end where the state changes.
         interval: the time scale. A path is longer the more closely it is followed, so report this with the distance.
 
         Where the data cannot tell movement at that scale from error, `resolved` is false and `note` says so.
@@ -183,8 +181,9 @@ class PathResults:
         [140.0]
         """
         check_drawing(level, draws)
-        grouping, rng = Grouping(self.sampler, by, timezone), np.random.default_rng(seed)
-        return distance_table(self.sampler, grouping, parse_interval(interval), level, draws, rng)
+        (grouping, by_state), rng = self._with_state(by, timezone), np.random.default_rng(seed)
+        table = distance_table(self.sampler, grouping, by_state, parse_interval(interval), level, draws, rng)
+        return with_names(table, self.state_names if by_state else None)
 
     def utilisation(
         self,
@@ -202,7 +201,8 @@ class PathResults:
 
         by, timezone: as for `time_budget`, and "state".
         geojson, geotiff: files to write, of the regions and of the share of the time in each cell of a grid.
-        level: that of `share_lower` and `share_upper`, the limits of the share that the animal really spent there.
+        level: that of the limits on the share that the animal really spent there, and on the area of the contour
+            that really held its level of the time.
 
         This is where the animals were while they were tracked, and not a home range.
 
@@ -214,55 +214,16 @@ class PathResults:
         0    0.5   96.0
         """
         check_drawing(level, draws)
-        shares, names = checked_levels(levels), [by] if isinstance(by, str) else list(by or ())
-        grouping = Grouping(self.sampler, [name for name in names if name != "state"], timezone)
-        use = Utilisation(self.sampler, grouping, "state" in names, draws, np.random.default_rng(seed))
-        table = with_names(use.table(shares, level), self.state_names if "state" in names else None)
+        shares, (grouping, by_state) = checked_levels(levels), self._with_state(by, timezone)
+        use = Utilisation(self.sampler, grouping, by_state, draws, np.random.default_rng(seed))
+        table = with_names(use.table(shares, level), self.state_names if by_state else None)
         if geojson is not None:
             write_geojson(table, geojson)
         if geotiff is not None:
             use.write_geotiff(geotiff)
         return table
 
-    def _rows(self, at: At) -> "_Rows":
-        segments = self.sampler.segments
-        if isinstance(at, pd.DataFrame):
-            table, moments, places = segments.find(at)
-            labels = segments.labels["segment"].astype("Int64").array
-            keys = {
-                "id": table["id"].array,
-                "segment": labels.take(np.append(moments.segment, -1)[places], allow_fill=True),
-            }
-            leading = pd.DataFrame(keys | {"time": table["time"].array})
-            others = _renamed(table.drop(columns=["id", "time"]).reset_index(drop=True), leading)
-            return _Rows(pd.concat([leading, others], axis=1).set_axis(table.index), moments, places)
-        if not isinstance(at, str | timedelta | np.timedelta64 | None):
-            raise DataError('`at` takes a duration such as "1h", or a pandas table with the columns `id` and `time`.')
-        moments = self.sampler.nodes if at is None else segments.every(interval := parse_interval(at, "at"))
-        if not len(moments.time):
-            raise DataError(f"No track holds a multiple of {format_interval(interval)}. Give a shorter interval.")
-        return _Rows(segments.keys(moments), moments, np.arange(len(moments.time)))
-
-
-class _Rows(NamedTuple):
-    """The rows that were asked for, and the place of each among the moments, or -1 for none."""
-
-    keys: pd.DataFrame
-    moments: Moments
-    places: Integers
-
-    def repeated(self, n: int) -> "_Rows":
-        draw, rows = np.divmod(np.arange(n * len(self.keys)), len(self.keys))
-        keys = _renamed(self.keys, ["draw"]).iloc[rows].reset_index(drop=True)
-        keys.insert(0, "draw", draw + 1)
-        places = self.places[rows]
-        return _Rows(keys, self.moments, np.where(places < 0, -1, places + draw * len(self.moments.time)))
-
-    def beside(self, table: pd.DataFrame) -> pd.DataFrame:
-        found = table.reindex(self.places).reset_index(drop=True)
-        return pd.concat([_renamed(self.keys, table).reset_index(drop=True), found], axis=1).set_axis(self.keys.index)
-
-
-def _renamed(table: pd.DataFrame, taken: Any) -> pd.DataFrame:
-    """The user's columns give way to ours."""
-    return table.rename(columns={name: f"{name}_original" for name in table if name in taken})
+    def _with_state(self, by: By, timezone: str | None) -> tuple[Grouping, bool]:
+        """The groups but for the state, which differs between paths, and whether that is asked for."""
+        names = [by] if isinstance(by, str) else list(by or ())
+        return Grouping(self.sampler, [name for name in names if name != "state"], timezone), "state" in names

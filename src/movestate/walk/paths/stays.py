@@ -1,5 +1,7 @@
 """Time budgets and bouts of a walk. The state of each spell between nodes is the one at its middle."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -31,8 +33,7 @@ def bout_table(
     middles, timeline, _ = Grouping(sampler, (), None).spells(sampler.segments.nodes)
     n = draws or sampler.usual_draws(_DRAWS, middles, free=True)
     drawn = [filled(batch) for batch in sampler.state_batches(middles, n, rng)]
-    counts = [sum((batch == state).sum(axis=0) for batch in drawn) for state in range(sampler.source.n_states)]
-    best = np.argmax(counts, axis=0)
+    best = likeliest(drawn, sampler.source.n_states)
     if radius is not None:
         batches = sampler.batches(middles, min(n, _PLACE_DRAWS), rng, free=True)
         path = np.sum([sampler.ground.in_space(paths.points).sum(axis=1) for paths in batches], axis=0)
@@ -60,6 +61,12 @@ def _without_outings(ground: Plane, path: Floats, best: Integers, opens: Boolean
     first, run = np.flatnonzero(begins), np.cumsum(begins) - 1
     reach = np.maximum.reduceat(ground.lengths(path - path[:, (first - ~opens[first])[run]]), first)
     return np.where(reach[run] <= radius, 0, best)
+
+
+def likeliest(batches: Iterable[Integers], n_states: int) -> Integers:
+    """The commonest state at each moment, from batches that are [draws, moments]."""
+    counts = sum(np.array([(batch == state).sum(axis=0) for state in range(n_states)]) for batch in batches)
+    return np.asarray(np.argmax(counts, axis=0))
 
 
 def filled(states: Integers) -> Integers:

@@ -85,16 +85,17 @@ class Utilisation:
         for (points, draws, judges), hours in zip(self.samples.values(), self.hours, strict=True):
             judging, totals = points[judges], np.bincount(draws[judges])
             for share in levels:
-                shape, cell = contour(points[~judges], judging, share)
-                shapely.prepare(shape)
-                held = np.bincount(draws[judges], shapely.contains_xy(shape, judging.real, judging.imag))
-                limits = with_limits(
-                    "share", np.array([share]), (held[totals > 0] / totals[totals > 0])[:, None], level
-                )
-                geometry, area = self._mapped(shape)
-                rows.append((share, area, *limits["share_lower"], *limits["share_upper"], hours, geometry))
-                self._cell = min(self._cell, cell)
-        table = pd.DataFrame(rows, columns=["level", "area", "share_lower", "share_upper", "hours", "geometry"])
+                found = contour(points[~judges], judging, share)
+                shapely.prepare(found.shape)
+                held = np.bincount(draws[judges], shapely.contains_xy(found.shape, judging.real, judging.imag))
+                drawn = (held[totals > 0] / totals[totals > 0])[:, None]
+                _, least, most = with_limits("share", np.array([share]), drawn, level).values()
+                geometry, area = self._mapped(found.shape)
+                inner, outer = (self._mapped(each)[1] for each in found.limits(judging, draws[judges], share, level))
+                rows.append((share, area, min(inner, area), max(outer, area), *least, *most, hours, geometry))
+                self._cell = min(self._cell, found.cell)
+        names = ["level", "area", "area_lower", "area_upper", "share_lower", "share_upper", "hours", "geometry"]
+        table = pd.DataFrame(rows, columns=names)
         return Groups(self.keys, np.arange(len(self.keys))).beside(table)
 
     def write_geotiff(self, path: str | PathLike[str]) -> None:
