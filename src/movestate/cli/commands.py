@@ -38,7 +38,6 @@ from movestate.cli.terminal import listening, say
 from movestate.common.errors import MovestateError
 
 EXAMPLE = "simulated_tracks.csv"
-_OBJECTS_PER_COLLECTION = 200_000
 
 app = Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 Interval = Annotated[str | None, text_option("DURATION", "The time from row to row, such as 1h. Default: inferred.")]
@@ -46,8 +45,8 @@ Interval = Annotated[str | None, text_option("DURATION", "The time from row to r
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
-    # The libraries are made of many objects that never die. Searching them for cycles took a fifth of a short run.
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    # The libraries are made of many objects that never die. Searching them for cycles would take a tenth of a short run.
+    gc.set_threshold(5000, 100)
     atexit.register(gc.freeze)
     # Arrow's own allocator keeps the memory of a file that it has parsed, where NumPy cannot use it.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")

@@ -79,13 +79,11 @@ def search_agreement(optima: pd.DataFrame) -> str:
 
 
 def on_number(choice: Any, sizes: list[int]) -> Point:
-    question, findings = "How many states?", choice.findings() if hasattr(choice, "findings") else None
+    question, findings = "How many states?", choice.findings()
     answer = f"Models with {tried(sizes)} states were compared, and the data support {choice.recommended}."
-    if findings is None and choice.recommended == sizes[-1]:
-        return Point(question, "care", f"{answer} That is the most that was tried.", "Try more states too.")
-    if doubts := [each for each in findings or () if each.is_doubt]:
+    if doubts := [each for each in findings if each.is_doubt]:
         return Point(question, "care", doubts[0].sentence, doubts[0].advice)
-    limits = [each.sentence for each in findings or () if each.kind == "continuum"]
+    limits = [each.sentence for each in findings if each.kind == "continuum"]
     return Point(question, "care" if limits else "good", " ".join([answer, *limits]))
 
 
