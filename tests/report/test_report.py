@@ -5,7 +5,6 @@ import re
 from base64 import b64decode
 from io import BytesIO
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -144,8 +143,9 @@ def test_a_state_that_belongs_to_one_animal_is_pointed_out():
 
 
 def test_the_largest_size_tried_is_not_passed_as_a_finding():
-    grades = [verdict.on_number(SimpleNamespace(recommended=size), [1, 2, 3]).grade for size in (2, 3)]
-    assert grades == ["good", "care"]
+    counts = {"count": np.random.default_rng(1).poisson(np.tile(np.repeat([1, 9], 25), 6))}
+    choices = {n: ms.compare_states(ms.HMM({"count": ms.Poisson()}), counts, range(1, n + 1)) for n in (3, 2)}
+    assert [verdict.on_number(choice, list(range(1, n + 1))).grade for n, choice in choices.items()] == ["good", "care"]
 
 
 def test_a_line_across_a_missed_fix_has_no_state():

@@ -45,7 +45,7 @@ Interval = Annotated[str | None, text_option("DURATION", "The time from row to r
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
-    # The libraries are made of many objects that never die. Searching them for cycles would take a tenth of a short run.
+    # The libraries are made of many objects that never die. Searching them for cycles slows a short run.
     gc.set_threshold(5000, 100)
     atexit.register(gc.freeze)
     # Arrow's own allocator keeps the memory of a file that it has parsed, where NumPy cannot use it.

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from movestate.cli.terminal import note, say
 from movestate.cli.writing import Run, require_columns
 from movestate.common.durations import format_interval, parse_interval
 from movestate.common.errors import DataError, MovestateError
+from movestate.common.jobs import run_jobs
 from movestate.common.wording import counted, listed
 from movestate.formula import Formula
 from movestate.formula.expressions import lag_of
@@ -100,15 +102,24 @@ def fit(run: Run, request: Request) -> None:
     best = getattr(result, "best", result)
     is_comparison = result is not best and len(result.table) > 1
     say(f"\n{result!r}\n\n{best!r}" if is_comparison else f"\n{best!r}")
-    decoded = _write_states(run, best, None, None if is_walk else found, geojson=request.geojson)
     best.save(run.out / "model.json")
     run.write(ms.compare_fits([best]) if result is best else result.table, "comparison")
     for size, each in result.fits.items() if is_comparison else ():
         each.save(run.out / f"model-{counted(size, 'state').replace(' ', '-')}.json")
     if request.robustness and result is not best:
         run.write(result.robustness(seed=run.seed), "robustness")
-    parts = run.write_stays(best, data) | ({} if is_walk else {"inspection": found, "table": decoded})
-    run.write_report(result, data, request.naming, why, units=units, **parts)
+    parts = run.write_stays(best, data)
+    # The decoded table is the largest, so it comes after all that can do without it.
+    decoded = _decoded(best, None)
+    parts |= {} if is_walk else {"inspection": found, "table": decoded}
+    states = partial(_write_states, run, best, None, decoded, parts.get("inspection"), geojson=request.geojson)
+    report = partial(run.write_report, result, data, request.naming, why, units=units, **parts)
+    if is_walk:
+        states()
+        report()
+    else:
+        # The report of an HMM keeps only one core busy.
+        run_jobs(lambda _, stage: stage(), None, [states, report], local=True)
 
 
 def decode(run: Run, model: Path, *, past_only: bool, geojson: bool) -> None:
@@ -127,7 +138,8 @@ def decode(run: Run, model: Path, *, past_only: bool, geojson: bool) -> None:
         if interval and "time" not in data:
             note(f"These rows have no times, so they are taken to be {interval} apart, as the model's were.")
     require_columns(data, Naming(), geojson)
-    decoded = _write_states(run, fitted, data, found, geojson=geojson, past_only=past_only)
+    decoded = _decoded(fitted, data, past_only=past_only)
+    _write_states(run, fitted, data, decoded, found, geojson=geojson)
     shares = decoded["state"].value_counts(normalize=True).sort_index()
     say("Rows decoded as " + ", ".join(f"state {state}: {share:.0%}" for state, share in shares.items()))
 
@@ -180,19 +192,20 @@ def _rows(run: Run, found: Inspection) -> pd.DataFrame:
     return data
 
 
+def _decoded(fitted: Any, data: Any, *, past_only: bool = False) -> pd.DataFrame:
+    if not isinstance(fitted, ms.Fit):
+        return fitted.decode(data, level=_LEVEL)
+    given = fitted.data if data is None else Table(data, as_given=True).given
+    return with_data(fitted, fitted.decode(data, level=_LEVEL, past_only=past_only), given)
+
+
 def _write_states(
-    run: Run, fitted: Any, data: Any, found: Inspection | None, *, geojson: bool, past_only: bool = False
-) -> pd.DataFrame:
-    if isinstance(fitted, ms.Fit):
-        given = fitted.data if data is None else Table(data, as_given=True).given
-        decoded = with_data(fitted, fitted.decode(data, level=_LEVEL, past_only=past_only), given)
-        if len(wild := fitted.wild_values(data)):
-            run.write(wild, "wild_values")
-    else:
-        decoded = fitted.decode(data, level=_LEVEL)
+    run: Run, fitted: Any, data: Any, decoded: pd.DataFrame, found: Inspection | None, *, geojson: bool
+) -> None:
+    if isinstance(fitted, ms.Fit) and len(wild := fitted.wild_values(data)):
+        run.write(wild, "wild_values")
     run.write(decoded, "states")
     if found is not None and len(found.left_out):
         run.write(found.left_out, "left_out")
     if geojson:
         ms.write_geojson(decoded, run.out / "states.geojson")
-    return decoded
