@@ -24,9 +24,9 @@ pictures: .venv/developed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
+	HATCH_BUILD_NO_HOOKS=1 $(BIN)/pip install --quiet --editable .
 	touch $@
 
 .venv/developed: .venv/installed
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	HATCH_BUILD_NO_HOOKS=1 $(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@

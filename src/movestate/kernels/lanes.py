@@ -14,7 +14,6 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.np.arrayobj import populate_array
 
 from movestate.common.arrays import Floats
 from movestate.common.memory import aligned_zeros
@@ -166,7 +165,8 @@ def _array_at(context: Any, builder: Any, pointer: Any, shape: list[Any]) -> Any
     strides = [cgutils.intp_t(_BYTES)]
     for length in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], length))
-    populate_array(array, builder.bitcast(pointer, array.data.type), shape, strides, _BYTES, meminfo=None)
+    data = builder.bitcast(pointer, array.data.type)
+    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=_BYTES, meminfo=None)
     return array._getvalue()
 
 

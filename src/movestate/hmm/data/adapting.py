@@ -1,8 +1,5 @@
 """What each family learns from its stream before any fitting, whatever the number of states."""
 
-from dataclasses import replace
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -11,9 +8,11 @@ from movestate.common.errors import DataError
 from movestate.common.ties import come_in_runs, stays
 from movestate.families import Categorical, Family
 from movestate.families.base import POINT_MASSES
+from movestate.formula import Formula
 from movestate.hmm.data.table import Table
 from movestate.hmm.data.wild import Extent, extents_of, wild_in
 from movestate.hmm.spec.model import Specification, stream_name
+from movestate.hmm.spec.settings import formulas_in
 
 # A column that is less than this share of its own variance, given the others, only repeats them.
 _COLLINEAR = 1e-6
@@ -31,7 +30,7 @@ def adapted_families(model: Specification, table: Table) -> dict[str, Family]:
     witnesses = [y for stream, columns in values.items() if not families[stream].circular for y in columns]
     keep_wild = model.keep_wild
     for stream, y in values.items():
-        family, covariates = families[stream], _covariates_of(stream, model, table)
+        family, covariates = families[stream], _covariates_of(families[stream], table)
         extents = [
             Extent.keeping(column)
             if keep_wild
@@ -49,15 +48,17 @@ def adapted_families(model: Specification, table: Table) -> dict[str, Family]:
 
 
 def _learnt(family: Family, columns: pd.DataFrame) -> Family:
-    for name in columns.columns[columns.isna().all().to_numpy()]:
-        raise DataError(f"Column {name!r} has no values.")
+    for name, column in columns.items():
+        if pd.isna(column.array).all():
+            raise DataError(f"Column {name!r} has no values.")
     return family.having(family.learnt | family.learn(columns) | {"masses": []})
 
 
-def _covariates_of(stream: Any, model: Specification, table: Table) -> list[Floats]:
+def _covariates_of(family: Family, table: Table) -> list[Floats]:
     """Those in the stream's own formulas. A category counts by how common it is."""
-    alone = replace(model, streams={stream: model.streams[stream]}, transitions="~ 1")
-    columns = (table.frame[name] for name in alone.covariates() if name in table.frame)
+    formulas = [Formula(text) for setting in family.settings.values() for text in formulas_in(setting)]
+    names = dict.fromkeys(column for formula in formulas for column in formula.columns)
+    columns = (table.frame[name] for name in names if name in table.frame)
     return [
         (
             column if pd.api.types.is_numeric_dtype(column) else column.astype(object).map(column.value_counts())
