@@ -74,10 +74,12 @@ def test_logits_row_by_row_give_what_stored_matrices_do(model, seed, stretch):
     likelihood, theta = somewhere(model, seed)
     # Far from the data, states are so sure that forbidden moves are wanted.
     thetas = np.array([theta, theta + stretch * np.random.default_rng(seed).normal(0, 0.1, len(theta))])
-    found = likelihood(thetas, information=True)
-    with mock.patch.object(chain, "_OWN_SHARE", np.inf):
-        for ours, stored in zip(found, likelihood(thetas, information=True), strict=True):
-            assert_allclose(ours, stored, rtol=1e-7, atol=1e-8)
+    found = []
+    for share in (0, np.inf):
+        with mock.patch.object(chain, "_OWN_SHARE", share):
+            found.append(Likelihood(likelihood.structure, likelihood.series)(thetas, information=True))
+    for by_logits, stored in zip(*found, strict=True):
+        assert_allclose(by_logits, stored, rtol=1e-7, atol=1e-8)
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

@@ -10,6 +10,8 @@ from movestate.common.errors import DataError
 def numbers_in(column: pd.Series) -> Floats:
     """A copy of a column as floats, with NaN where it is empty. Anything else is refused by its row."""
     numbers = column
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub":
+        return np.array(column.array, dtype=float)
     if not pd.api.types.is_numeric_dtype(column):
         numbers = pd.to_numeric(column.astype(object), errors="coerce")
         if (wrong := np.flatnonzero(numbers.isna() & column.notna())).size:

@@ -1,7 +1,8 @@
 """The plain Markov chain, whose moves are a multinomial logit against staying."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from movestate.common.arrays import Floats, Integers
 from movestate.common.memory import temporary
 from movestate.hmm.core.densities import member, totals_of
 from movestate.hmm.core.passes import Course, Passed
+from movestate.hmm.core.predictors import distinct_rows
 from movestate.hmm.core.process import Derivatives, HiddenProcess, ProcessTerms
 from movestate.hmm.core.terms import LEAK, UNUSED, LogTerms, Terms, leaks
 from movestate.hmm.data.series import Series
@@ -23,12 +25,12 @@ from movestate.kernels.transitions import (
     stationary_distributions,
 )
 
-_OWN_SHARE = 0.1
+_OWN_SHARE = 0.25
 
 
 class MarkovChain(HiddenProcess):
     def on(self, series: Series) -> "ChainTerms":
-        return LogitTerms(self, series) if self.transitions.covariates else ChainTerms(self, series)
+        return (LogitTerms if _seldom_repeat(series, self.transitions.covariates) else ChainTerms)(self, series)
 
     def matrices_at(self, covariates: pd.DataFrame) -> Callable[[Floats], Floats]:
         return partial(self.matrices, basis=self.transitions.basis(covariates))
@@ -54,12 +56,6 @@ class ChainTerms(ProcessTerms):
     def __init__(self, chain: MarkovChain, series: Series) -> None:
         self.chain, self.bounds = chain, series.bounds
         self.basis, matrix_of_row = chain.transitions.distinct_rows(series.covariates)
-        if self.basis.shape[1] > 1:
-            # Matrices are stored in the order in which the passes meet them.
-            order = pd.unique(weave(matrix_of_row, 0))
-            rank = np.empty(len(order), np.int32)
-            rank[order] = np.arange(len(order))
-            self.basis, matrix_of_row = np.take(self.basis, order, axis=1), rank[matrix_of_row]
         self.assign(matrix_of_row)
 
     def assign(self, matrix_of_row: Integers) -> None:
@@ -136,21 +132,25 @@ class ChainTerms(ProcessTerms):
 
 
 class LogitTerms(ChainTerms):
-    """Where most rows have covariates of their own, the passes take logits, and no matrix is stored."""
+    """Each woven row has its own matrix. The passes make it from the logits, and do not store it."""
+
+    def __init__(self, chain: MarkovChain, series: Series) -> None:
+        self.chain, self.bounds, self.basis = chain, series.bounds, chain.transitions.basis(series.woven.covariates)
+        self.assign(in_lanes(np.arange(len(series.woven), dtype=np.int32)).T.ravel()[: len(series)])
+        self._by_logits = replace(self.course, matrix_of_row=0 * self.matrix_of_row)
+        self._without_move = np.flatnonzero(self._by_logits.route.rules < 0)
 
     def smooth(self, theta: Floats, densities: Densities, into: Derivatives | None, keeping: int) -> Passed:
-        if self.basis.shape[1] < _OWN_SHARE * self.bounds[-1]:
-            return super().smooth(theta, densities, into, keeping)
-        chain, n, (basis, course, firsts, idle) = self.chain, self.chain.n_states, self._woven
+        chain, n, basis, firsts = self.chain, self.chain.n_states, self.basis, self.first_matrices
         logits, each = chain.transitions.values(theta, basis), np.arange(len(firsts))
-        matrices = chain.matrices(theta, basis[:, firsts].copy())
+        matrices = chain.matrices(theta, basis.take(firsts, axis=1))
         initial = stationary_distributions(matrices, each) if chain.stationary else chain.shared_initial(theta)[:, None]
         curved = into is not None and into.information is not None
         weights = temporary((len(theta), n, n - 1, n - 1, basis.shape[1] * curved))
         moves = Moves(np.empty((len(theta), 0, n, n)), np.maximum(initial, LEAK * chain.has_zeros), _flat(logits))
-        passed, slopes = course.passed(densities, moves, keeping, _flat(weights) if curved else None)
+        passed, slopes = self._by_logits.passed(densities, moves, keeping, _flat(weights) if curved else None)
         scores = slopes.logits.reshape(logits.shape)
-        scores[..., idle] = 0
+        scores[..., self._without_move] = 0
         if chain.has_zeros:
             forbidden = np.isneginf(chain.off_diagonal(chain.fixed_logits))
             if not scores.sum(axis=-1)[:, forbidden].sum() < UNUSED or leaks(initial, slopes.initial).any():
@@ -163,18 +163,18 @@ class LogitTerms(ChainTerms):
         chain.add_initial_derivatives(initial, slopes.initial, len(self.bounds) - 1, into)
         chain.transitions.add_gradient(scores, basis, into.gradient)
         if into.information is not None:
-            weights[..., idle] = 0
+            weights[..., self._without_move] = 0
             chain.transitions.add_information(weights, basis, into.information)
         return passed
 
-    @cached_property
-    def _woven(self) -> tuple[Floats, Course, Integers, Integers]:
-        """The basis and course on woven rows; the rows that give an initial distribution; and those of no move."""
-        course = Course(0 * self.matrix_of_row, self.initial_of_segment, self.bounds)
-        rules = course.route.rules.ravel()
-        idle = np.flatnonzero(rules < 0)
-        firsts = idle[np.unique(-1 - rules[idle], return_index=True)[1][: len(self.first_matrices)]]
-        return np.take(self.basis, weave(self.matrix_of_row, 0), axis=1), course, firsts, idle
+
+def _seldom_repeat(series: Series, covariates: list[str]) -> bool:
+    """Whether, in a few runs of rows, so many have values of their own that sharing matrices would not pay."""
+    if not covariates:
+        return False
+    ends = np.linspace(0, len(series), 10, dtype=int)
+    runs = series.covariates.iloc[np.unique(np.maximum(ends[:, None] - np.arange(1, 101), 0))]
+    return len(distinct_rows(runs, covariates)[0]) > _OWN_SHARE * len(runs)
 
 
 def _flat(woven: Floats) -> Floats:

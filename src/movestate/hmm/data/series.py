@@ -87,12 +87,13 @@ class Series:
 
     def sample(self, size: int, rng: np.random.Generator, block: int = 100) -> Self:
         """About `size` rows, in runs spread over the observed part of the series."""
-        candidates = np.flatnonzero(self.observed)
         if len(self) <= size:
             return self
+        candidates = np.flatnonzero(self.observed)
         spread = (np.arange(size // block) + rng.random(size // block)) / (size // block)
-        firsts = candidates[(spread * len(candidates)).astype(int)]
-        return self.take(np.unique(np.minimum(firsts[:, None] + np.arange(block), len(self) - 1)))
+        chosen = np.zeros(len(self) + block, dtype=bool)
+        chosen[candidates[(spread * len(candidates)).astype(int)][:, None] + np.arange(block)] = True
+        return self.take(np.flatnonzero(chosen[: len(self)]))
 
 
 def is_observed(y: Floats) -> Booleans:

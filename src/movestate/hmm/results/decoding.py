@@ -67,7 +67,7 @@ class Decoding:
         elif self.past_only:
             probabilities = expit(self.odds(theta[None])).reshape(-1, n_states).T
         # The best path uses later rows too, so it has no place in a decoding from the past.
-        columns = {"state": (probabilities.argmax(axis=0) if self.past_only else path).astype(np.int64) + 1}
+        columns = {"state": np.add(probabilities.argmax(axis=0) if self.past_only else path, 1, dtype=np.int64)}
         columns |= {f"p{state}": probabilities[state - 1] for state in states}
         if intervals is not None:
             parts = {name: getattr(intervals, name).reshape(-1, n_states) for name in ("se", "lower", "upper")}
