@@ -100,3 +100,13 @@ def test_a_precise_fix_between_nodes_pins_the_path_there():
     # A bridge over 0.7 of a step, and one over a whole step.
     assert track["x_sd"][1] / track["x_sd"][2] == pytest.approx(0.7**0.5, rel=0.12)
     assert track["x_sd"][2] / track["y_sd"][2] == pytest.approx(6, rel=0.4)
+
+
+def test_the_distance_of_an_animal_that_keeps_still_between_moves_is_doubted_and_held():
+    rng, moving = np.random.default_rng(0), np.arange(400) // 50 % 2
+    path = np.cumsum(moving[:, None] * rng.normal(0, 2, (400, 2)), axis=0)
+    posterior = ms.SwitchingWalk(1, "1h").fit(walk_data.observe(rng, path, np.arange(400), 0.7), **QUICK)
+    row = posterior.distance(interval="1h").iloc[0]
+    assert kinds(posterior) == {"uneven_movement"}
+    assert row["distance_lower"] < np.hypot(*np.diff(path, axis=0).T).sum() < row["distance_upper"]
+    assert "kept still" in row["note"]

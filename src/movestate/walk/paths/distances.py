@@ -32,15 +32,18 @@ class _MeanSteps(NamedTuple):
     variance_of_ends: Floats
 
 
+class Asked(NamedTuple):
+    by_state: bool
+    interval: pd.Timedelta
+    level: float
+    wanders: bool
+    """Whether the paths are known to move where the animal kept still."""
+
+
 def distance_table(
-    sampler: Sampler,
-    grouping: Grouping,
-    by_state: bool,
-    interval: pd.Timedelta,
-    level: float,
-    draws: int | None,
-    rng: np.random.Generator,
+    sampler: Sampler, grouping: Grouping, asked: Asked, draws: int | None, rng: np.random.Generator
 ) -> pd.DataFrame:
+    by_state, interval, _, wanders = asked
     for name in grouping.calendar:
         if interval > pd.Timedelta(CALENDAR[name]):
             raise DataError(f'Distances by {name} need a shorter interval. Give interval="{CALENDAR[name]}" or less.')
@@ -51,11 +54,11 @@ def distance_table(
         best = likeliest(map(filled, sampler.state_batches(way.moments, min(n, _STATE_DRAWS), rng)), n_states)
     lines = way.lines(best)
     drawn, drawn_hours, steps = _drawn(sampler, way, lines, n, rng)
-    columns, resolved = _judged("distance", drawn, steps, lines, level)
+    columns, resolved = _judged("distance", drawn, steps, lines, asked)
     hours, gaps = drawn_hours.mean(axis=0), way.gap_hours.repeat(n_states)
     with np.errstate(invalid="ignore", divide="ignore"):
         # Each path's speed is over its own time in the state.
-        paced, _ = _judged("speed", drawn * hours / drawn_hours, steps, lines, level, resolved)
+        paced, _ = _judged("speed", drawn * hours / drawn_hours, steps, lines, asked, resolved)
         columns |= {name: each * sampler.ground.speed_factor / (3600 * hours) for name, each in paced.items()}
     scale = format_interval(interval)
     unresolved = (
@@ -64,7 +67,11 @@ def distance_table(
     )
     fate = "are crossed in straight lines" if n_states == 1 else "have no state and are left out"
     gapped = f"Gaps between segments {fate}, so the distance may be too short."
-    notes = [(unresolved * (not clear) + gapped * bool(gap)).strip() for clear, gap in zip(resolved, gaps, strict=True)]
+    wandering = "The walk moves where the animal kept still, so this is the length of its mean path, with wide limits. "
+    notes = [
+        (unresolved * (not clear) + wandering * wanders + gapped * bool(gap)).strip()
+        for clear, gap in zip(resolved, gaps, strict=True)
+    ]
     states = {"state": np.arange(len(hours)) % n_states + 1} if by_state else {}
     return way.groups.beside(
         pd.DataFrame(states | columns).assign(
@@ -74,19 +81,20 @@ def distance_table(
 
 
 def _judged(
-    name: str, drawn: Floats, steps: _MeanSteps, lines: Lines, level: float, resolved: Booleans | None = None
+    name: str, drawn: Floats, steps: _MeanSteps, lines: Lines, asked: Asked, resolved: Booleans | None = None
 ) -> tuple[dict[str, Floats], Booleans]:
     """Each distance with its limits, and whether the data rather than the model set it, unless that is known."""
-    estimate, lower, upper = with_limits(name, quantiles(drawn, [0.5])[0], drawn, level).values()
+    estimate, lower, upper = with_limits(name, quantiles(drawn, [0.5])[0], drawn, asked.level).values()
     seen = lines.totals(steps.length)
-    doubt = z_for(level) * _MODEL_DOUBT * np.maximum(estimate - seen, 0)
+    doubt = z_for(asked.level) * _MODEL_DOUBT * np.maximum(estimate - seen, 0)
     lower, upper = estimate - np.hypot(estimate - lower, doubt), estimate + np.hypot(upper - estimate, doubt)
-    if resolved is None:
-        resolved = (seen >= _RESOLVED * estimate) & (lower >= estimate / 2)
     least = lines.totals(np.sqrt(np.maximum(steps.length**2 - _CLEAR**2 * steps.variance / 2, 0)))
     most = lines.totals(np.sqrt(steps.length**2 + steps.variance_of_ends))
-    lower = np.where(resolved, lower, np.clip(lower, 0, least))
+    if resolved is None:
+        resolved = ((least if asked.wanders else seen) >= _RESOLVED * estimate) & (lower >= estimate / 2)
+    lower = np.where(resolved & (not asked.wanders), lower, np.clip(lower, 0, least))
     upper = np.where(resolved, upper, np.maximum(upper, most))
+    estimate = np.minimum(seen, estimate) if asked.wanders else estimate
     return {name: estimate, f"{name}_lower": lower, f"{name}_upper": upper}, resolved
 
 

@@ -15,7 +15,7 @@ from movestate.results.findings import Finding
 from movestate.results.names import checked_names, with_names
 from movestate.results.timeline import check_drawing
 from movestate.walk.data.drawing import PathSource
-from movestate.walk.paths.distances import distance_table
+from movestate.walk.paths.distances import Asked, distance_table
 from movestate.walk.paths.grouping import By, Grouping
 from movestate.walk.paths.intervals import Intervals
 from movestate.walk.paths.moments import MAX_TIMES
@@ -182,7 +182,8 @@ class PathResults:
         """
         check_drawing(level, draws)
         (grouping, by_state), rng = self._with_state(by, timezone), np.random.default_rng(seed)
-        table = distance_table(self.sampler, grouping, by_state, parse_interval(interval), level, draws, rng)
+        asked = Asked(by_state, parse_interval(interval), level, self._wanders())
+        table = distance_table(self.sampler, grouping, asked, draws, rng)
         return with_names(table, self.state_names if by_state else None)
 
     def utilisation(
@@ -222,6 +223,10 @@ class PathResults:
         if geotiff is not None:
             use.write_geotiff(geotiff)
         return table
+
+    def _wanders(self) -> bool:
+        """Whether the paths are known to move where the animal kept still."""
+        return False
 
     def _with_state(self, by: By, timezone: str | None) -> tuple[Grouping, bool]:
         """The groups but for the state, which differs between paths, and whether that is asked for."""

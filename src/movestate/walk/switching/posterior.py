@@ -26,6 +26,7 @@ from movestate.walk.paths.intervals import Intervals
 from movestate.walk.paths.results import PathResults
 from movestate.walk.switching import export
 from movestate.walk.switching.results.drawing import StoredPaths
+from movestate.walk.switching.results.evenness import is_uneven
 from movestate.walk.switching.results.findings import findings_of, methods_of
 from movestate.walk.switching.results.forecasts import Forecasts, forecast
 from movestate.walk.switching.results.sample import Sample
@@ -74,6 +75,9 @@ class Posterior(PathResults):
     def typical(self) -> dict[str, Any]:
         """The values at which `predict` holds the covariates that it is not given."""
         return {} if self.sample.setting is None else self.sample.setting.typical
+
+    def _wanders(self) -> bool:
+        return is_uneven(self.sample)
 
     def findings(self) -> list[Finding]:
         """What a reader of the results should know, as records with a `kind`, a `sentence` and `is_doubt`."""

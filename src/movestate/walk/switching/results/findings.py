@@ -8,6 +8,7 @@ from movestate.common.durations import format_interval
 from movestate.common.wording import counted, listed
 from movestate.geo.surfaces import Globe
 from movestate.results.findings import Finding
+from movestate.walk.switching.results.evenness import is_uneven
 from movestate.walk.switching.results.sample import Sample
 
 _FLEETING_STAY = 0.65
@@ -20,6 +21,12 @@ def findings_of(sample: Sample) -> list[Finding]:
     found = [] if sample.convergence.converged else [Finding("not_converged", str(sample.convergence), True)]
     if sample.model.n_states > 1:
         found += [*_on_separation(sample), *_on_duration(sample), *_on_meaning(sample)]
+    if is_uneven(sample):
+        sentence = (
+            "The movement is more uneven than this walk's one noise allows, so its paths wander where the animal kept "
+            "still. Distances are therefore given with wide limits, and bouts of travel may begin too early."
+        )
+        found.append(Finding("uneven_movement", sentence, True, "The continuous walk suits such an animal."))
     if isinstance(sample.guide.surface, Globe):
         found += _on_speed(sample)
     return found + [Finding("data", note) for note in sample.notes]
