@@ -7,16 +7,33 @@ from movestate.kernels.compiling import kernel
 
 # Columns handled at a time, so that every row's share stays in the fastest cache.
 TILE = 128
+_LONG_TILE = 256
+
+
+def add_product(coefficients: Floats, basis: Floats, total: Floats, *, afresh: bool = False) -> None:
+    """total[M, T] += coefficients[M, K] @ basis[K, T], from 0 if `afresh`."""
+    # Numba would compile a kernel again for an argument that is left out.
+    _add_product(coefficients, basis, total, afresh)
 
 
 @kernel
-def add_product(coefficients: Floats, basis: Floats, total: Floats) -> None:
-    """total[M, T] += coefficients[M, K] @ basis[K, T]"""
-    for start in range(0, basis.shape[1], TILE):
+def _add_product(coefficients: Floats, basis: Floats, total: Floats, afresh: bool) -> None:
+    n_fours = len(basis) // 4
+    for start in range(0, basis.shape[1], _LONG_TILE):
+        stop = start + _LONG_TILE
         for m in range(len(coefficients)):
-            target = total[m, start : start + TILE]
-            for k in range(len(basis)):
-                source, coefficient = basis[k, start : start + TILE], coefficients[m, k]
+            target = total[m, start:stop]
+            for t in range(len(target) if afresh else 0):
+                target[t] = 0.0
+            # Four at a time, since storing the sum costs more than adding to it.
+            for k in range(0, 4 * n_fours, 4):
+                a, b = basis[k, start:stop], basis[k + 1, start:stop]
+                c, d = basis[k + 2, start:stop], basis[k + 3, start:stop]
+                p, q, r, s = coefficients[m, k], coefficients[m, k + 1], coefficients[m, k + 2], coefficients[m, k + 3]
+                for t in range(len(target)):
+                    target[t] += p * a[t] + q * b[t] + r * c[t] + s * d[t]
+            for k in range(4 * n_fours, len(basis)):
+                source, coefficient = basis[k, start:stop], coefficients[m, k]
                 for t in range(len(target)):
                     target[t] += coefficient * source[t]
 
@@ -38,20 +55,24 @@ def inner_products(left: Floats, right: Floats) -> Floats:
 
 @kernel
 def weighted_grams(weights: Floats, basis: Floats) -> Floats:
-    """basis[K, T] @ diag(w) @ basis.T for each row w of weights[M, T]."""
-    grams = np.zeros((len(weights), len(basis), len(basis)))
-    for start in range(0, basis.shape[1], TILE):
-        for m in range(len(weights)):
-            weight = weights[m, start : start + TILE]
+    """basis[K, T] @ diag(w) @ basis.T for each row w of weights[M, T], which are taken four at a time."""
+    grams = np.zeros((len(weights) + 3, len(basis), len(basis)))
+    last = len(weights) - 1
+    for start in range(0, basis.shape[1], _LONG_TILE):
+        stop = start + _LONG_TILE
+        for m in range(0, len(weights), 4):
+            a, b = weights[m, start:stop], weights[min(m + 1, last), start:stop]
+            c, d = weights[min(m + 2, last), start:stop], weights[min(m + 3, last), start:stop]
             for k in range(len(basis)):
-                first = basis[k, start : start + TILE]
                 for j in range(k + 1):
-                    second, total = basis[j, start : start + TILE], 0.0
-                    for t in range(len(weight)):
-                        total += weight[t] * first[t] * second[t]
-                    grams[m, k, j] += total
-                    grams[m, j, k] = grams[m, k, j]
-    return grams
+                    first, second, p, q, r, s = basis[k, start:stop], basis[j, start:stop], 0.0, 0.0, 0.0, 0.0
+                    for t in range(len(first)):
+                        both = first[t] * second[t]
+                        p, q, r, s = p + both * a[t], q + both * b[t], r + both * c[t], s + both * d[t]
+                    for row, total in enumerate((p, q, r, s)):
+                        grams[m + row, k, j] += total
+                        grams[m + row, j, k] = grams[m + row, k, j]
+    return grams[: len(weights)]
 
 
 @kernel

@@ -133,8 +133,9 @@ class Predictors:
         coefficients = self.coefficients(theta)
         if basis.size == 1:
             return coefficients
-        values = temporary((*coefficients.shape[:-1], basis.shape[1]), 0)
-        add_product(as_rows(coefficients[..., self.shared_columns]), basis[: len(self.shared_columns)], as_rows(values))
+        values = temporary((*coefficients.shape[:-1], basis.shape[1]))
+        shared = as_rows(coefficients[..., self.shared_columns])
+        add_product(shared, basis[: shared.shape[1]], as_rows(values), afresh=True)
         for value, chosen in self._places.random_rows(basis):
             values += np.take(coefficients, chosen, axis=-1) * value
         return values
