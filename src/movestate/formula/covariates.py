@@ -34,7 +34,6 @@ def covariate_table(
         return pd.DataFrame(index=frame.index)
     labels = {"id"}.union(*(formula.columns_in("C", "re") for formula in formulas))
     directions = set[str]().union(*(formula.columns_in("toward") for formula in formulas))
-    animals = _runs(frame, ["id"])
     segments = _runs(frame, ["id", "segment"]) if bounds is None else np.repeat(bounds[:-1], np.diff(bounds))
     table = {}
     for column in columns:
@@ -44,6 +43,7 @@ def covariate_table(
             codes = missing_codes(values.to_numpy(float, na_value=np.nan))
             values = values.mask(values.isin(codes)) if len(codes) else values
         if values.hasnans:
+            animals = _runs(frame, ["id"])
             _require_some(values, source, frame, animals if not rows_back and column not in directions else 0 * animals)
         if rows_back:
             is_missed = np.isin(np.arange(len(frame)), [] if missed is None else missed)

@@ -56,8 +56,7 @@ class Design:
         _require_columns(formula, frame)
         if not formula.terms:
             return cls(formula, {}, ["intercept"], [], np.ones((1, 1)))
-        lacking = frame[_needed(formula)].isna()
-        in_gap = lacking.any(axis=1).to_numpy()
+        in_gap = _in_gap(frame, _needed(formula))
         if in_gap.all():
             raise DataError(f'No row has all the covariates of "{formula.text}".')
         complete = frame[~in_gap] if in_gap.any() else frame
@@ -74,7 +73,7 @@ class Design:
         design = cls(formula, memories, names, penalties, to_user_units)
         counted = in_gap if observed is None else in_gap[observed]
         if any(counted.sum() >= max(count, share * len(counted)) for count, share in _ENOUGH_GAPS):
-            return design.with_gaps(list(lacking.columns[lacking.any()]))
+            return design.with_gaps([column for column in _needed(formula) if frame[column].hasnans])
         return design
 
     @property
@@ -121,10 +120,7 @@ class Design:
     def matrix(self, data: Data) -> Any:
         """[rows, columns], from a data frame or a dict of arrays. If the formula `steers`, it is complex."""
         _require_columns(self.formula, data)
-        is_frame = isinstance(data, pd.DataFrame)
-        in_gap = np.zeros(len(data if is_frame else next(iter(data.values()))), bool)
-        for column in self._needed:
-            in_gap |= np.asarray(pd.isna(data[column]))
+        is_frame, in_gap = isinstance(data, pd.DataFrame), _in_gap(data, self._needed)
         if not in_gap.any():
             return self._complete_rows(data, len(in_gap))
         matrix = np.zeros((len(in_gap), len(self.to_user_units)), complex if self.formula.steers else float)
@@ -183,6 +179,13 @@ def _needed(formula: Formula) -> list[str]:
     """The columns without which a row is in a gap. With no group, it merely has no random effect."""
     groups = formula.columns_in("re") - formula.columns_in("plain", "C")
     return [column for column in formula.columns if column not in groups]
+
+
+def _in_gap(data: Data, needed: list[str]) -> Booleans:
+    in_gap = np.zeros(len(data if isinstance(data, pd.DataFrame) else next(iter(data.values()))), bool)
+    for column in needed:
+        in_gap |= pd.isna(np.asarray(data[column]))
+    return in_gap
 
 
 def _require_columns(formula: Formula, data: Data) -> None:

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,7 @@ Data = Any
 """A data frame, or a dict of arrays of one length."""
 
 
+@lru_cache(maxsize=256)
 def syntax_tree(text: str, colon: str = "**") -> ast.expr:
     """Python's grammar serves once columns, which can have any name, are set aside and `:` binds tightest."""
     columns: dict[str, str] = {}

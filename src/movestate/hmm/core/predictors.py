@@ -73,8 +73,8 @@ class Predictors:
         self.index[self.free] = start + places
         self.units = np.asarray(units, dtype=float)
         self._places = Places(self.index, self.units, self.span, self.shared_columns)
-        self.arrow = Arrow(self.span.stop)
-        """The shape of the information, which the whole model decides."""
+        self.arrow: Arrow
+        """The shape of the information, which the model sets once it has all its predictors."""
 
     def distinct_rows(self, covariates: pd.DataFrame) -> tuple[Floats, Integers]:
         """The basis at each distinct row of the covariates, and which of them each row has."""
@@ -86,6 +86,8 @@ class Predictors:
     def basis(self, covariates: Any) -> Floats:
         """From a data frame, or a dict of arrays."""
         n_rows = len(covariates if isinstance(covariates, pd.DataFrame) else next(iter(covariates.values())))
+        if not self._distinct:
+            return np.ones((1, n_rows))
         matrices = {key: design.matrix(covariates).T for key, design in self._distinct.items()}
         shared = [
             np.delete(matrices[key], [0, *(design.column_of[effect.columns.start] for effect in design.random)], axis=0)

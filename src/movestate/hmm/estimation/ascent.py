@@ -92,6 +92,8 @@ class Roots:
         return theta
 
     def evaluate(self, objective: Penalised, points: Floats, information: bool) -> Evaluation:
+        if not len(self.places):
+            return objective(points, information)
         value, by_theta, metric = objective(self.theta(points), information)
         squares = points**2 + _FLOOR
         gradient = np.concatenate([by_theta, -self._sum(by_theta[:, self.places])], axis=1)
