@@ -197,10 +197,12 @@ def _finite(factor: Factor, data: Data) -> Floats:
 def _spline(position: Floats, size: int, *, cyclic: bool) -> Floats:
     """Cubic B-splines on [0, 1], turned so that the second-difference penalty is a plain sum of squares."""
     if cyclic:
-        distance = np.abs((position * size - np.arange(size) + size / 2) % size - size / 2)
+        distance = np.abs(position * size - np.arange(size))
+        distance = np.minimum(distance, size - distance)
     else:
         distance = np.abs(position * (size - 3) + 1 - np.arange(size))
-    splines = (np.maximum(2 - distance, 0) ** 3 - 4 * np.maximum(1 - distance, 0) ** 3) / 6
+    wide, narrow = np.maximum(2 - distance, 0), np.maximum(1 - distance, 0)
+    splines = (wide * wide**2 - 4 * narrow * narrow**2) / 6
     curves: Floats = splines @ _turn(size, cyclic)
     return curves
 
