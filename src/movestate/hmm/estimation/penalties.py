@@ -15,10 +15,12 @@ from movestate.hmm.estimation.quadratic import Quadratic
 from movestate.inference.climbing import climb
 
 _FIRST_PRECISION = 4.0
-_LONGEST_REACH = 3.0
+_LONGEST_STEP = 3.0
 # The curvature changes slowly and is costly, so each one serves for several rounds.
 _MAX_CURVATURES, _ROUNDS_PER_CURVATURE = 25, 4
 _NEWTON_STEPS = 12
+# The quadratic has the exact gradient, so only the last refit need come closer to its maximum than this gain.
+_ROUGH = 0.001
 # A term's degrees of freedom are uncertain by about the root of its number of coefficients. This is a share of that.
 _SETTLED_DEGREES = 0.01
 
@@ -40,27 +42,32 @@ class Tuned(NamedTuple):
 def tune_penalties(objective: Penalised, theta: Floats) -> Tuned:
     """The coefficients and precisions that agree with each other."""
     likelihood, precision = objective
-    pace = _Pace(likelihood.structure)
+    structure = likelihood.structure
+    pace = _Pace(structure, _LONGEST_STEP * _ROUNDS_PER_CURVATURE)
     for _ in range(_MAX_CURVATURES):
         quadratic = Quadratic.at(likelihood, theta, precision)
-        tuned = _tuned_on(Penalised(likelihood, precision), theta, quadratic)
-        proposed = pace.towards(tuned.precision, precision)
-        settled = _is_settled(likelihood.structure, quadratic, precision, proposed)
-        if not np.allclose(proposed, tuned.precision, 1e-9, 0):
-            tuned = _refit(Penalised(likelihood, proposed), tuned.theta, quadratic)
-        if settled:
-            return tuned
+        wish = _wish(structure, quadratic, precision)
+        reach = pace.reach_for(wish)
+        proposed = precision * np.exp(np.clip(wish, -reach, reach))
+        # One that keeps turning back is at a jump between two peaks of its marginal likelihood, and has no exact rest.
+        if _is_settled(structure, quadratic, precision, proposed, 2.0 ** np.maximum(pace.turns - 1, 0)):
+            return _refit(Penalised(likelihood, proposed), theta, quadratic, tolerance=0)
+        tuned = _tuned_on(Penalised(likelihood, precision), theta, quadratic, wish, reach)
+        pace.taken = _log_ratio(tuned.precision, precision)
         theta, precision = tuned.theta, tuned.precision
     return tuned._replace(converged=False)
 
 
-def _tuned_on(objective: Penalised, theta: Floats, quadratic: Quadratic) -> Tuned:
-    """With the curvature held as it is."""
+def _tuned_on(objective: Penalised, theta: Floats, quadratic: Quadratic, wish: Floats, within: Floats) -> Tuned:
+    """With the curvature held as it is, and the log of each precision `within` so much of where it began."""
     likelihood, precision = objective
-    structure, pace = likelihood.structure, _Pace(likelihood.structure, _LONGEST_REACH)
-    for _ in range(_ROUNDS_PER_CURVATURE):
-        proposed = pace.towards(quadratic.best_precision(precision, structure), precision)
-        settled = _is_settled(structure, quadratic, precision, proposed)
+    structure, pace, moved = likelihood.structure, _Pace(likelihood.structure, _LONGEST_STEP), np.zeros(len(theta))
+    for turn in range(_ROUNDS_PER_CURVATURE):
+        wish = np.clip(moved + (_wish(structure, quadratic, precision) if turn else wish), -within, within) - moved
+        reach = pace.reach_for(wish)
+        pace.taken = np.clip(wish, -reach, reach)
+        moved, proposed = moved + pace.taken, precision * np.exp(pace.taken)
+        settled = _is_settled(structure, quadratic, precision, proposed, np.ones(len(theta)))
         theta, precision, quadratic, _ = tuned = _refit(Penalised(likelihood, proposed), theta, quadratic)
         if settled:
             break
@@ -68,40 +75,48 @@ def _tuned_on(objective: Penalised, theta: Floats, quadratic: Quadratic) -> Tune
 
 
 class _Pace:
-    """Steps in the logs of the precisions. The quadratic holds only nearby, so each has a reach."""
+    """How far the log of each precision may move, since the quadratic holds only nearby."""
 
-    def __init__(self, structure: Structure, reach: float = _LONGEST_REACH * _ROUNDS_PER_CURVATURE) -> None:
-        self.longest, self.reach = reach, np.full(structure.size, reach)
-        self.wanted, self.taken = np.zeros((2, structure.size))
+    def __init__(self, structure: Structure, longest: float) -> None:
+        self.longest, self.reach = longest, np.full(structure.size, longest)
+        self.wished, self.taken, self.turns = np.zeros((3, structure.size))
 
-    def towards(self, best: Floats, precision: Floats) -> Floats:
-        wanted = np.log(np.divide(best, precision, out=np.ones(len(best)), where=precision > 0))
-        step, back = wanted.copy(), wanted * self.wanted < 0
-        # One that turns back has passed its rest, which lies about where a straight line between the two wishes has 0.
-        step[back] *= self.taken[back] / (self.wanted - wanted)[back]
-        self.reach[back] = np.maximum(np.abs(self.taken) / 2, self.reach / 4)[back]
-        self.wanted, self.taken = wanted, np.clip(step, -self.reach, self.reach)
-        # One that keeps pressing one way gets its reach back.
-        self.reach[~back & (np.abs(wanted) > self.reach)] *= 1.5
-        self.reach = np.minimum(self.reach, self.longest)
-        return np.asarray(precision * np.exp(self.taken))
+    def reach_for(self, wish: Floats) -> Floats:
+        back, pressing = wish * self.taken < 0, np.abs(self.taken) > 0.99 * self.reach
+        self.reach = np.where(back, np.maximum(np.abs(self.taken) / 2, self.reach / 4), self.reach)
+        self.reach = np.where(pressing & ~back, np.minimum(1.5 * self.reach, self.longest), self.reach)
+        # One that turns back has passed its rest, which lies about where a line between its two wishes is at 0.
+        reach = self.reach.copy()
+        reach[back] = np.abs(self.taken * wish)[back] / (np.abs(wish) + np.abs(self.wished))[back]
+        self.wished, self.turns = wish, self.turns + back
+        return np.minimum(reach, self.reach)
 
 
-def _is_settled(structure: Structure, quadratic: Quadratic, precision: Floats, proposed: Floats) -> bool:
-    change = quadratic.degrees_of_freedom(proposed) - quadratic.degrees_of_freedom(precision)
+def _wish(structure: Structure, quadratic: Quadratic, precision: Floats) -> Floats:
+    """The step in the logs of the precisions to the top of the marginal likelihood, or towards it."""
+    return np.clip(_log_ratio(quadratic.best_precision(precision, structure), precision), -_LONGEST_STEP, _LONGEST_STEP)
+
+
+def _log_ratio(new: Floats, old: Floats) -> Floats:
+    return np.asarray(np.log(np.divide(new, old, out=np.ones(len(new)), where=old > 0)))
+
+
+def _is_settled(structure: Structure, quadratic: Quadratic, precision: Floats, proposed: Floats, slack: Floats) -> bool:
+    change = (quadratic.degrees_of_freedom(proposed) - quadratic.degrees_of_freedom(precision)) / slack
     return all(abs(change[t.places].sum()) < _SETTLED_DEGREES * np.sqrt(len(t.places)) for t in structure.penalised)
 
 
-def _refit(objective: Penalised, theta: Floats, quadratic: Quadratic) -> Tuned:
+def _refit(objective: Penalised, theta: Floats, quadratic: Quadratic, tolerance: float = _ROUGH) -> Tuned:
     """By Newton's steps, or where they do not suffice, by the full climb."""
     metric = quadratic.arrow.plus_diagonal(quadratic.information, objective.precision)[None]
     ends = climb(
         lambda points, *_: objective(points)._replace(information=metric),
         theta[None],
         _NEWTON_STEPS,
+        tolerance,
         blocks=quadratic.arrow.blocks,
     )
     if not ends.converged[0]:
-        ends = maximise(objective, ends.theta)
+        ends = maximise(objective, ends.theta, tolerance)
     (theta,), _, (converged,) = ends
     return Tuned(theta, objective.precision, quadratic.moved_to(objective.likelihood, theta), bool(converged))
