@@ -60,7 +60,9 @@ def _rebuild(saved: dict[str, Any]) -> Solution:
     outcome = Outcome(
         float(told.log_likelihood), int(told.n_observations), bool(told.converged), told.seed, optima, fault
     )
-    curvature = Curvature(**{name: rows(values) for name, values in saved["curvature"].items()})
+    curvature = Curvature(
+        rows(saved["curvature"]["axes"]), rows(saved["curvature"]["edges"]), rows(saved["curvature"]["flats"])
+    )
     return Solution(
         structure,
         rows([saved["theta"]])[0],
