@@ -95,8 +95,7 @@ def test_viterbi_finds_the_most_probable_path(chain):
 @quick
 @given(chains.filter(lambda chain: chain.n_states > 1), st.booleans())
 def test_log_odds_hold_far_beyond_the_range_of_probabilities(chain, past_only):
-    odds = np.empty(chain.log_density.T.shape)
-    chain.terms().fill_log_odds(np.arange(len(odds)), past_only, odds)
+    odds = chain.terms().log_odds(past_only)
     for row, state in np.ndindex(odds.shape):
         segment = np.searchsorted(chain.bounds, row, "right") - 1
         rows, paths, joint = chain.paths(segment, row + 1 if past_only else None)

@@ -2,14 +2,15 @@
 
 import math
 import threading
+from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
 from movestate.common.arrays import Floats
 
-# A thread keeps at most this many numbers, which is 80 MB.
+# At most this many numbers are kept for each job that runs at once, which is 80 MB.
 _MOST_KEPT = 10_000_000
 # The numbers in one line of the processor's cache.
 _LINE = 8
@@ -21,12 +22,16 @@ class _Arena(threading.local):
 
 
 _arena = _Arena()
+_spare: deque[Floats] = deque()
+"""The memory of the blocks that have ended, which any thread may take."""
 
 
 @contextmanager
 def reusing_memory() -> Iterator[None]:
     """No `temporary` array that is made in this block may be used after it."""
-    before = _arena.used
+    if (before := _arena.used) is None:
+        with suppress(IndexError):
+            _arena.memory = _spare.pop()
     _arena.used = before or 0
     try:
         yield
@@ -34,6 +39,9 @@ def reusing_memory() -> Iterator[None]:
         if len(_arena.memory) < _arena.used <= _MOST_KEPT:
             _arena.memory = aligned_zeros(_arena.used)
         _arena.used = before
+        if before is None:
+            _spare.append(_arena.memory)
+            _arena.memory = _Arena.memory
 
 
 def aligned_zeros(size: int) -> Floats:

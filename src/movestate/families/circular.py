@@ -10,10 +10,10 @@ from scipy import special
 from movestate.common.arrays import Booleans, Floats
 from movestate.families.base import ExponentialFamily, Family, mixed
 from movestate.families.links import ANGLE, LOG, LOGIT, wrap
+from movestate.kernels.von_mises import area_from_mean
 
 # A full turn, and a little for values rounded when they were saved.
 _LARGEST_ANGLE = 6.3
-_NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(24)
 
 
 class Circular(Family):
@@ -81,12 +81,11 @@ class VonMises(Circular, ExponentialFamily):
         return {(0, 0): square / np.sqrt(4 + square), (1, 1): on_concentration}
 
     def mass_within(self, offset: Any, concentration: Any) -> Any:
-        # Gauss-Legendre quadrature over the part of the arc that holds any mass.
+        # The quadrature is spent on the part of the arc that holds any mass.
         reach = 2 * np.arcsin(np.sqrt(16 / np.maximum(concentration, 16)))
-        half = np.clip(offset, -reach, reach) / 2
-        nodes = zip(_NODES, _NODE_WEIGHTS, strict=True)
-        area = sum(weight * np.exp(concentration * (np.cos(half * (node + 1)) - 1)) for node, weight in nodes)
-        return area * half / (2 * np.pi * special.i0e(concentration))
+        arcs = np.clip(offset, -reach, reach)
+        areas = area_from_mean(arcs.flatten(), np.broadcast_to(concentration, arcs.shape).astype(float).flatten())
+        return areas.reshape(arcs.shape) / (2 * np.pi * special.i0e(concentration))
 
     def sample(self, rng: np.random.Generator, mean: Any, concentration: Any) -> Floats:
         return np.asarray(rng.vonmises(wrap(mean), concentration))

@@ -213,7 +213,7 @@ class Fit:
             raise MovestateError('State probabilities take method="delta", "wald" or "bootstrap".')
         decoding, intervals = Decoding(*at.scored(data), slice(None) if rows is None else rows, past_only), None
         if level is not None:
-            intervals = at.intervals(decoding.quantities, level, method)
+            intervals = at.state_intervals(decoding.odds, level, method)
             if method != "wald" and at.twins:
                 at.twins.widen(intervals.lower, intervals.upper, self.n_states, level)
         return self._named(decoding.frame(at.theta, list(every if states is None else states), intervals))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -18,6 +18,7 @@ from movestate.hmm.estimation.quadratic import Quadratic
 from movestate.hmm.results.budget import StateDraws
 from movestate.hmm.results.provenance import Sampling, fingerprint, new_series
 from movestate.hmm.results.simulation import bootstrap
+from movestate.hmm.results.state_odds import StateOdds
 from movestate.hmm.uncertainty.profile import profile_intervals
 from movestate.hmm.uncertainty.twins import Twins, closest_twins
 from movestate.inference.curvature import Curvature
@@ -112,6 +113,14 @@ class Solution:
                 self._replicates[settings] = refits
             return percentile_intervals(wanted, self._replicates[settings], found, level)
         return found
+
+    def state_intervals(self, odds: StateOdds, level: float, method: Method) -> Intervals:
+        if method not in ("delta", "wald"):
+            return self.intervals(odds.quantities, level, method)
+        find = wald_intervals if method == "wald" else delta_intervals
+        return odds.intervals_in_pieces(
+            partial(find, theta=self.theta, curvature=self.curvature, level=level), self.theta
+        )
 
     @property
     def objective(self) -> Penalised:

@@ -1,4 +1,4 @@
-"""Row by row: scaled densities, forecasts, and log-odds, which hold however near to 0 or 1 a probability is."""
+"""Row by row: scaled densities and forecasts, for recursions that take one row at a time."""
 
 import numpy as np
 
@@ -6,9 +6,6 @@ from movestate.common.arrays import Floats, Integers
 from movestate.kernels.compiling import kernel
 from movestate.kernels.machine import exponentiate
 from movestate.kernels.products import TILE
-
-# Below this a product of scaled densities may have lost terms, so the row is done in logarithms.
-_SAFELY_POSITIVE = 1e-200
 
 
 @kernel
@@ -59,33 +56,3 @@ def forecast_segment(
                     arriving += predicted[t, i] * density[i, t] * matrices[u, i, j]
                 predicted[t + 1, j] = arriving * inverse
     return float(log_likelihood + np.log(likelihood))
-
-
-@kernel
-def fill_log_odds(
-    prior: Floats, density: Floats, log_density: Floats, rows: Integers, groups: Integers, odds: Floats
-) -> None:
-    """The log-odds [len(rows), groups] of each group of states, from `prior` [N, T] and the row's density."""
-    n_states = len(density)
-    weight = np.empty(n_states)
-    for r, t in enumerate(rows):
-        smallest = 1.0
-        for j in range(n_states):
-            weight[j] = prior[j, t] * density[j, t]
-            smallest = min(smallest, weight[j])
-        if smallest > _SAFELY_POSITIVE:
-            for g in range(odds.shape[1]):
-                own, rest = 0.0, 0.0
-                for j in range(n_states):
-                    own += weight[j] if groups[j] == g else 0.0
-                    rest += weight[j] if groups[j] != g else 0.0
-                odds[r, g] = np.log(own / rest)
-        else:
-            for j in range(n_states):
-                weight[j] = np.log(prior[j, t]) + log_density[j, t]
-            for g in range(odds.shape[1]):
-                own, rest = -np.inf, -np.inf
-                for j in range(n_states):
-                    own = np.logaddexp(own, weight[j]) if groups[j] == g else own
-                    rest = np.logaddexp(rest, weight[j]) if groups[j] != g else rest
-                odds[r, g] = own - rest

@@ -7,6 +7,7 @@ rows, for about the price of one. In NumPy, lanes are the last axis of an array.
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global, signatur
 from movestate.common.arrays import Floats
 from movestate.common.memory import aligned_zeros
 from movestate.kernels.compiling import part
-from movestate.kernels.machine import intrinsic
+from movestate.kernels.machine import emit_exp, emit_if_below, emit_library, emit_log, intrinsic
 
 Lanes = Any
 """One value in each lane, or an array of such. It exists only inside kernels."""
@@ -27,10 +28,6 @@ ROOM = 7
 """The length of a `vector`, and the side of a `matrix`."""
 _BYTES = 8 * WIDTH
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
-_WHOLE = ir.VectorType(ir.IntType(64), WIDTH)
-_LOG_2 = math.log(2)
-_SERIES = tuple(1 / math.factorial(order) for order in range(13))
-_VANISHES_BELOW = -650.0
 
 
 class _LanesType(types.Type):
@@ -75,52 +72,19 @@ def _arithmetic(name: str) -> Callable[..., Any]:
     return lambda builder, left, right: getattr(builder, name)(left, right, flags=["contract"])
 
 
-def _library(name: str) -> Callable[..., Any]:
-    def emit(builder: Any, value: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64"), [value])
-
-    return emit
-
-
 def if_below(left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     """Lane by lane, or element by element outside kernels."""
     return np.where(left < right, then, otherwise)
-
-
-def _if_below(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
-
-
-def _exp(builder: Any, value: Any) -> Any:
-    """exp(x) = 2^k exp(r) with |r| < 0.35, where the series is good to the last digit."""
-
-    def fused(left: Any, right: Any, term: Any) -> Any:
-        return _arithmetic("fadd")(builder, _arithmetic("fmul")(builder, left, right), term)
-
-    def constant(number: float) -> Any:
-        return _VECTOR([number] * WIDTH)
-
-    k = _library("floor")(builder, fused(value, constant(1 / _LOG_2), constant(0.5)))
-    power, terms = fused(k, constant(-_LOG_2), value), [constant(coefficient) for coefficient in _SERIES]
-    # Terms are joined in pairs, so that few products wait for each other.
-    while len(terms) > 1:
-        terms = [fused(terms[i + 1], power, terms[i]) if terms[i + 1 :] else terms[i] for i in range(0, len(terms), 2)]
-        power = builder.fmul(power, power)
-    # Adding 2^52 leaves the biased exponent, as an integer, in the lowest bits.
-    bits = builder.bitcast(builder.fadd(k, constant(2.0**52 + 1023)), _WHOLE)
-    exponential = builder.fmul(terms[0], builder.bitcast(builder.shl(bits, _WHOLE([52] * WIDTH)), _VECTOR))
-    return _if_below(builder, value, constant(_VANISHES_BELOW), constant(0.0), exponential)
 
 
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     _define(getattr(operator, _name), 2, _arithmetic(_instruction))
     _define(getattr(operator, "i" + _name), 2, _arithmetic(_instruction))
 _define(operator.neg, 1, lambda builder, value: builder.fneg(value))
-_define(np.sqrt, 1, _library("sqrt"))
-_define(np.log, 1, _library("log"))
-_define(np.exp, 1, _exp)
-_define(if_below, 4, _if_below)
+_define(np.sqrt, 1, partial(emit_library, "sqrt"))
+_define(np.log, 1, emit_log)
+_define(np.exp, 1, emit_exp)
+_define(if_below, 4, emit_if_below)
 
 
 @part

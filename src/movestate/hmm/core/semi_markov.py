@@ -11,6 +11,7 @@ from scipy import special
 
 from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import ModelError
+from movestate.common.memory import temporary
 from movestate.families import LOGIT, Family
 from movestate.formula import Design, Formula
 from movestate.hmm.core.densities import by_row, densities_of, totals_of
@@ -31,7 +32,7 @@ from movestate.hmm.spec.model import Specification
 from movestate.inference.estimates import Entry, Label
 from movestate.kernels.filtering import scale_densities
 from movestate.kernels.stays import Smoothing, Stays, smooth_stays, viterbi_stays
-from movestate.kernels.stretches import Densities, weave
+from movestate.kernels.stretches import Densities, in_lanes, weave
 from movestate.kernels.transitions import add_stationary_slopes, stationary_distributions
 
 _NO_DRAW = np.empty((0, 2)), np.empty(0, np.int8)
@@ -227,11 +228,18 @@ class AgedTerms(Terms):
     def forecasts(self) -> Floats:
         return self.smoothing.forecasts
 
-    def priors(self) -> Floats:
-        return self.smoothing.priors
+    def _evidence(self, past_only: bool) -> tuple[Densities, Floats]:
+        return self.densities, in_lanes(weave((self.smoothing.forecasts if past_only else self.smoothing.priors).T, 1))
 
     def drawn_path(self, uniforms: Floats) -> Integers:
         return self._drawn(self.density, uniforms)
+
+    @cached_property
+    def density(self) -> Floats:
+        """Scaled so that the largest in each row is 1."""
+        density = temporary(self.log_density.shape, self.log_density)
+        scale_densities(density)
+        return density
 
     @cached_property
     def smoothing(self) -> Smoothing:

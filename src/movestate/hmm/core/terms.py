@@ -9,12 +9,12 @@ from scipy.special import softmax
 from movestate.common.arrays import Booleans, Floats, Integers
 from movestate.common.errors import DataError
 from movestate.common.memory import reusing_memory, temporary
-from movestate.hmm.core.densities import by_row
+from movestate.hmm.core.densities import by_row, densities_of
 from movestate.hmm.core.passes import Course
 from movestate.hmm.core.predictors import as_rows
-from movestate.kernels.filtering import fill_log_odds, scale_densities
 from movestate.kernels.lanes import WIDTH, unrolled
 from movestate.kernels.logarithms import log_recursions
+from movestate.kernels.odds import fill_log_odds
 from movestate.kernels.paths import simulate_path, viterbi_of_groups
 from movestate.kernels.products import sum_by_group
 from movestate.kernels.smoothing import FORECASTS, PRIORS, SMOOTHED
@@ -71,6 +71,12 @@ class Terms:
         """[N, T]"""
         return np.asarray(by_row(self.densities, self.n_rows)[0])
 
+    @property
+    def is_defined(self) -> bool:
+        """Whether the parameters give every row a density in some state."""
+        coefficients, _, rest = self.densities
+        return bool(np.isfinite(coefficients).all() and (not rest.size or np.isfinite(rest.max(axis=1)).all()))
+
     def simulated_path(self, uniforms: Floats) -> Integers:
         """A draw [T] from the process alone."""
         return simulate_path(self.matrices, self.matrix_of_row, self.initial, self.bounds, uniforms)
@@ -93,14 +99,16 @@ class Terms:
         """Probabilities [T, N] given the earlier rows."""
         return self._chances(FORECASTS, temporary((self.n_states, self.n_rows))).T
 
-    def priors(self) -> Floats:
-        """Weights [T, N] given all other rows."""
-        return self._chances(PRIORS, temporary((self.n_states, self.n_rows))).T
+    def log_odds(self, past_only: bool) -> Floats:
+        """Each state's against the rest, [T, N]."""
+        odds = temporary((WIDTH, self.n_rows // WIDTH + 1, self.behaviour_of_state.max() + 1))
+        fill_log_odds(unrolled(self.n_states), *self._evidence(past_only), self.behaviour_of_state, odds)
+        return odds.reshape(-1, odds.shape[-1])[: self.n_rows]
 
-    def fill_log_odds(self, rows: Integers, past_only: bool, odds: Floats) -> None:
-        """Each state's log-odds against the rest on the given rows, written into `odds` [rows, N]."""
-        prior = np.ascontiguousarray((self.forecasts() if past_only else self.priors()).T)
-        fill_log_odds(prior, self.density, self.log_density, rows, self.behaviour_of_state, odds)
+    def _evidence(self, past_only: bool) -> tuple[Densities, Floats]:
+        """What each row says of its state, and the weights [N, steps, WIDTH] that the other rows give."""
+        passed = self.course.passed(self.densities, self._moves, FORECASTS if past_only else PRIORS)[0]
+        return self.densities, in_lanes(passed.chances[0])
 
     @reusing_memory()
     def drawn_path(self, uniforms: Floats) -> Integers:
@@ -132,13 +140,6 @@ class Terms:
         members = self.behaviour_of_state == np.arange(self.behaviour_of_state.max() + 1)[:, None]
         return members @ probabilities if self._is_grouped else probabilities
 
-    @cached_property
-    def density(self) -> Floats:
-        """Scaled so that the largest in each row is 1."""
-        density = temporary(self.log_density.shape, self.log_density)
-        scale_densities(density)
-        return density
-
 
 class LogTerms(Terms):
     """For a chain with impossible moves or starts.
@@ -154,10 +155,10 @@ class LogTerms(Terms):
     def forecasts(self) -> Floats:
         return np.asarray(np.exp(self._recursions[1]))
 
-    def fill_log_odds(self, rows: Integers, past_only: bool, odds: Floats) -> None:
+    def _evidence(self, past_only: bool) -> tuple[Densities, Floats]:
         _, past, future = self._recursions
-        joint = self.log_density + (past if past_only else past + future).T
-        fill_log_odds(np.ones(joint.shape), softmax(joint, axis=0), joint, rows, self.behaviour_of_state, odds)
+        joint = densities_of((self.log_density + (past if past_only else past + future).T)[None])
+        return joint, np.ones(joint.rest.shape[1:])
 
     def drawn_path(self, uniforms: Floats) -> Integers:
         first_rows = self.bounds[:-1]

@@ -29,7 +29,7 @@ class StateDraws(NamedTuple):
     def path(self, rng: np.random.Generator) -> Integers:
         """States from 0, in the order of the chain."""
         terms = self.likelihood.terms(self.theta + self.curvature.draw(rng))
-        if not np.isfinite(terms.log_density.max(axis=0)).all():
+        if not terms.is_defined:
             # The draw left the parameters' joint range, as correlations can.
             terms = self.likelihood.terms(self.theta)
         return terms.drawn_path(rng.random(len(self.table)))

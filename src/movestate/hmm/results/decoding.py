@@ -1,6 +1,7 @@
 """States row by row: the most probable path, and each state's probability."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,29 +11,12 @@ from scipy.special import expit
 from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import MovestateError
 from movestate.common.memory import reusing_memory
-from movestate.families import LOGIT
-from movestate.hmm.core.blocks import blocks_that_meet
-from movestate.hmm.core.likelihood import BATCH_ROWS, Likelihood
+from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.data.table import KEYS, Table
-from movestate.inference.intervals import Intervals, Quantities
+from movestate.hmm.results.state_odds import StateOdds
+from movestate.inference.intervals import Intervals
 
 COORDINATES = ("lon", "lat", "x", "y")
-
-
-@dataclass
-class StateOdds:
-    """Each state's log-odds on some rows, as a function of theta: [B, rows * N]."""
-
-    likelihood: Likelihood
-    rows: Integers
-    past_only: bool
-
-    def __call__(self, theta: Floats) -> Floats:
-        odds = np.empty((len(theta), len(self.rows), self.likelihood.structure.n_behaviours))
-        for each, own in zip(theta, odds, strict=True):
-            with reusing_memory():
-                self.likelihood.terms(each).fill_log_odds(self.rows, self.past_only, own)
-        return odds.reshape(len(theta), -1)
 
 
 @dataclass
@@ -45,20 +29,24 @@ class Decoding:
     past_only: bool
 
     def __post_init__(self) -> None:
+        if not isinstance(self.wanted, slice):
+            self.wanted = np.atleast_1d(self.wanted)
+
+    @cached_property
+    def rows(self) -> Integers:
         try:
-            self.wanted = self.wanted if isinstance(self.wanted, slice) else np.atleast_1d(self.wanted)
-            self.rows = self.table.positions()[self.wanted]
+            return np.ascontiguousarray(self.table.positions()[self.wanted])
         except (IndexError, TypeError) as error:
             raise MovestateError(f"rows must be a slice, positions or a mask of the table's rows: {error}") from error
-        self.odds = StateOdds(self.likelihood, np.ascontiguousarray(self.rows), self.past_only)
-        self.quantities = Quantities(self.odds, LOGIT, max(1, BATCH_ROWS // 4 // len(self.table)))
-        if blocks := self.likelihood.structure.learnt.blocks:
-            series = self.likelihood.series
-            self.quantities.meeting = blocks_that_meet(blocks, series.covariates, series.segment_of_row)
+
+    @property
+    def odds(self) -> StateOdds:
+        return StateOdds(self.likelihood, self.rows, self.past_only)
 
     def frame(self, theta: Floats, states: list[int], intervals: Intervals | None) -> pd.DataFrame:
         n_states = self.likelihood.structure.n_behaviours
-        in_order = self.wanted if self.table.order is None else self.rows
+        is_whole = self.table.order is None and isinstance(self.wanted, slice) and self.wanted == slice(None)
+        in_order = self.wanted if is_whole else self.rows
         with reusing_memory():
             terms = self.likelihood.terms(theta)
             path, probabilities = terms.most_probable_path()[in_order], terms.smoothed()[:, in_order]
