@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 import movestate as ms
+from movestate.hmm.results import state_odds
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +28,25 @@ def test_a_window_and_a_subset_equal_the_whole(fit):
     pd.testing.assert_frame_equal(part, whole.iloc[40:70][part.columns], rtol=1e-9)
     assert_allclose(whole["p1"], fit.decode()["p1"], atol=1e-12)
     assert_allclose(whole["p_max_lower"], np.where(whole["most_probable"] == 1, whole["p1_lower"], whole["p2_lower"]))
+
+
+@pytest.mark.parametrize("margin", [200, 0])
+@pytest.mark.parametrize("past_only", [False, True])
+def test_intervals_from_pieces_equal_those_of_the_whole_whether_or_not_the_chain_forgets(
+    fit, monkeypatch, margin, past_only
+):
+    asked = {"level": 0.95, "rows": np.random.default_rng(0).integers(0, 600, 400), "past_only": past_only}
+    whole = fit.decode(**asked)
+    monkeypatch.setattr(state_odds, "BATCH_ROWS", 100)
+    monkeypatch.setattr(state_odds, "_MARGIN", margin)
+    pd.testing.assert_frame_equal(fit.decode(**asked), whole, rtol=1e-6)
+
+
+@pytest.mark.parametrize("rows", [[600], "first", [0.5], slice("a", "b")])
+@pytest.mark.parametrize("level", [None, 0.95])
+def test_rows_that_are_no_positions_are_refused(fit, rows, level):
+    with pytest.raises(ms.MovestateError, match="rows must be"):
+        fit.decode(rows=rows, level=level)
 
 
 def test_wald_is_the_estimate_plus_or_minus_z_standard_errors(fit):

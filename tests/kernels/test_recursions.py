@@ -2,6 +2,7 @@
 
 from itertools import pairwise, product
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -13,6 +14,7 @@ from movestate.hmm.core.densities import densities_of
 from movestate.hmm.core.passes import Course
 from movestate.hmm.core.terms import LogTerms, Terms
 from movestate.kernels.filtering import scale_densities
+from movestate.kernels.lanes import WIDTH, as_lanes
 from movestate.kernels.machine import exponentiate
 from movestate.kernels.paths import sample_path
 from movestate.kernels.smoothing import SMOOTHED
@@ -184,6 +186,19 @@ def test_exponentiate_matches_numpy():
     expected = np.exp(values)
     exponentiate(values)
     assert_allclose(values, expected, rtol=1e-13)
+
+
+def test_the_logarithm_of_lanes_matches_numpy():
+    @numba.njit
+    def take_logs(values):
+        lanes = as_lanes(values)
+        for i in range(len(lanes)):
+            lanes[i] = np.log(lanes[i])
+        return values
+
+    values = np.r_[np.geomspace(1e-320, 1e308, 4000), np.linspace(0.5, 2, 4000), 0, -1, np.inf, np.nan, 1, 1, 1, 1]
+    with np.errstate(all="ignore"):
+        assert_allclose(take_logs(values.reshape(-1, WIDTH).copy()).ravel(), np.log(values), rtol=1e-14)
 
 
 @quick

@@ -128,7 +128,7 @@ def level_codes(values: Any, levels: list[str]) -> Integers:
     """Each value's place among the levels, or -1."""
     codes, seen = pd.factorize(values, use_na_sentinel=False)
     places = {level: place for place, level in enumerate(levels)}
-    return np.take(np.array([places.get(name, -1) for name in level_names(seen)], dtype=int), codes)
+    return np.asarray(np.array([places.get(name, -1) for name in level_names(seen)], dtype=int)[codes])
 
 
 def _indicators(factor: Factor, memory: Memory, data: Data) -> Floats:

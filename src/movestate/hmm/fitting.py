@@ -111,7 +111,7 @@ def fit_likelihood(
         count -= sum(map(len, special))
         return np.vstack(special + ([diverse_starts(structure, series, count, rng)] if count else []))
 
-    below = smaller and (smaller.solution.structure, smaller.solution.theta)
+    below = (smaller.solution.structure, smaller.solution.theta) if smaller else None
     optima = find_optima(objective, draw_starts, rng, starts or (None if init is None else 1), below)
     best = best_sound(optima)
     if smaller and not structure.penalised and (not best or best.value < smaller.log_likelihood - SAME_OPTIMUM):

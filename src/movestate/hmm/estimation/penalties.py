@@ -79,7 +79,9 @@ class _Pace:
 
     def __init__(self, structure: Structure, longest: float) -> None:
         self.longest, self.reach = longest, np.full(structure.size, longest)
-        self.wished, self.taken, self.turns = np.zeros((3, structure.size))
+        self.wished: Floats = np.zeros(structure.size)
+        self.taken: Floats = np.zeros(structure.size)
+        self.turns = np.zeros(structure.size, int)
 
     def reach_for(self, wish: Floats) -> Floats:
         back, pressing = wish * self.taken < 0, np.abs(self.taken) > 0.99 * self.reach
@@ -89,7 +91,7 @@ class _Pace:
         reach = self.reach.copy()
         reach[back] = np.abs(self.taken * wish)[back] / (np.abs(wish) + np.abs(self.wished))[back]
         self.wished, self.turns = wish, self.turns + back
-        return np.minimum(reach, self.reach)
+        return np.asarray(np.minimum(reach, self.reach))
 
 
 def _wish(structure: Structure, quadratic: Quadratic, precision: Floats) -> Floats:

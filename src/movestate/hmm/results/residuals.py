@@ -33,7 +33,7 @@ def pseudo_residuals(likelihood: Likelihood, theta: Floats, rng: np.random.Gener
     require_possible(likelihood(theta[None]).value[0])
     weights = terms.forecasts()
     # Each begins as the uniform draws that it needs.
-    residuals = {stream: rng.random(y.shape) for stream, y in series.values.items()}
+    residuals: dict[str, Floats] = {stream: rng.random(y.shape) for stream, y in series.values.items()}
 
     def fill(_: None, rows: slice) -> None:
         for stream, values in series.values.items():

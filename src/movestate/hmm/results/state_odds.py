@@ -14,7 +14,8 @@ from movestate.hmm.core.blocks import blocks_that_meet
 from movestate.hmm.core.likelihood import BATCH_ROWS, Likelihood
 from movestate.inference.intervals import Intervals, Quantities
 
-_MARGIN = 500
+# Rows on each side of a piece, within which nearly any chain forgets what lies beyond.
+_MARGIN = 1000
 
 
 @dataclass
@@ -48,22 +49,22 @@ class StateOdds:
         order, whole = np.argsort(self.rows, kind="stable"), self(theta[None]).reshape(len(self.rows), -1)
         cuts = np.searchsorted(self.rows[order], np.arange(1, n_pieces) * n_rows // n_pieces)
         pieces = [places for places in np.split(order, cuts) if len(places)]
-        found = Intervals(*np.empty((4, *whole.shape)), np.empty(whole.shape, np.int8))
+        found = Intervals(*(np.empty(whole.shape, kind) for kind in (float, float, float, float, np.int8)))
 
-        def fill(_: None, places: Integers) -> None:
-            piece = self._piece(self.rows[places], theta, whole[places].ravel())
-            for into, values in zip(found, find(piece.quantities), strict=True):
-                into[places] = values.reshape(len(places), -1)
+        def fill(_: None, places: Integers) -> bool:
+            piece = self._around(self.rows[places])
+            if has_forgotten := np.allclose(piece(theta[None])[0], whole[places].ravel(), 1e-10, 1e-10):
+                for into, values in zip(found, find(piece.quantities), strict=True):
+                    into[places] = values.reshape(len(places), -1)
+            return has_forgotten
 
-        run_jobs(fill, None, pieces, "Computing intervals", local=True)
-        return Intervals(*(each.ravel() for each in found))
+        if all(run_jobs(fill, None, pieces, "Computing intervals", local=True)):
+            return Intervals(*(each.ravel() for each in found))
+        return find(self.quantities)
 
-    def _piece(self, rows: Integers, theta: Floats, expected: Floats, margin: int = _MARGIN) -> Self:
-        """For sorted rows, from so much of the series around them that the chain has forgotten the rest."""
+    def _around(self, rows: Integers) -> Self:
+        """For sorted rows, from only the part of the series that is near them."""
         series = self.likelihood.series
-        first, end = max(rows[0] - margin, 0), min(rows[-1] + margin + 1, len(series))
+        first, end = max(rows[0] - _MARGIN, 0), min(rows[-1] + _MARGIN + 1, len(series))
         likelihood = Likelihood(self.likelihood.structure, series.take(np.arange(first, end)))
-        piece = type(self)(likelihood, rows - first, self.past_only)
-        if end - first == len(series) or np.allclose(piece(theta[None])[0], expected, 1e-10, 1e-10):
-            return piece
-        return self._piece(rows, theta, expected, 10 * margin)
+        return type(self)(likelihood, rows - first, self.past_only)
