@@ -49,6 +49,15 @@ def test_rows_that_are_no_positions_are_refused(fit, rows, level):
         fit.decode(rows=rows, level=level)
 
 
+def test_a_budget_does_not_depend_on_what_was_drawn_before(fit):
+    fresh = fit.time_budget(data=fit.data, draws=40, seed=3), fit.grouped([1, 1]).time_budget(draws=40, seed=3)
+    fit.time_budget(draws=30, seed=4)
+    fit.bouts(draws=30, seed=3)
+    pd.testing.assert_frame_equal(fit.time_budget(draws=40, seed=3), fresh[0])
+    pd.testing.assert_frame_equal(fit.grouped([1, 1]).time_budget(draws=40, seed=3), fresh[1])
+    assert not fit.time_budget(draws=40, seed=4).equals(fresh[0])
+
+
 def test_wald_is_the_estimate_plus_or_minus_z_standard_errors(fit):
     wald = fit.decode(level=0.9, method="wald")
     assert_allclose(wald["p1_lower"], np.maximum(wald["p1"] - stats.norm.ppf(0.95) * wald["p1_se"], 0))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from movestate.common.arrays import Floats
+from movestate.common.arrays import Floats, Integers
 from movestate.common.errors import DataError, MovestateError
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.core.structure import Structure
@@ -66,6 +66,7 @@ class Solution:
     table: Table | None = None
     names: tuple[str, ...] | None = None
     _replicates: dict[Bootstrap, Floats] = field(default_factory=dict)
+    _paths: dict[Any, Integers] = field(default_factory=dict, init=False)
 
     def scored(self, data: Any = None) -> tuple[Table, Likelihood]:
         """A table and its likelihood under this model; by default, the fitted one."""
@@ -88,7 +89,7 @@ class Solution:
         return table
 
     def draws(self, data: Any = None) -> StateDraws:
-        return StateDraws(*self.scored(data), self.theta, self.curvature)
+        return StateDraws(*self.scored(data), self.theta, self.curvature, self._paths if data is None else {})
 
     def regrouped(self, groups: Sequence[int] | None) -> "Solution":
         """The same maximum, with each state in the given behaviour, from 0, or by default in one of its own."""
@@ -97,7 +98,7 @@ class Solution:
         if structure.is_grouped and structure.chain.covariates and self.fitted is not None:
             structure.inner_shares = self.fitted.smoothed(self.theta).mean(axis=1)
         other = copy(self)
-        other.structure, other.names = structure, None
+        other.structure, other.names, other._paths = structure, None, {}
         other.fitted = self.fitted and Likelihood(structure, self.fitted.series)
         return other
 

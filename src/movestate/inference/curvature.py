@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -78,23 +79,26 @@ class Curvature:
         axes[len(axes) - arrow.depth :, np.isin(arrow.block_of, meeting)] = 0
         return np.vstack([axes, *(local * (arrow.block_of == block) for block in meeting)])
 
-    def edges_at(self, z: float) -> Floats:
+    def edges_at(self, z: float | Floats) -> Floats:
         """The edges for an interval of z standard errors. The fall grows about exponentially along each."""
         lengths = np.abs(self.edges).max(axis=1, keepdims=True, initial=0)
         return np.asarray(self.edges * np.maximum(1 + np.log(z**2 / 2 / EDGE_FALL) / lengths, 0))
 
     def draw(self, rng: np.random.Generator) -> Floats:
         """A plausible error in theta, [P]."""
-        shared, local = np.split(self.axes, [len(self.axes) - self.blocks.shape[1]])
-        error, is_filled = rng.normal(size=len(shared)) @ _within_reach(shared), self.blocks >= 0
-        of_blocks = _within_reach(local[:, self.blocks] * is_filled)
-        error[self.blocks[is_filled]] += np.einsum("am,amq->mq", rng.normal(size=self.blocks.T.shape), of_blocks)[
-            is_filled
-        ]
+        (shared, local), is_filled = self._reachable_axes, self.blocks >= 0
+        error = rng.normal(size=len(shared)) @ shared
+        if self.blocks.size:
+            by_block = np.einsum("am,amq->mq", rng.normal(size=self.blocks.T.shape), local)
+            error[self.blocks[is_filled]] += by_block[is_filled]
         error += rng.normal(size=len(self.flats)) @ self.flats
-        for edge in range(len(self.edges)):
-            error += self.edges_at(abs(rng.normal()) + 1e-9)[edge]
-        return np.asarray(error)
+        return np.asarray(error + self.edges_at(np.abs(rng.normal(size=(len(self.edges), 1))) + 1e-9).sum(axis=0))
+
+    @cached_property
+    def _reachable_axes(self) -> tuple[Floats, Floats]:
+        """Those that all blocks share, and each block's own."""
+        shared, local = np.split(self.axes, [len(self.axes) - self.blocks.shape[1]])
+        return _within_reach(shared), _within_reach(local[:, self.blocks] * (self.blocks >= 0))
 
 
 def observed_information(objective: Objective, theta: Floats, arrow: Arrow) -> tuple[Floats, Floats]:

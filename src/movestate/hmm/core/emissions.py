@@ -127,7 +127,7 @@ class StatisticTerms(RowTerms):
 
     def __init__(self, emission: Emission, series: Series) -> None:
         super().__init__(emission, series)
-        self.statistics = np.array([self.observed, *self.family.statistics(self.y)], dtype=float)
+        self.statistics = np.stack([self.observed, *self.family.statistics(self.y)], dtype=float)
         self.statistics[:, np.flatnonzero(~self.observed)] = 0
         del self.y
 

@@ -22,7 +22,7 @@ def adapted_families(model: Specification, table: Table) -> dict[str, Family]:
     """The model's families by stream name, each with what the table decided for it in `learnt`."""
     families = {stream: _learnt(family, table.columns_of(stream)) for stream, family in model.streams.items()}
     values = {
-        stream: np.atleast_2d(table.emptied(family.read(table.columns_of(stream))))
+        stream: np.atleast_2d(table.read(stream, family))
         for stream, family in families.items()
         if not isinstance(family, Categorical)
     }

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -37,9 +37,13 @@ class Series:
     """For a chain in continuous time, the time since the row before."""
 
     @classmethod
-    def of(cls, table: Table, model: Specification, families: Mapping[str, Family]) -> Self:
+    def of(
+        cls, table: Table, model: Specification, families: Mapping[str, Family], read: dict[str, Floats] | None = None
+    ) -> Self:
         """The model's streams, without wild values, and checked against the families that were adapted to them."""
-        values = {stream_name(stream): _read(table, stream, families[stream_name(stream)]) for stream in model.streams}
+        read = read or read_streams(table, model, families)
+        names = {stream: stream_name(stream) for stream in model.streams}
+        values = {name: _tame(read[name], table.columns_of(each), families[name]) for each, name in names.items()}
         elapsed = table.elapsed if model.time == "continuous" else None
         covariates = covariate_table(_as_read(table, model, values), model.formulas(), table.bounds, table.missed)
         return cls(values, covariates, _known(table, model), table.bounds, elapsed)
@@ -96,6 +100,10 @@ class Series:
         return self.take(np.flatnonzero(chosen[: len(self)]))
 
 
+def read_streams(table: Table, model: Specification, families: Mapping[str, Family]) -> dict[str, Floats]:
+    return {stream_name(stream): table.read(stream, families[stream_name(stream)]) for stream in model.streams}
+
+
 def is_observed(y: Floats) -> Booleans:
     return np.asarray(~np.isnan(y) if y.ndim == 1 else ~np.isnan(y).all(axis=0))
 
@@ -124,9 +132,7 @@ def _known(table: Table, model: Specification) -> Integers | None:
     return np.nan_to_num(states).astype(np.int8) - 1
 
 
-def _read(table: Table, stream: Any, family: Family) -> Floats:
-    columns = table.columns_of(stream)
-    y = table.emptied(family.read(columns))
+def _tame(y: Floats, columns: pd.DataFrame, family: Family) -> Floats:
     if (wild := np.logical_or(*wild_in(y, family))).any():
         y = np.where(wild, np.nan, y)
     fine = np.isnan(y) | (np.isfinite(y) & family.allows(y))

@@ -14,6 +14,7 @@ from movestate.common.arrays import Floats, Integers
 from movestate.common.columns import numbers_in
 from movestate.common.errors import DataError, MovestateWarning
 from movestate.common.rows import row_order
+from movestate.families import Family
 from movestate.hmm.spec.model import stream_columns
 from movestate.tracks.gaps import Spacing
 from movestate.tracks.reading import set_aside
@@ -87,6 +88,10 @@ class Table:
             is_several = isinstance(stream, tuple)
             self._columns[stream] = self.frame[list(stream)] if is_several else self.frame[stream].to_frame()
         return self._columns[stream]
+
+    def read(self, stream: Any, family: Family) -> Floats:
+        """A stream's values in the order of the chain, wild ones included."""
+        return self.emptied(family.read(self.columns_of(stream)))
 
     def _keep_schedule(self, spacing: Spacing) -> None:
         if fault := spacing.fault():

@@ -1,7 +1,7 @@
 """Time budgets and bouts, from paths of states drawn under plausible parameters."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from movestate.results.budgets import Budget
 from movestate.results.timeline import Timeline, microseconds
 
 _LONG_GAP = 20
+_MOST_KEPT_ROWS = 64_000_000
 
 
 class StateDraws(NamedTuple):
@@ -24,6 +25,8 @@ class StateDraws(NamedTuple):
     likelihood: Likelihood
     theta: Floats
     curvature: Curvature
+    kept: dict[Any, Integers]
+    """The paths of the latest seed, since budgets and bouts are usually asked for together."""
 
     @reusing_memory()
     def path(self, rng: np.random.Generator) -> Integers:
@@ -33,6 +36,18 @@ class StateDraws(NamedTuple):
             # The draw left the parameters' joint range, as correlations can.
             terms = self.likelihood.terms(self.theta)
         return terms.drawn_path(rng.random(len(self.table)))
+
+    def seeded_path(self, seed: np.random.SeedSequence) -> Integers:
+        if (path := self.kept.get(key := (seed.entropy, seed.spawn_key))) is None:
+            path = self.path(np.random.default_rng(seed)).astype(np.int8)
+            if seed.spawn_key[0] * len(path) < _MOST_KEPT_ROWS:
+                self.kept[key] = path
+        return path
+
+    def _seeds(self, draws: int, seed: int | None) -> list[np.random.SeedSequence]:
+        if (seed, (0,)) not in self.kept:
+            self.kept.clear()
+        return np.random.SeedSequence(seed).spawn(draws)
 
     @property
     def timeline(self) -> Timeline:
@@ -67,12 +82,12 @@ class StateDraws(NamedTuple):
         columns = self.table.columns_of(tuple(by)) if by else self.table.frame[[]]
         in_rows = self.likelihood.series.elapsed is None
         budget = Budget(self.timeline, columns, self.likelihood.structure.n_behaviours, in_rows)
-        tallies = run_jobs(_tally, (self, budget), np.random.SeedSequence(seed).spawn(draws), "Drawing paths")
+        tallies = run_jobs(_tally, (self, budget), self._seeds(draws, seed), "Drawing paths")
         return budget.table(tallies, level, self.likelihood.terms(self.theta).smoothed())
 
     def bouts(self, level: float, draws: int, seed: int | None) -> pd.DataFrame:
         bouts, frame = Bouts(self.timeline, self.likelihood.terms(self.theta).most_probable_path()), self.table.frame
-        matches = run_jobs(_match, (self, bouts), np.random.SeedSequence(seed).spawn(draws), "Drawing paths")
+        matches = run_jobs(_match, (self, bouts), self._seeds(draws, seed), "Drawing paths")
         axes = ["lon", "lat"] if "lon" in frame else ["x", "y"]
         if not all(pd.api.types.is_numeric_dtype(frame.get(axis)) for axis in axes):
             return bouts.table(matches, level, {})
@@ -81,9 +96,8 @@ class StateDraws(NamedTuple):
 
 
 def _tally(shared: tuple[StateDraws, Budget], seed: np.random.SeedSequence) -> Floats:
-    return shared[1].tally(shared[0].path(np.random.default_rng(seed)))
+    return shared[1].tally(shared[0].seeded_path(seed))
 
 
 def _match(shared: tuple[StateDraws, Bouts], seed: np.random.SeedSequence) -> Floats:
-    rng = np.random.default_rng(seed)
-    return shared[1].match(shared[0].path(rng), rng)
+    return shared[1].match(shared[0].seeded_path(seed), np.random.default_rng(seed.spawn(1)[0]))

@@ -12,7 +12,7 @@ from movestate.common.durations import format_interval, round_interval
 from movestate.common.errors import DataError, MovestateWarning
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.core.structure import Structure
-from movestate.hmm.data.series import Series
+from movestate.hmm.data.series import Series, read_streams
 from movestate.hmm.data.table import Table
 from movestate.hmm.results.ranges import families_with_extents, require_seen_range
 from movestate.hmm.results.wild import set_aside, wild_rows
@@ -44,12 +44,12 @@ def new_series(structure: Structure, theta: Floats, sampling: Sampling, table: T
     """Other data as a fitted model reads them. Those that it cannot be applied to are refused."""
     sampling.check(found := Sampling.of(table))
     model, families = structure.model, families_with_extents(structure, theta)
-    series = Series.of(table, model, families)
-    read = {stream_name(s): table.emptied(families[stream_name(s)].read(table.columns_of(s))) for s in model.streams}
+    read = read_streams(table, model, families)
+    series = Series.of(table, model, families, read)
     # Steps on lon/lat are kilometres, and planar ones are usually metres.
     suspect = {sampling.coordinates, found.coordinates} == {"lon/lat", "planar"}
     require_seen_range(structure, theta, families, series, read, suspect=suspect)
-    if any((np.isnan(y) != np.isnan(read[name])).any() for name, y in series.values.items()):
+    if any(y is not read[name] for name, y in series.values.items()):
         for column, values in wild_rows(model, families, table).groupby("column", sort=False)["value"]:
             sentence = set_aside(str(column), len(values), values.min(), values.max())
             warnings.warn(f"{sentence} `wild_values(data)` gives the list.", MovestateWarning, stacklevel=4)

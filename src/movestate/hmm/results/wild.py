@@ -28,7 +28,7 @@ def wild_rows(model: Specification, families: dict[str, Family], table: Table) -
     positions, parts = table.positions(), []
     for stream in model.streams:
         family = families[stream_name(stream)]
-        y = np.atleast_2d(table.emptied(family.read(table.columns_of(stream))))
+        y = np.atleast_2d(table.read(stream, family))
         coded, far = (marks[:, positions] for marks in wild_in(y, family))
         column, row = np.nonzero(coded | far)
         found = {
