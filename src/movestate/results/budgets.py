@@ -9,7 +9,7 @@ import pandas as pd
 from movestate.common.arrays import Floats, Integers
 from movestate.common.columns import side_by_side
 from movestate.common.errors import DataError
-from movestate.results.timeline import HOUR, Timeline, quantiles, with_limits
+from movestate.results.timeline import HOUR, Timeline, quantiles, run_starts, with_limits
 
 MAX_GROUPS = 100_000
 
@@ -50,13 +50,14 @@ class Budget:
         self.timeline, self.groups, self.n_states, self.in_rows = timeline, Groups.of(by), n_states, in_rows
         self._opens = timeline.opens | (np.diff(self.groups.of_row, prepend=-1) != 0)
         self._first_cells, self._hours = self.groups.of_row * n_states, timeline.lengths
+        self._elapsed = np.append(0, np.cumsum(timeline.end - timeline.start))
 
     def tally(self, states: Integers) -> Floats:
         """Rows, hours and bouts, [3, groups * states], of one sequence of states from 0."""
-        cells, size = self._first_cells + states, len(self.groups.keys) * self.n_states
-        firsts = self._opens | (np.diff(states, prepend=states[:1]) != 0)
-        counted = (cells, None), (cells, self._hours), (cells[firsts], None)
-        return np.stack([np.bincount(chosen, weights, size) for chosen, weights in counted])
+        firsts, size = run_starts(states, self._opens), len(self.groups.keys) * self.n_states
+        cells, edges = self._first_cells[firsts] + states[firsts], np.append(firsts, len(states))
+        counted = np.diff(edges), np.diff(self._elapsed[edges]) / self.timeline.unit, None
+        return np.stack([np.bincount(cells, weights, size) for weights in counted])
 
     def table(self, tallies: Iterable[Floats], level: float, probabilities: Floats | None = None) -> pd.DataFrame:
         """A row for each group and state. Exact `probabilities`, [states, rows], make `share` free of chance."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from movestate.common.arrays import Booleans, Floats
+from movestate.common.arrays import Booleans, Floats, Integers
 from movestate.common.errors import MovestateError
 
 HOUR = 3_600_000_000
@@ -25,9 +25,21 @@ class Timeline(NamedTuple):
     dated: bool = True
 
     @property
+    def unit(self) -> int:
+        """That of `lengths`, on the scale of `start` and `end`."""
+        return HOUR if self.dated else 1
+
+    @property
     def lengths(self) -> Floats:
         """In hours if `dated`."""
-        return np.asarray((self.end - self.start) / (HOUR if self.dated else 1))
+        return np.asarray((self.end - self.start) / self.unit)
+
+
+def run_starts(states: Integers, opens: Booleans) -> Integers:
+    """The rows that open a stretch, as the first must, or that differ from the one before."""
+    starts = opens.copy()
+    starts[1:] |= states[1:] != states[:-1]
+    return np.flatnonzero(starts)
 
 
 def microseconds(times: pd.Series) -> Any:
