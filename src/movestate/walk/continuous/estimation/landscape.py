@@ -64,16 +64,13 @@ class WalkLandscape:
     def curvature(self, theta: Floats) -> Curvature:
         """A wall counts only where the estimate leans on it, so that the data set the other boundaries."""
         likelihood, centre = self.likelihood, theta
-        found = likelihood.evaluate(np.vstack([theta, theta + _WIDE_NUDGE * np.eye(len(theta))]), _WIDE_NUDGE)
-        bending = (found.gradient[0] - found.gradient[1:]) / _WIDE_NUDGE
+        found, bending = likelihood.evaluate(theta[None], _WIDE_NUDGE), likelihood.bending(theta, _WIDE_NUDGE)
         precision = self._penalty(theta).bending
 
         def objective(theta: Floats, information: bool = False) -> Evaluation:
             # Slopes are asked for a hair's breadth apart, where those of the filter would differ only by rounding.
-            slopes = (centre - theta) @ (bending + bending.T) / 2
-            return Evaluation(likelihood.values(theta), slopes, found.information[:1]).penalised(
-                theta - centre, precision
-            )
+            slopes = (centre - theta) @ bending
+            return Evaluation(likelihood.values(theta), slopes, found.information).penalised(theta - centre, precision)
 
         return Curvature.at(objective, theta)
 

@@ -34,8 +34,14 @@ class Likelihood:
 
     def values(self, theta: Floats) -> Floats:
         """[B] at parameter vectors [B, P]."""
-        terms = self._terms([theta[first : first + WIDTH] for first in range(0, len(theta), WIDTH)])
-        return np.asarray(np.concatenate([each.sum(axis=0) for each in terms])[: len(theta)] + self._constant)
+        return np.asarray(self._runs(theta).sum(axis=0) + self._constant)
+
+    def bending(self, theta: Floats, nudge: float) -> Floats:
+        """[P, P] the second derivatives with their sign turned, from a nudge along each pair of parameters."""
+        nudges, pairs = nudge * np.eye(len(theta) + 1)[:, 1:], np.triu_indices(len(theta) + 1)
+        runs, rise = self._runs(theta + nudges[pairs[0]] + nudges[pairs[1]]), np.empty((len(nudges), len(nudges)))
+        rise[pairs] = rise.T[pairs] = (runs - runs[:, :1]).sum(axis=0)
+        return np.asarray((rise[1:, :1] + rise[:1, 1:] - rise[1:, 1:]) / nudge**2)
 
     def evaluate(self, theta: Floats, nudge: float) -> Evaluation:
         """The information is from the spread of the scores of short runs of fixes."""
@@ -60,6 +66,11 @@ class Likelihood:
         starts = np.flatnonzero(self.nodes.course.elapsed < 0)
         starts = starts[np.diff(starts // _PIECE, prepend=-1) > 0].tolist()
         return list(zip(starts, [*starts[1:], len(self.nodes.clock)], strict=True))
+
+    def _runs(self, theta: Floats) -> Floats:
+        """[runs, B]"""
+        terms = self._terms([theta[first : first + WIDTH] for first in range(0, len(theta), WIDTH)])
+        return np.hstack(terms)[:, : len(theta)]
 
     def _terms(self, sets: list[Floats]) -> list[Floats]:
         """[runs, WIDTH] for each set of lanes."""
