@@ -79,3 +79,34 @@ def test_outings_within_a_radius_belong_to_the_stopover():
     result = bridged(fixes, sd=0.1, states=lambda t, rng: (abs(t - 11) < 1) | (t > 25))
     assert result.bouts(radius=2, draws=20)["duration"].tolist() == [10, 2, 13, 5]
     assert result.bouts(radius=5, draws=20)["duration"].tolist() == [25, 5]
+
+
+def test_the_limits_of_a_bout_hold_under_each_rival():
+    def leaving(hour):
+        return bridged(fixes_at(np.arange(41), np.zeros(41)), states=lambda hours, rng: hours > hour(rng))
+
+    mixed = leaving(lambda rng: 10 if rng.random() < 0.01 else 20)
+    assert mixed.bouts()["duration_lower"][0] > 19
+    mixed._rivals = lambda: [leaving(lambda rng, hour=hour: hour).sampler.source for hour in (10, 20)]
+    stay = mixed.bouts().iloc[0]
+    assert stay[["duration_lower", "duration", "duration_upper"]].tolist() == pytest.approx([10, 20, 20], abs=0.6)
+    assert hours_of(pd.Series([stay["end_lower"], stay["end_upper"]])) == pytest.approx([10, 20], abs=0.6)
+
+
+def test_states_are_drawn_once_for_a_seed_whatever_was_asked_before():
+    drawn = []
+
+    def fresh():
+        def states(hours, rng):
+            drawn.append(len(hours))
+            return hours > rng.normal(20, 3)
+
+        return bridged(fixes_at(np.arange(41), np.zeros(41)), states=states)
+
+    result = fresh()
+    first = result.time_budget(draws=40)
+    drawn.clear()
+    pd.testing.assert_frame_equal(result.time_budget("id", draws=40).drop(columns="id"), first)
+    assert not drawn
+    for options in ({"draws": 40, "seed": 1}, {"draws": 24, "seed": 1}, {"draws": 24, "seed": 1, "by": "hour"}):
+        pd.testing.assert_frame_equal(result.time_budget(**options), fresh().time_budget(**options))

@@ -63,6 +63,10 @@ class ContinuousFit(PathResults):
         """The fixes, as the filter reads them."""
         return self._source.applied
 
+    def _rivals(self) -> list[Source]:
+        kinds = [replace(self.solution, rival=None), self.solution.rival] if self.solution.rival else []
+        return [Source(self.n_states, replace(self.applied, solution=each)) for each in kinds]
+
     @property
     def state_descriptions(self) -> tuple[str, ...]:
         """A few words on how each state moves."""

@@ -155,7 +155,8 @@ class PathResults:
         check_drawing(level, draws)
         if radius is not None and not (isinstance(radius, int | float | np.number) and radius > 0):
             raise DataError(f"radius must be a distance above 0, in km or the unit of planar fixes, not {radius!r}.")
-        return with_names(bout_table(self.sampler, radius, level, draws, np.random.default_rng(seed)), self.state_names)
+        rivals, rng = [Sampler(each) for each in self._rivals()], np.random.default_rng(seed)
+        return with_names(bout_table(self.sampler, rivals, radius, level, draws, rng), self.state_names)
 
     def distance(
         self,
@@ -223,6 +224,10 @@ class PathResults:
         if geotiff is not None:
             use.write_geotiff(geotiff)
         return table
+
+    def _rivals(self) -> Sequence[PathSource]:
+        """The models whose paths are mixed, if the fixes cannot choose among several."""
+        return ()
 
     def _wanders(self) -> bool:
         """Whether the paths are known to move where the animal kept still."""

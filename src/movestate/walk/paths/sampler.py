@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,9 @@ from movestate.walk.paths.route import POOL, Route
 
 BATCH = 2_000_000
 """Positions drawn at a time."""
-_WORK, _WORK_ON_ROUTE = 20_000_000, 400_000
+_WORK, _WORK_ON_ROUTE = 3_000_000, 400_000
+_KEPT = 100_000_000
+"""Drawn states that are kept for the next call, at a byte each."""
 _FEWEST_DRAWS = 96
 _TOGETHER = 8
 """The continuous walk draws this many paths for the price of one."""
@@ -36,6 +39,8 @@ class Sampler:
 
     def __init__(self, source: PathSource, avoid: Any = None, stored: int | None = None) -> None:
         self.source, self.avoid, self.stored = source, avoid, stored
+        self._kept: dict[tuple[int, ...], Integers] = {}
+        self._kept_for: tuple[bytes, int] | None = None
 
     @cached_property
     def segments(self) -> Segments:
@@ -65,7 +70,7 @@ class Sampler:
         """Fewer for long tracks, whose totals vary less and whose paths cost more."""
         work = _WORK if free or self.route is None else _WORK_ON_ROUTE
         usual = np.clip(work // max(len(moments.time), len(self.segments.nodes.time)), _FEWEST_DRAWS, most)
-        return int(min(usual, self.stored or most))
+        return int(min(usual - usual % _TOGETHER, self.stored or most))
 
     def draw(self, moments: Moments, n: int, rng: np.random.Generator, free: bool = False) -> Paths:
         """With `free`, the paths know no barrier, which is quicker and leaves their states the same."""
@@ -82,9 +87,17 @@ class Sampler:
         return (self.draw(moments, size, rng, free) for size in self._sizes(moments, n))
 
     def state_batches(self, moments: Moments, n: int, rng: np.random.Generator) -> Iterator[Integers]:
-        """States alone, which are quicker to draw."""
-        at = self.segments.keys(moments)
-        return (self.source.draw_states(at, size, rng).astype(np.int8) for size in self._sizes(moments, n))
+        """States alone, which are quicker to draw. The latest are kept, as budgets and bouts ask for the same ones."""
+        at, seed = self.segments.keys(moments), int(rng.integers(2**63))
+        if self._kept_for != (asked := (sha256(np.array(moments).data).digest(), seed)):
+            self._kept, self._kept_for = {}, asked
+        kept = self._kept
+        for batch in enumerate(self._sizes(moments, n)):
+            if (states := kept.get(batch)) is None:
+                states = self.source.draw_states(at, batch[1], np.random.default_rng([seed, *batch])).astype(np.int8)
+                if sum(each.size for each in kept.values()) < _KEPT:
+                    kept[batch] = states
+            yield states
 
     def _sizes(self, moments: Moments, n: int) -> Iterator[int]:
         size = min(max(1, BATCH // len(moments.time) // _TOGETHER) * _TOGETHER, self.stored or n)

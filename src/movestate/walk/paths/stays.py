@@ -1,6 +1,6 @@
 """Time budgets and bouts of a walk. The state of each spell between nodes is the one at its middle."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from movestate.walk.paths.positions import place_columns
 from movestate.walk.paths.sampler import Sampler
 
 _DRAWS = 400
-_PLACE_DRAWS = 64
+_PLACE_DRAWS = 32, 64
 
 
 def budget_table(
@@ -28,23 +28,29 @@ def budget_table(
 
 
 def bout_table(
-    sampler: Sampler, radius: float | None, level: float, draws: int | None, rng: np.random.Generator
+    sampler: Sampler,
+    rivals: Sequence[Sampler],
+    radius: float | None,
+    level: float,
+    draws: int | None,
+    rng: np.random.Generator,
 ) -> pd.DataFrame:
+    """The limits hold under each of the `rivals` too. A wrong choice among them would move every bout the same way."""
     middles, timeline, _ = Grouping(sampler, (), None).spells(sampler.segments.nodes)
     n = draws or sampler.usual_draws(_DRAWS, middles, free=True)
     drawn = [filled(batch) for batch in sampler.state_batches(middles, n, rng)]
-    best = likeliest(drawn, sampler.source.n_states)
+    best, n_places = likeliest(drawn, sampler.source.n_states), min(n, max(n // 3, _PLACE_DRAWS[0]), _PLACE_DRAWS[1])
     if radius is not None:
-        batches = sampler.batches(middles, min(n, _PLACE_DRAWS), rng, free=True)
+        batches = sampler.batches(middles, n_places, rng, free=True)
         path = np.sum([sampler.ground.in_space(paths.points).sum(axis=1) for paths in batches], axis=0)
-        best = _without_outings(sampler.ground, path / min(n, _PLACE_DRAWS), best, timeline.opens, radius)
+        best = _without_outings(sampler.ground, path / n_places, best, timeline.opens, radius)
     bouts = Bouts(timeline, best)
     matches = [bouts.match(states, rng) for batch in drawn for states in batch]
     geographic = "lon" in sampler.ground.axes
     x, y = np.transpose(
         [
             bouts.places(points.real, points.imag, geographic)
-            for paths in sampler.batches(middles, min(n, _PLACE_DRAWS), rng)
+            for paths in sampler.batches(middles, n_places, rng)
             for points in paths.points
         ],
         (1, 2, 0),
@@ -52,7 +58,13 @@ def bout_table(
     place = place_columns(sampler.ground, x + 1j * y, Intervals(level, "eti"))
     if sampler.route is not None:
         place |= sampler.ground.columns(sampler.route.outside(sampler.ground.points(place)))
-    return bouts.table(matches, level, {name: place[name] for name in (*sampler.ground.axes, "x_sd", "y_sd")})
+    table = bouts.table(matches, level, {name: place[name] for name in (*sampler.ground.axes, "x_sd", "y_sd")})
+    for rival in rivals:
+        sequences = (states for batch in rival.state_batches(middles, n // 2, rng) for states in filled(batch))
+        other = bouts.table([bouts.match(states, rng) for states in sequences], level, {})
+        for name in table.filter(regex="_(lower|upper)$"):
+            table[name] = table[name].clip(**{"upper" if name.endswith("lower") else "lower": other[name]})
+    return table
 
 
 def _without_outings(ground: Plane, path: Floats, best: Integers, opens: Booleans, radius: float) -> Integers:
