@@ -37,6 +37,18 @@ def turtles(folder, walk):
             GEOD.line_length(*(np.interp(wanted, known, fixes[axis]) for axis in ("lon", "lat"))) / 1000
         )
     print(table[["distance", "distance_lower", "distance_upper", "resolved", "gps"]].round(1))
+    for animal in table.index[~table["resolved"]]:
+        without_movement(argos[argos["id"] == animal], gps[gps["id"] == animal], walk)
+
+
+def without_movement(argos, gps, walk):
+    """Could any method find the distance? Take the path that GPS shows out of the Argos fixes, and fit again."""
+    wanted, known = (fixes["time"].astype("int64") for fixes in (argos, gps))
+    path = {axis: np.interp(wanted, known, gps[axis]) for axis in ("lon", "lat")}
+    still = argos.assign(**{axis: argos[axis] - path[axis] + gps[axis].median() for axis in path})
+    print(f"Median error of Argos: {np.median(GEOD.inv(*path.values(), argos['lon'], argos['lat'])[2]) / 1000:.2f} km")
+    for name, fixes in (("alone", argos), ("alone, with its movement taken out", still)):
+        print(name, walk().fit(fixes, seed=1).distance().filter(like="distance").iloc[0].round(1).tolist())
 
 
 def warblers(folder, walk):

@@ -1,6 +1,6 @@
 """Do the numbers derived from a walk hold the truth?
 
-Run as: python studies/paths_simulated.py [switching] [stays_put] [fjords] [coverage] [TRACKS]
+Run as: python studies/paths_simulated.py [switching] [stays_put] [fjords] [coverage] [abrupt] [regions] [TRACKS [SEED]]
 
 The animals are simulated every minute, independently of either walk's own code. Lengths are in km.
 """
@@ -53,9 +53,9 @@ def minutes_of(times):
     return ((times - START) / MINUTE).to_numpy()
 
 
-def coverage(seed, switching):
+def coverage(seed, switching, abrupt=False):
     rng = np.random.default_rng(seed)
-    path, states = rest_and_travel(rng)
+    path, states = rest_and_travel(rng, abrupt)
     fit, held = fitted(path, rng, 0.4, switching), {}
     for interval, step in (("1D", 1440), ("6h", 360), ("1h", 60)):
         row, truth = fit.distance(interval=interval, level=LEVEL).iloc[0], np.abs(np.diff(path[::step])).sum()
@@ -69,7 +69,17 @@ def coverage(seed, switching):
         held["ends of bouts"].append(len(own) and lower <= own[np.abs(own - end).argmin()] <= upper)
     budget = fit.time_budget(level=LEVEL).iloc[1]
     held["share of time"] = [budget["share_lower"] <= states.mean() <= budget["share_upper"]]
-    for row in fit.utilisation((0.5, LEVEL), level=LEVEL).itertuples():
+    return held
+
+
+def abrupt(seed, switching):
+    return coverage(seed, switching, abrupt=True)
+
+
+def regions(seed, switching):
+    rng = np.random.default_rng(seed)
+    path, held = rest_and_travel(rng)[0], {}
+    for row in fitted(path, rng, 0.4, switching).utilisation((0.5, LEVEL), level=LEVEL).itertuples():
         share = shapely.contains_xy(row.geometry, path.real, path.imag).mean()
         held[f"time inside the {row.level:.0%} contour"] = [share]
         held[f"limits of the time inside the {row.level:.0%} contour"] = [row.share_lower <= share <= row.share_upper]
@@ -112,11 +122,12 @@ def fjords(seed, switching):
 
 def main(arguments):
     warnings.simplefilter("ignore", ms.MovestateWarning)
-    n_tracks = next((int(each) for each in arguments if each.isdigit()), 100)
-    studies = {stays_put: n_tracks // 10, fjords: n_tracks // 10, coverage: n_tracks}
+    numbers = [int(each) for each in arguments if each.isdigit()]
+    n_tracks, first = numbers + [200, 1000][len(numbers) :]
+    studies = {stays_put: 20, fjords: 20, coverage: 1, abrupt: 2, regions: 4}
     for study in [each for each in studies if each.__name__ in arguments] or studies:
-        n = studies[study]
-        results = [study(seed, "switching" in arguments) for seed in range(n)]
+        n = n_tracks // studies[study]
+        results = [study(seed, "switching" in arguments) for seed in range(first, first + n)]
         print(f"{study.__name__}: means over {n} tracks")
         for name in results[0]:
             values = np.concatenate([result[name] for result in results]).astype(float)
