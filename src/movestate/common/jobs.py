@@ -23,6 +23,9 @@ Shared = TypeVar("Shared")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+# With fewer rows a job is mostly Python, and threads that take turns at that are slower than one.
+_THREADS_PAY = 25_000
+
 _cores: ContextVar[int | None] = ContextVar("cores", default=None)
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
 _stop: ContextVar[Event | None] = ContextVar("stop", default=None)
@@ -56,13 +59,15 @@ def run_jobs(
     description: str | None = None,
     *,
     local: bool = False,
+    rows: int = _THREADS_PAY,
 ) -> list[Result]:
     """`job(shared, task)` for each task, in order, under a progress bar if there is a description.
 
     `shared` goes to each worker once. `local` keeps jobs too brief for a network on this machine.
+    `rows` is how many a job's kernels take at a time.
     Jobs started by a job run in that job's thread.
     """
-    return list(iterate_jobs(job, shared, tasks, description, local=local))
+    return list(iterate_jobs(job, shared, tasks, description, local=local, rows=rows))
 
 
 def iterate_jobs(
@@ -72,12 +77,13 @@ def iterate_jobs(
     description: str | None = None,
     *,
     local: bool = False,
+    rows: int = _THREADS_PAY,
 ) -> Iterator[Result]:
     """As `run_jobs`, for results that are summed as they come because they are too large to keep."""
     if _stop.get() is not None or len(tasks) < 2:
         results = (job(shared, task) for task in tasks)
     elif _cluster.get() is None or local:
-        results = _on_threads(job, shared, tasks)
+        results = _on_threads(job, shared, tasks, 1 if rows < _THREADS_PAY else _cores.get() or _usable_cores())
     else:
         results = _on_cluster(job, shared, tasks)
     with progress(description, len(tasks)) as advance:
@@ -94,9 +100,8 @@ def check_interrupt() -> None:
         raise CancelledError
 
 
-def _on_threads(job: Callable[..., Result], shared: Any, tasks: Sequence[Any]) -> Any:
+def _on_threads(job: Callable[..., Result], shared: Any, tasks: Sequence[Any], cores: int) -> Any:
     stop = Event()
-    cores = _cores.get() or _usable_cores()
     with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(cores) as pool:
         if cores == 1:
             yield from (_run(job, shared, task, stop) for task in tasks)

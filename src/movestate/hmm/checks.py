@@ -113,7 +113,8 @@ def simulation_checks(
     longest = np.diff(series.bout_edges(likelihood.terms(fit.solution.theta).most_probable_path())).max()
     lengths = np.unique(np.geomspace(1, longest, _BOUT_LENGTHS).round().astype(int))
     statistics = _Statistics(likelihood, fit.solution.theta, lags, lengths, fit.n_states)
-    batches = run_jobs(_Statistics.simulated, statistics, list(zip(counts, seeds, strict=True)), "Simulating")
+    tasks = list(zip(counts, seeds, strict=True))
+    batches = run_jobs(_Statistics.simulated, statistics, tasks, "Simulating", rows=5 * len(series))
     observed, simulated = statistics.of(series), [each for batch in batches for each in batch]
     keys = (
         {"stream": stream_columns(next(iter(fit.solution.structure.model.streams)))[0], "lag": np.arange(lags) + 1},

@@ -85,7 +85,8 @@ def impute(
             searched.append(fit_likelihood(*problem, seed=seed))
     thetas = np.array([fit.solution.theta for fit in searched])
     reference = searched[int(np.argmax(sum(likelihood(thetas).value for likelihood, _ in problems[:_JUDGES])))]
-    ends = run_jobs(_refit, (reference.solution, seed), problems, "Fitting drawn paths", local=True)
+    shared, rows = (reference.solution, seed), len(problems[0][1])
+    ends = run_jobs(_refit, shared, problems, "Fitting drawn paths", local=True, rows=rows)
     solutions, findings = [end for end in ends if end is not None], steps.findings
     if len(solutions) < max(_FEWEST_DRAWS, draws / 2):
         raise ModelError(f"Only {len(solutions)} of {draws} drawn paths gave a sound fit. Try fewer states.")

@@ -165,7 +165,9 @@ class _Stage:
         places: dict[bytes, int] = {}
         copy_of = [places.setdefault(start.tobytes(), len(places)) for start in starts]
         starts = starts[np.unique(copy_of, return_index=True)[1]]
-        n_batches = min(len(starts), 2 * -(-len(starts) // (2 * landscape.batch_size)))
+        # An even number of batches shares well among cores, unless all the starts are too little work to share.
+        pairs = -(-len(starts) // (2 * landscape.batch_size))
+        n_batches = min(len(starts), 2 * pairs) if 8 * len(starts) > landscape.batch_size else 1
         batches = run_jobs(
             type(landscape).maximise, landscape, np.array_split(starts, n_batches), landscape.description
         )
@@ -173,7 +175,8 @@ class _Stage:
         ends = [end for batch in batches for end in zip(*batch, strict=True)]
         reached = [self._record(*ends[k]) for k in copy_of]
         fresh = self.optima[known:]
-        for optimum, verdict in zip(fresh, run_jobs(type(landscape).judge, landscape, fresh, local=True), strict=True):
+        verdicts = run_jobs(type(landscape).judge, landscape, fresh, local=True, rows=len(self))
+        for optimum, verdict in zip(fresh, verdicts, strict=True):
             optimum.theta, optimum.fault = verdict
         return reached
 

@@ -79,6 +79,9 @@ class Densities(NamedTuple):
     rest: Floats
     """[B, N, steps, WIDTH], or with no states if there is none."""
 
+    def members(self, some: slice) -> "Densities":
+        return Densities(self.coefficients[some], self.statistics, self.rest[some])
+
 
 class Moves(NamedTuple):
     """For a batch, the chances of moving and beginning, or the derivatives by them. It has matrices or logits."""
@@ -93,6 +96,9 @@ class Moves(NamedTuple):
     @classmethod
     def of(cls, matrices: Floats, initial: Floats) -> Self:
         return cls(matrices, initial, np.empty((len(initial), 0, 0, WIDTH)))
+
+    def members(self, some: slice) -> "Moves":
+        return Moves(self.matrices[some], self.initial[some], self.logits[some])
 
 
 @part

@@ -9,7 +9,7 @@ import pandas as pd
 
 from movestate.common.arrays import Floats, Integers
 from movestate.common.memory import temporary
-from movestate.hmm.core.densities import member, totals_of
+from movestate.hmm.core.densities import totals_of
 from movestate.hmm.core.passes import Course, Passed
 from movestate.hmm.core.predictors import distinct_rows
 from movestate.hmm.core.process import Derivatives, HiddenProcess, ProcessTerms
@@ -122,7 +122,9 @@ class ChainTerms(ProcessTerms):
         passed, found = self.course.passed(densities, leaking, keeping)
         slopes, start_slopes = found[:2]
         for b in np.flatnonzero(leaks(matrices, slopes) | leaks(initial, start_slopes)).tolist():
-            exact = LogTerms(member(densities, b), matrices[b], initial[b], self.course, self.chain.behaviour_of_state)
+            exact = LogTerms(
+                densities.members(slice(b, b + 1)), matrices[b], initial[b], self.course, self.chain.behaviour_of_state
+            )
             passed.log_likelihood[b], smoothed, slopes[b], by_segment = exact.derivatives()
             passed.totals[b] = totals_of(densities, woven := weave(smoothed, 0))
             passed.chances[b] = woven[:, : passed.chances.shape[-1]]

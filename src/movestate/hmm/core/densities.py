@@ -15,11 +15,6 @@ def densities_of(log_density: Floats) -> Densities:
     return Densities(np.empty((*rest.shape[:2], 0)), np.empty((0, *rest.shape[2:])), rest)
 
 
-def member(densities: Densities, b: int) -> Densities:
-    """As a batch of one."""
-    return densities._replace(coefficients=densities.coefficients[b : b + 1], rest=densities.rest[b : b + 1])
-
-
 def by_row(densities: Densities, n_rows: int) -> Floats:
     """[B, N, T]"""
     coefficients, statistics, rest = densities

@@ -12,7 +12,9 @@ import numpy as np
 from movestate.common.arrays import Floats
 from movestate.common.jobs import check_interrupt, run_jobs
 from movestate.common.memory import reusing_memory
+from movestate.families import ExponentialFamily
 from movestate.hmm.core.observations import Observations
+from movestate.hmm.core.passes import BATCH_ROWS
 from movestate.hmm.core.process import Derivatives, ProcessTerms
 from movestate.hmm.core.structure import Structure
 from movestate.hmm.core.terms import Terms, is_possible
@@ -21,8 +23,8 @@ from movestate.inference.objective import Evaluation
 from movestate.kernels.smoothing import SMOOTHED
 from movestate.kernels.stretches import unweave
 
-# Rows in one pass: enough to hide the overhead, and few enough to stay in the processor's cache.
-BATCH_ROWS = 50_000
+# Without an array for each row and theta, so many more rows can share the overhead.
+_LEAN = 8
 _SHARD_ROWS = 250_000
 
 
@@ -31,7 +33,14 @@ class Likelihood:
 
     def __init__(self, structure: Structure, series: Series) -> None:
         self.structure, self.series = structure, series
-        self.batch_size = max(1, BATCH_ROWS // len(series))
+
+    @cached_property
+    def batch_size(self) -> int:
+        """How many thetas it is worth passing at once."""
+        structure, series = self.structure, self.series
+        is_plain = series.covariates.columns.empty and series.known is series.elapsed is structure.model.dwell is None
+        is_lean = is_plain and all(isinstance(each.family, ExponentialFamily) for each in structure.emissions)
+        return max(1, BATCH_ROWS * (_LEAN if is_lean else 1) // len(self.series))
 
     def __call__(self, theta: Floats, information: bool = False) -> Evaluation:
         batches = [theta[first : first + self.batch_size] for first in range(0, len(theta), self.batch_size)]
@@ -42,7 +51,7 @@ class Likelihood:
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers make the statistics again, which is quicker than sending them."""
-        return {name: vars(self)[name] for name in ("structure", "series", "batch_size")}
+        return {name: vars(self)[name] for name in ("structure", "series")}
 
     def terms(self, theta: Floats) -> Terms:
         with np.errstate(all="ignore"):

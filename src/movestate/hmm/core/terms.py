@@ -113,8 +113,8 @@ class Terms:
     @reusing_memory()
     def drawn_path(self, uniforms: Floats) -> Integers:
         """A draw [T] of the states given all rows."""
-        (filtered,) = self.course.filtered(self.densities, self._moves)[1]
-        path = self._traced(filtered, self.matrices, self.starts, in_lanes(weave(uniforms, 0)))
+        self.course.filtered(self.densities, self._moves, filtered := self.course.workspace(1, self.n_states))
+        path = self._traced(filtered[0], self.matrices, self.starts, in_lanes(weave(uniforms, 0)))
         return self.behaviour_of_state.astype(np.int8)[path] if self._is_grouped else path
 
     @reusing_memory()

@@ -82,12 +82,12 @@ class StateDraws(NamedTuple):
         columns = self.table.columns_of(tuple(by)) if by else self.table.frame[[]]
         in_rows = self.likelihood.series.elapsed is None
         budget = Budget(self.timeline, columns, self.likelihood.structure.n_behaviours, in_rows)
-        tallies = run_jobs(_tally, (self, budget), self._seeds(draws, seed), "Drawing paths")
+        tallies = run_jobs(_tally, (self, budget), self._seeds(draws, seed), "Drawing paths", rows=len(self.table))
         return budget.table(tallies, level, self.likelihood.terms(self.theta).smoothed())
 
     def bouts(self, level: float, draws: int, seed: int | None) -> pd.DataFrame:
         bouts, frame = Bouts(self.timeline, self.likelihood.terms(self.theta).most_probable_path()), self.table.frame
-        matches = run_jobs(_match, (self, bouts), self._seeds(draws, seed), "Drawing paths")
+        matches = run_jobs(_match, (self, bouts), self._seeds(draws, seed), "Drawing paths", rows=len(self.table))
         axes = ["lon", "lat"] if "lon" in frame else ["x", "y"]
         if not all(pd.api.types.is_numeric_dtype(frame.get(axis)) for axis in axes):
             return bouts.table(matches, level, {})

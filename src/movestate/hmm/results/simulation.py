@@ -72,7 +72,8 @@ def bootstrap(objective: Penalised, theta: Floats, replicates: int, seed: int | 
     if not 20 <= replicates <= MAX_REPLICATES:
         raise ModelError(f"replicates must be from 20 to {MAX_REPLICATES:,}, not {replicates}.")
     seeds = np.random.SeedSequence(seed).spawn(replicates)
-    refits = [end for end in run_jobs(_refit, (objective, theta), seeds, "Bootstrapping") if end is not None]
+    ends = run_jobs(_refit, (objective, theta), seeds, "Bootstrapping", rows=len(objective.likelihood.series))
+    refits = [end for end in ends if end is not None]
     if len(refits) < 0.8 * replicates:
         raise ModelError(
             f"Only {len(refits)} of {replicates} bootstrap refits were sound: the data barely support this model."

@@ -11,7 +11,8 @@ from movestate.common.jobs import run_jobs
 from movestate.common.memory import reusing_memory
 from movestate.families import LOGIT
 from movestate.hmm.core.blocks import blocks_that_meet
-from movestate.hmm.core.likelihood import BATCH_ROWS, Likelihood
+from movestate.hmm.core.likelihood import Likelihood
+from movestate.hmm.core.passes import BATCH_ROWS
 from movestate.inference.intervals import Intervals, Quantities
 
 # Rows on each side of a piece, within which nearly any chain forgets what lies beyond.

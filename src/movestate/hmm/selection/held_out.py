@@ -61,7 +61,7 @@ def held_out_scores(fits: dict[int, Fit], folds: Folds) -> dict[int, Floats]:
     """For each size, every unit's log-likelihood under a refit without that unit's fold, or NaN if it collapsed."""
     models = {n: (fit.solution.structure, fit.solution.precision, fit.solution.theta) for n, fit in fits.items()}
     tasks = [(n, fold) for n in fits for fold in np.unique(folds.fold_of_unit).tolist()]
-    scores = np.array(run_jobs(_score_fold, (models, folds), tasks, "Cross-validating"))
+    scores = np.array(run_jobs(_score_fold, (models, folds), tasks, "Cross-validating", rows=len(folds.series)))
     return dict(zip(fits, scores.reshape(len(fits), -1, scores.shape[1]).sum(axis=1), strict=True))
 
 

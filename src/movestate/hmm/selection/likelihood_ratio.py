@@ -40,7 +40,7 @@ def bootstrap_ratio(smaller: Fit, larger: Fit, replicates: int, seed: int | None
     if not isinstance(replicates, int | np.integer) or not _FEWEST_REPLICATES <= replicates <= MAX_REPLICATES:
         raise ModelError(f"replicates must be from {_FEWEST_REPLICATES} to {MAX_REPLICATES:,}, not {replicates!r}.")
     seeds = np.random.SeedSequence(seed).spawn(replicates)
-    ratios = np.array(run_jobs(_simulated_ratio, smaller, seeds, "Bootstrapping"))
+    ratios = np.array(run_jobs(_simulated_ratio, smaller, seeds, "Bootstrapping", rows=10 * smaller.n_observations))
     if np.isnan(ratios).mean() > 0.2:
         raise ModelError(
             f"{np.isnan(ratios).sum()} of {replicates} simulated series had no sound fit: no test is made."

@@ -170,7 +170,8 @@ def _without_animals(best: Fit) -> Iterator[tuple[str, _Decoded | str]]:
     if len(seen) > 1:
         names, batches = pd.unique(table.frame["id"]), np.array_split(seen, min(len(seen), _MOST_REFITS))
         shared = best.solution.objective, best.solution.theta, animals
-        for batch, found in zip(batches, run_jobs(_without, shared, batches, "Leaving animals out"), strict=True):
+        refits = run_jobs(_without, shared, batches, "Leaving animals out", rows=len(animals))
+        for batch, found in zip(batches, refits, strict=True):
             yield f"without {', '.join(map(str, names[batch]))}", found
 
 

@@ -64,7 +64,8 @@ def profile_intervals(
     moved = arrow.border if np.allclose(by_block, centre, 1e-12, 0, equal_nan=True) else np.arange(arrow.size)
     problem = _Problem(objective, quantities, float(objective(theta[None]).value[0]), z, moved)
     tasks = [limits[first : first + _LIMITS_PER_JOB] for first in range(0, len(limits), _LIMITS_PER_JOB)]
-    found = [end for ends in run_jobs(_find, problem, tasks, "Profiling") for end in ends]
+    rows = _LIMITS_PER_JOB * len(objective.likelihood.series)
+    found = [end for ends in run_jobs(_find, problem, tasks, "Profiling", rows=rows) for end in ends]
     lower, upper = delta.lower.copy(), delta.upper.copy()
     for limit, end in zip(limits, found, strict=True):
         (upper if limit.side > 0 else lower)[limit.quantity] = quantities.link.inverse(centre[0] * 0 + end)[
