@@ -9,7 +9,7 @@ from hmm_data import MOVEMENT, STICKY, markov_path, track
 from scipy import signal, stats
 
 import movestate as ms
-from movestate.hmm.selection.effect_levels import LEVELS, SHARES, level_matrix, smooth_with_levels
+from movestate.hmm.selection.effect_levels import LEVELS, SHARES, Cycle, level_matrix, smooth_with_levels
 from movestate.hmm.selection.latent_effect import LatentEffectLikelihood
 
 NORMAL = ms.HMM({"value": ms.Normal()})
@@ -159,14 +159,31 @@ def test_the_recursion_over_levels_sums_every_path(rng):
     np.testing.assert_allclose(found[1], smoothed / smoothed[..., 0].sum())
 
 
-@pytest.mark.parametrize("initial", ["stationary", "free"])
-def test_the_latent_effect_s_gradient_matches_finite_differences(initial, rng):
+def test_a_cycle_has_one_period_and_a_phase_for_each_segment(rng):
+    bounds = np.array([0, 300, 750, 900])
+    angle = np.concatenate([2 * np.pi * np.arange(n) / 24 + rng.uniform(0, 7) for n in np.diff(bounds)])
+    cycle = Cycle.strongest(np.cos(angle) + rng.normal(size=900), bounds)
+    assert cycle.period == pytest.approx(24, abs=0.2)
+    assert np.corrcoef(cycle.levels, np.cos(angle))[0, 1] > 0.95
+
+
+def test_a_daily_swing_of_the_mean_is_no_behaviour_and_is_named(rng):
+    swing = 1.3 * np.sin(2 * np.pi * np.arange(ROWS) / 24)
+    choice, extra = compare(6 * markov_path(STICKY, ROWS, rng) + swing + rng.normal(size=ROWS))
+    assert choice.recommended == 2
+    assert extra["bic_gain"] > 0
+    assert "rises and falls every 24 rows" in extra["sentence"]
+
+
+@pytest.mark.parametrize(("initial", "cycles"), [("stationary", False), ("free", False), ("stationary", True)])
+def test_the_latent_effect_s_gradient_matches_finite_differences(initial, cycles, rng):
     data = track(150).assign(heat=rng.normal(size=150), id=np.arange(150) // 50)
     data.loc[::17, "step"], data.loc[::13, "angle"] = 0, np.nan
     streams = {"step": ms.Gamma(mean="~ heat"), "angle": ms.WrappedCauchy()}
     fit = ms.HMM(streams, transitions="~ heat", initial=initial).fit(data, starts=1)
     objective = LatentEffectLikelihood(fit, fit.solution.scored()[1].series)
     point = objective.start() + rng.normal(0, 0.1, len(objective.precision))
+    objective.cycle = Cycle(10, rng.choice(LEVELS, 150)) if cycles else None
     steps = 1e-5 * np.eye(len(point))
     numeric = [(objective(point + step).value[0] - objective(point - step).value[0]) / 2e-5 for step in steps]
     np.testing.assert_allclose(objective(point).gradient[0], numeric, rtol=1e-4, atol=1e-4)

@@ -1,4 +1,6 @@
-"""A hidden level that wanders independently of the states, and the recursion over both."""
+"""A hidden level that wanders or cycles independently of the states, and the recursion over both."""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -9,6 +11,35 @@ N_LEVELS = 5
 LEVELS = np.arange(N_LEVELS) - 2.0
 SHARES = np.array([1, 4, 6, 4, 1]) / 16
 """The level counts which of four switches are on, so it has mean 0, variance 1 and a bell shape."""
+# A quicker swing than this many rows is states that take turns.
+_SHORTEST_PERIOD = 4
+# So many frequencies are tried for each one that the longest segment resolves.
+_FINENESS = 16
+
+
+class Cycle(NamedTuple):
+    """A level that follows a sine wave, with one period for all segments and a phase for each."""
+
+    period: float
+    levels: Floats
+    """[T], each one of `LEVELS`."""
+
+    @classmethod
+    def strongest(cls, values: Floats, bounds: Integers) -> Self:
+        """The wave that explains most of the values [T], by the sum of the segments' periodograms."""
+        lengths = np.diff(bounds)
+        size = 1 << int(_FINENESS * lengths.max()).bit_length()
+        segment = np.repeat(np.arange(len(lengths)), lengths)
+        row = np.arange(len(values)) - bounds[segment]
+        # The sum of the periodograms is the transform of the summed autocovariances, which short segments keep cheap.
+        covariances = np.zeros(lengths.max())
+        for part in np.split(values - values.mean(), bounds[1:-1]):
+            power = np.abs(np.fft.rfft(part, 2 * len(part))) ** 2
+            covariances[: len(part)] += np.fft.irfft(power)[: len(part)] / len(part)
+        period = size / (1 + int(np.fft.rfft(covariances, size).real[1 : 1 + size // _SHORTEST_PERIOD].argmax()))
+        angle = 2 * np.pi * row / period
+        phase = np.angle(np.add.reduceat((values - values.mean()) * np.exp(1j * angle), bounds[:-1]))
+        return cls(period, np.round(LEVELS[-1] * np.cos(angle - phase[segment])))
 
 
 def level_matrix(persistence: float) -> Floats:

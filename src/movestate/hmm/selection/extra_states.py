@@ -8,6 +8,7 @@ import pandas as pd
 
 from movestate.common.arrays import Integers
 from movestate.common.wording import counted
+from movestate.hmm.selection.latent_effect import LatentEffectFit
 from movestate.hmm.selection.rule import Verdict
 from movestate.hmm.selection.states import crossed
 from movestate.results.grouping import Pair
@@ -121,7 +122,7 @@ def _sentence(row: dict[str, Any], below: Verdict, verdict: Verdict) -> str:
         case "degree" if evidence and evidence.rival:
             return (
                 f"{split} by degree, not by kind. {overlaps}, and the data are better described by "
-                f"{counted(evidence.rival.n_states, 'state')} with a level that {_pace(evidence.rival.persistence)}."
+                f"{counted(evidence.rival.n_states, 'state')} with a level that {_pace(evidence.rival)}."
             )
         case "unclear":
             spent = verdict.states.grouping.merges[0].rarer[0] + 1
@@ -145,8 +146,10 @@ def _parent_name(below: Verdict, parent: int) -> str:
     return f"{name} (the one with the {'lowest' if parent == 1 else 'highest'} {first.stream})"
 
 
-def _pace(persistence: float) -> str:
-    rows = 1 / max(1 - persistence, 1e-9)
+def _pace(effect: LatentEffectFit) -> str:
+    if effect.period:
+        return f"rises and falls every {effect.period:,.0f} rows"
+    rows = 1 / max(1 - effect.persistence, 1e-9)
     if rows < 1.5:
         return "varies from row to row, as with heavy tails"
     if rows > 500:
