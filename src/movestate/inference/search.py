@@ -95,7 +95,8 @@ def search(
             stage.take_finalists()
         last = (widening or samples)[-1]
         optima = sorted(last.optima, key=lambda optimum: -optimum.value)
-        if last.is_futile or ((best := best_sound(optima)) and best.converged and best.starts >= _CONFIRMATIONS):
+        best = best_sound(optima)
+        if best and (best.value < last.floor or (best.converged and best.starts >= _CONFIRMATIONS)):
             break
     if outrun := [optimum for stage in widening for optimum in stage.candidates() if optimum.successor is None]:
         optima.append(Optimum(outrun[0].theta, np.nan, sum(optimum.starts for optimum in outrun), False, OUTRUN))

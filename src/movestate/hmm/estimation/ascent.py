@@ -8,6 +8,7 @@ import numpy as np
 from movestate.common.arrays import Floats
 from movestate.hmm.core.likelihood import Likelihood
 from movestate.hmm.core.structure import Structure
+from movestate.hmm.estimation.soundness import has_collapsed
 from movestate.inference import climbing
 from movestate.inference.climbing import Ends
 from movestate.inference.objective import Evaluation
@@ -47,6 +48,8 @@ def maximise(objective: Penalised, starts: Floats, tolerance: float = 0.0) -> En
     if objective.likelihood.structure.chain.covariates:
         # Here stragglers are mostly coefficients running off to infinity, so only the leading ones go on.
         unfinished &= value > value.max() - _CONTENDING
+    # A state that is shrinking onto a few values would climb for ever.
+    unfinished[unfinished] = [not has_collapsed(objective.likelihood, each) for each in theta[unfinished]]
     if unfinished.any():
         ends = climb(
             lambda points, _, information: objective(points, information), theta[unfinished], 4 * climbing.MAX_ROUNDS

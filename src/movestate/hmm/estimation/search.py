@@ -20,8 +20,13 @@ from movestate.inference.search import OUTRUN, Fault, Optimum, search
 _MAX_ROUNDS = 3
 _CARRIED = 4
 _FAR_LOGIT = 8.0
-# Past so many rows, it is slow to follow a needless state along its flat ridges any closer than this gain.
-_LONG, _ROUGH = 5000, 0.01
+_LONG = 5000
+_ROUGH, _ROUGH_BY_ROW = 0.01, 2e-7
+
+
+def rough_gain(n_rows: int) -> float:
+    """On a long series, it is slow to follow a needless state along its flat ridges any closer than this gain."""
+    return max(_ROUGH, _ROUGH_BY_ROW * n_rows) if n_rows > _LONG else 0.0
 
 
 def find_optima(
@@ -35,12 +40,12 @@ def find_optima(
 
     On a long series, less is spent on ends that do not beat the `smaller` fit by BIC.
     """
-    structure, is_long = objective.likelihood.structure, len(objective.likelihood.series) > _LONG
-    landscape = _Landscape(objective, smaller if is_long and not structure.penalised else None)
+    structure = objective.likelihood.structure
+    landscape = _Landscape(objective, smaller if len(objective.likelihood.series) > _LONG else None)
     if starts or structure.n_states == 1:
         return search(landscape, draw_starts, rng, starts or 1, 1)
     if structure.chain.transitions.penalties():
-        return _through_plain_chain(objective, draw_starts, rng)
+        return _through_plain_chain(landscape, draw_starts, rng)
     # Short series have the most local optima, and also the cheapest starts.
     count = min(structure.n_states - 1, 4) * (24 if landscape.n_rows <= 2000 else 12)
 
@@ -53,10 +58,10 @@ def find_optima(
 
 
 def _through_plain_chain(
-    objective: Penalised, draw_starts: Callable[[int], Floats], rng: np.random.Generator
+    landscape: "_Landscape", draw_starts: Callable[[int], Floats], rng: np.random.Generator
 ) -> list[Optimum]:
     """Smooths and random effects on the moves are costly and start at 0, so the starts first climb without them."""
-    full, series = objective.likelihood.structure, objective.likelihood.series
+    full, series = landscape.objective.likelihood.structure, landscape.objective.likelihood.series
     plain = Structure(replace(full.model, transitions="~ 1"), full.learnt)
 
     def carried(theta: Floats, origin: Structure, target: Structure) -> Floats:
@@ -69,12 +74,15 @@ def _through_plain_chain(
         return moved
 
     simpler = Penalised(Likelihood(plain, series), first_precision(plain))
-    found = find_optima(simpler, lambda count: carried(draw_starts(count), full, plain), rng, None)
+    if below := landscape.smaller:
+        fewer = plain.resized(below[0].n_states)
+        below = fewer, carried(below[1][None], below[0], fewer)[0]
+    found = find_optima(simpler, lambda count: carried(draw_starts(count), full, plain), rng, None, below)
     leading = sorted((each for each in found if each.fault is not OUTRUN), key=lambda each: bool(each.fault))[:_CARRIED]
     starts = np.repeat(
         carried(np.array([each.theta for each in leading]), plain, full), [each.starts for each in leading], 0
     )
-    optima = search(_Landscape(objective), lambda _: starts, rng, 1, 1)
+    optima = search(landscape, lambda _: starts, rng, 1, 1)
     others = sum(each.starts for each in found) - len(starts)
     return optima + [Optimum(starts[0], np.nan, others, False, OUTRUN)] * bool(others)
 
@@ -89,9 +97,12 @@ class _Landscape:
         """The height at which the further state begins to pay for its parameters."""
         if self.smaller is None:
             return -np.inf
-        (structure, theta), own = self.smaller, self.objective.likelihood
-        price = (own.structure.size - structure.size) * np.log(own.series.observed.sum()) / 2
-        return float(Likelihood(structure, own.series)(theta[None]).value[0] + price)
+        (structure, theta), series = self.smaller, self.objective.likelihood.series
+        smaller = Penalised(Likelihood(structure, series), first_precision(structure))
+        # A penalised coefficient is charged as by AIC, and any other as by BIC.
+        price = np.log(series.observed.sum()) / 2
+        own, fewer = (np.where(each.precision > 0, 1, price).sum() for each in (self.objective, smaller))
+        return float(maximise(smaller, theta[None], rough_gain(self.n_rows)).value[0] + own - fewer)
 
     @property
     def n_rows(self) -> int:
@@ -117,8 +128,8 @@ class _Landscape:
     def maximise(self, starts: Floats) -> Ends:
         if self.smaller is None:
             return maximise(self.objective, starts)
-        theta, value, converged = maximise(self.objective, starts, _ROUGH)
-        if (pays := value > self.floor).any():
+        theta, value, converged = maximise(self.objective, starts, rough_gain(self.n_rows))
+        if (pays := converged & (value > self.floor)).any():
             theta[pays], value[pays], converged[pays] = maximise(self.objective, theta[pays])
         return Ends(theta, value, converged)
 

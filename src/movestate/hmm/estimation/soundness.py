@@ -15,7 +15,7 @@ from movestate.inference.search import Fault
 _EMPTY_BELOW_ROWS = 0.5
 _TIED_SHARE = 0.8
 _NARROW = 0.25
-_NO_WIDTH = 1e-5
+_NO_WIDTH, _THREADED = 1e-5, 1e-3
 _DISTINCT_FROM_OTHERS = 0.9
 
 
@@ -27,6 +27,12 @@ def fault_in(likelihood: Likelihood, theta: Floats) -> Fault | None:
         return Fault("empty", f"no row belongs to state {state + 1}")
     faults = (_collapse_in(emission, likelihood, theta, smoothed) for emission in structure.emissions)
     return next(filter(None, faults), None)
+
+
+@np.errstate(all="ignore")
+def has_collapsed(likelihood: Likelihood, theta: Floats) -> bool:
+    fault = fault_in(likelihood, theta)
+    return fault is not None and fault.kind == "collapsed"
 
 
 def _collapse_in(emission: Emission, likelihood: Likelihood, theta: Floats, smoothed: Floats) -> Fault | None:
@@ -58,6 +64,8 @@ def _collapse_in(emission: Emission, likelihood: Likelihood, theta: Floats, smoo
                 theta, likelihood.series.covariates.iloc[held[:: 1 + len(held) // 2000]]
             )
             least = emission.family.spread(*(parameter[state] for parameter in parameters)).min()
-        if not least > _NO_WIDTH * widest:
+        # With a coefficient for every row or two, as from a random effect, the mean can be threaded through the values.
+        is_flexible = emission.predictors.covariates and rows < 2 * emission.predictors.free[state].sum()
+        if not least > (_THREADED if is_flexible else _NO_WIDTH) * widest:
             return Fault("collapsed", f"{name} has shrunk to no width in {stream}")
     return None
