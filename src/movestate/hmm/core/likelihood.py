@@ -38,7 +38,8 @@ class Likelihood:
     def batch_size(self) -> int:
         """How many thetas it is worth passing at once."""
         structure, series = self.structure, self.series
-        is_plain = series.covariates.columns.empty and series.known is series.elapsed is structure.model.dwell is None
+        extras = series.known, series.elapsed, structure.model.dwell
+        is_plain = series.covariates.columns.empty and all(each is None for each in extras)
         is_lean = is_plain and all(isinstance(each.family, ExponentialFamily) for each in structure.emissions)
         return max(1, BATCH_ROWS * (_LEAN if is_lean else 1) // len(self.series))
 

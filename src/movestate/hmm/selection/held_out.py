@@ -21,8 +21,6 @@ _SHORTEST_BLOCK = 50
 _CHANCE_GAIN = 2.0
 # A longer series is cross-validated on runs of rows, spread evenly, that come to at most about so many.
 _MOST_ROWS, _RUN = 100_000, 500
-# A refit ends at this gain, if not sooner. What is left is far below the standard error of a score.
-_CLOSE_ENOUGH = 1e-4
 
 
 @dataclass(frozen=True)
@@ -71,13 +69,13 @@ def _score_fold(shared: tuple[dict[int, tuple[Structure, Floats, Floats]], Folds
     structure, precision, theta = models[n_states]
     held = (folds.fold_of_unit == fold)[folds.unit_of_row]
     training = Likelihood(structure, folds.series.take(np.flatnonzero(~held)))
-    (refitted,) = maximise(Penalised(training, precision), theta[None], max(_CLOSE_ENOUGH, rough_gain(len(held)))).theta
+    (refitted,), _, (converged,) = maximise(Penalised(training, precision), theta[None], rough_gain(len(held)))
     testing = Likelihood(structure, folds.series.take(np.flatnonzero(held)))
     with np.errstate(all="ignore"):
         terms = testing.terms(refitted)
         by_row = np.logaddexp.reduce(np.log(terms.forecasts().T) + terms.log_density)
         # A state that has shrunk onto a few values gives a boundless score to any held-out row with such a value.
         beats_full_fit = by_row.sum() > testing(theta[None]).value[0] + _CHANCE_GAIN
-        if beats_full_fit and has_collapsed(training, refitted):
+        if (beats_full_fit or not converged) and has_collapsed(training, refitted):
             by_row[:] = np.nan
     return np.bincount(folds.unit_of_row[held], by_row, len(folds.fold_of_unit)).astype(float)
