@@ -150,7 +150,7 @@ def test_formulas_are_kept_at_every_size(model):
     choice = ms.compare_states(model, data, [1, 2, 3])
     assert choice.recommended == 2
     assert choice.best.log_likelihood == pytest.approx(model.fit(data).log_likelihood, abs=0.1)
-    assert np.isfinite(choice.table["held_out"]).all()
+    assert choice.table["held_out"][1] > choice.table["held_out"][0]
 
 
 def test_workers_and_row_order_change_nothing():
