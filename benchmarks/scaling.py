@@ -1,6 +1,6 @@
 """How time and memory grow with rows, tracks and cores, and what starting up costs. No peer is needed.
 
-python benchmarks/scaling.py [growth] [options] [largest] [cores] [start]
+python benchmarks/scaling.py [growth] [largest] [cores] [start]
 """
 
 import multiprocessing
@@ -59,23 +59,6 @@ def growth():
         print(f"| {name} | {sizes} | {ratios} |", flush=True)
 
 
-def options():
-    """What each option of the model costs, against the plain fit of the same rows."""
-    rng, n_rows = np.random.default_rng(1), 20_000
-    x, z, animals = *rng.random((2, n_rows)), np.arange(n_rows) // 100
-    table = movement(n_rows, rng, shift=np.sin(6 * x) + rng.normal(0, 0.4, 200)[animals]).assign(id=animals, x=x, z=z)
-    with ms.workers(1), warnings.catch_warnings(action="ignore"):
-        plain = timed(lambda: MODEL.fit(table), 3).seconds
-        print(f"The plain search, 3 states, 200 animals of 100 rows: {plain:.2f} s")
-        for name, option in {
-            "A forbidden move": {"forbidden": [(1, 3)]},
-            "Two smooths": {"transitions": "~ s(x) + s(z)"},
-            "A random effect": {"transitions": "~ (1 | id)"},
-        }.items():
-            seconds = timed(partial(ms.HMM(MODEL.streams, 3, **option).fit, table), 1).seconds
-            print(f"{name}: {seconds:.2f} s, × {seconds / plain:.1f}", flush=True)
-
-
 def fit_and_decode(n_rows, level):
     table, start = tracks(n_rows), time.perf_counter()
     MODEL.fit(table).decode(level=level)
@@ -120,7 +103,7 @@ def start():
 
 
 if __name__ == "__main__":
-    for section in (growth, options, largest, cores, start):
+    for section in (growth, largest, cores, start):
         if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
             section()
             print()

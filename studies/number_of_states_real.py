@@ -1,6 +1,6 @@
 """Whether the recommendation on real animals holds for other ranges and seeds, and how it agrees with observers.
 
-    python studies/number_of_states_real.py FOLDER --seeds 5 --largest 8
+    python studies/number_of_states_real.py FOLDER --seeds 5 --largest 8 [--walks]
 
 FOLDER holds the files named below, which are not part of the project. No verdict depends on a larger size, so one
 run of fits for each seed serves every range.
@@ -23,6 +23,11 @@ TRACKS = [
     *("gannet_video.csv", "elk.csv", "fur_seal.csv", "elephant_seal_trips.csv", "utm_coyote_cougar.csv"),
     *("movebank_fishers.csv.gz", "movebank_oystercatchers.csv.gz", "elephants_temperature.csv"),
 ]
+NOISY_TRACKS = [
+    *("argos_wc_ellipse_harbor_seal.csv", "argos_wc_dateline_bearded_seal.csv", "argos_elephant_seals.csv"),
+    "argos_gps_turtles.csv.gz",
+]
+DETECTIONS = ["motus.csv", "motus_jamesbay_2017.csv", "motus_warblers.csv.gz"]
 
 
 def terns(folder):
@@ -49,16 +54,29 @@ def answers(model, data, tops, seed):
     return [f"{last.behaviours}{'?' * last.adds_behaviour}" for last in lasts]
 
 
+def walks(folder, seeds):
+    """A comparison of walks ends by itself at the first size that adds no behaviour, so only the seed can matter."""
+    print("| File | Behaviours | Sizes tried |\n|---|---|---|")
+    for name in NOISY_TRACKS + DETECTIONS:
+        fixes = ms.locate(ms.read_detections(folder / name)) if name in DETECTIONS else ms.read_tracks(folder / name)
+        choices = [ms.compare_states(ms.ContinuousWalk(), fixes, seed=seed) for seed in range(seeds)]
+        found = " ".join(f"{choice.recommended}{'?' * (not choice.settled)}" for choice in choices)
+        print(f"| {name} | {found} | {' '.join(str(max(choice.fits)) for choice in choices)} |", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--largest", type=int, default=8)
     parser.add_argument("--cores", type=int)
+    parser.add_argument("--walks", action="store_true", help="the Argos and Motus files, with the continuous walk")
     settings = parser.parse_args()
     warnings.simplefilter("ignore", ms.MovestateWarning)
     tops = list(range(4, settings.largest + 1, 2))
     with ms.workers(settings.cores):
+        if settings.walks:
+            return walks(settings.folder, settings.seeds)
         gannet = ms.inspect(settings.folder / TRACKS[0]).steps.replace({"video": {"diving": None}})
         for steps, column in ((gannet, "video"), (terns(settings.folder), "Observed_2State")):
             choice = ms.compare_states(MOVEMENT, steps)
