@@ -1,6 +1,7 @@
 """The observation side of the likelihood: log-densities of each stream in each state, and their derivatives."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,8 @@ class Emission:
     ) -> None:
         points = family.point_masses
         self.stream, self.mass, self.point = stream, mass, points[mass] if mass else np.nan
+        self.factor = stream, family, mass
+        """The same in models that differ only in their number of states."""
         self.excluded = list(points.values())[: list(points).index(mass) if mass else None]
         self.family = Bernoulli() if mass else family
         self.links: list[Link] = list(self.family.links.values())
@@ -79,18 +82,24 @@ class RowTerms:
     """An emission's terms for one series, evaluated row by row, which any family can do."""
 
     def __init__(self, emission: Emission, series: Series) -> None:
-        self.emission, self.family = emission, emission.family
+        self.emission, self.family, self.series = emission, emission.family, series
         self.basis, self.index = emission.predictors.distinct_rows(series.covariates)
-        y = emission.observations(series)
-        self.observed: Booleans = is_observed(y)
-        # A missing value is replaced by a harmless one, and its terms are then multiplied by 0.
-        if not self.observed.all():
-            y = np.where(self.observed, y, np.nan_to_num(y[..., np.argmax(self.observed), None], nan=1.0))
-        self.y = y
+
+    def _read(self) -> tuple[Floats, Booleans]:
+        """The values, and which are observed. A missing one is replaced by a harmless one, whose terms count as 0."""
+        y = self.emission.observations(self.series)
+        if not (observed := is_observed(y)).all():
+            y = np.where(observed, y, np.nan_to_num(y[..., np.argmax(observed), None], nan=1.0))
+        return y, observed
+
+    @cached_property
+    def _values(self) -> tuple[Floats, Booleans]:
+        return self._read()
 
     def add_log_density(self, parameters: list[Floats], log_density: Floats) -> None:
-        terms = self.family.log_density(self.y, *(_by_row(p, self.index) for p in parameters))
-        np.add(log_density, terms, out=log_density, where=self.observed)
+        y, observed = self._values
+        terms = self.family.log_density(y, *(_by_row(p, self.index) for p in parameters))
+        np.add(log_density, terms, out=log_density, where=observed)
 
     def add_derivatives(
         self, theta: Floats, parameters: list[Floats], smoothed: Floats, gradient: Floats, information: Floats | None
@@ -100,13 +109,11 @@ class RowTerms:
 
     def derivatives(self, parameters: list[Floats], smoothed: Floats, curvature: bool) -> tuple[Floats, Any]:
         """Scores [B, N, K, U] and, if asked for, the information [B, N, K, K, U] were the states known."""
-        shared = self.basis.shape[1] == 1
-        if shared and (
-            sums := self.family.summed_derivatives(self.y, smoothed * self.observed, curvature, *parameters)
-        ):
+        (y, observed), shared = self._values, self.basis.shape[1] == 1
+        if shared and (sums := self.family.summed_derivatives(y, smoothed * observed, curvature, *parameters)):
             return sums[0][..., None], None if sums[1] is None else sums[1][..., None]
-        scores = self.family.score(self.y, *(_by_row(p, self.index) for p in parameters))
-        weighted = [np.where(self.observed, smoothed * score, 0) for score in scores]
+        scores = self.family.score(y, *(_by_row(p, self.index) for p in parameters))
+        weighted = [np.where(observed, smoothed * score, 0) for score in scores]
         totals = np.stack([self._total(part) for part in weighted], axis=2)
         if not curvature:
             return totals, None
@@ -125,11 +132,12 @@ class StatisticTerms(RowTerms):
 
     family: ExponentialFamily
 
-    def __init__(self, emission: Emission, series: Series) -> None:
-        super().__init__(emission, series)
-        self.statistics = np.stack([self.observed, *self.family.statistics(self.y)], dtype=float)
-        self.statistics[:, np.flatnonzero(~self.observed)] = 0
-        del self.y
+    @cached_property
+    def statistics(self) -> Floats:
+        y, observed = self._read()
+        statistics = np.stack([observed, *self.family.statistics(y)], dtype=float)
+        statistics[:, np.flatnonzero(~observed)] = 0
+        return statistics
 
     def coefficients(self, parameters: list[Floats]) -> Floats:
         """Of the statistics in the log-density, [B, N, K, U]."""

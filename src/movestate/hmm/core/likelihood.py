@@ -4,7 +4,6 @@ Evaluating a batch in one call spreads Python's overhead, which would otherwise 
 """
 
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,6 @@ from movestate.kernels.stretches import unweave
 
 # Without an array for each row and theta, so many more rows can share the overhead.
 _LEAN = 8
-_SHARD_ROWS = 250_000
 
 
 class Likelihood:
@@ -92,15 +90,7 @@ class Likelihood:
 
     @cached_property
     def _shards(self) -> list["Likelihood"]:
-        """Runs of whole segments that separate cores can take. The data alone decide the cuts."""
-        bounds, n_shards = self.series.bounds, 2 * round(len(self.series) / (2 * _SHARD_ROWS))
-        if n_shards == 0:
-            return []
-        nearest = np.searchsorted((bounds[1:] + bounds[:-1]) / 2, np.linspace(0, len(self.series), n_shards + 1))
-        cuts = np.unique(bounds[nearest])
-        if len(cuts) <= 2:
-            return []
-        shards = [Likelihood(self.structure, self.series.take(np.arange(*cut))) for cut in pairwise(cuts)]
+        shards = [Likelihood(self.structure, each) for each in self.series.shards]
         for shard in shards:
             shard._shards = []
         return shards

@@ -23,11 +23,11 @@ class Observations:
         self.n_states, self.known, self.size = n_states, series.woven.known, len(series.woven)
         self.terms = [emission.on(series.woven) for emission in emissions]
         pooled = [each for each in self.terms if isinstance(each, StatisticTerms) and each.basis.shape[1] == 1]
-        edges = pairwise(accumulate((len(each.statistics) for each in pooled), initial=0))
-        self.pooled = {each: slice(*edge) for each, edge in zip(pooled, edges, strict=True)}
         self.others = [each for each in self.terms if each not in pooled]
-        parts = [each.statistics for each in pooled] or [np.empty((0, self.size))]
-        statistics = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        if (key := tuple(each.emission.factor for each in pooled)) not in series.statistics:
+            series.statistics[key] = _joined([each.statistics for each in pooled], self.size)
+        statistics, places = series.statistics[key]
+        self.pooled = dict(zip(pooled, places, strict=True))
         for each, own in self.pooled.items():
             each.statistics = statistics[own]
         self.statistics = in_lanes(statistics)
@@ -53,3 +53,8 @@ class Observations:
             pooled.emission.predictors.add_derivatives(theta, *found, pooled.basis, *into)
         for each in self.others:
             each.add_derivatives(theta, parameters[each], passed.chances, *into)
+
+
+def _joined(parts: list[Floats], size: int) -> tuple[Floats, list[slice]]:
+    places = [slice(*edges) for edges in pairwise(accumulate(map(len, parts), initial=0))]
+    return parts[0] if len(parts) == 1 else np.concatenate([np.empty((0, size)), *parts]), places

@@ -1,9 +1,10 @@
 """From the user's table to the arrays that the likelihood reads."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Self
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,8 @@ from movestate.hmm.data.wild import wild_in
 from movestate.hmm.spec.model import Specification, stream_columns, stream_name
 from movestate.kernels.lanes import WIDTH
 from movestate.kernels.stretches import weave
+
+_SHARD_ROWS = 250_000
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,10 @@ class Series:
     def __len__(self) -> int:
         return int(self.bounds[-1])
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Workers derive the rest again, which is quicker than sending it."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     @cached_property
     def observed(self) -> Booleans:
         """The rows on which any stream has a value."""
@@ -71,6 +78,19 @@ class Series:
             None if self.known is None else weave(self.known, -1),
             np.array([0, size]),
         )
+
+    @cached_property
+    def statistics(self) -> dict[Any, tuple[Floats, list[slice]]]:
+        """Where the likelihoods of every number of states keep what they derive from the values alone."""
+        return {}
+
+    @cached_property
+    def shards(self) -> list[Self]:
+        """Runs of whole segments that separate cores can take. The data alone decide the cuts."""
+        bounds, n_shards = self.bounds, 2 * round(len(self) / (2 * _SHARD_ROWS))
+        nearest = np.searchsorted((bounds[1:] + bounds[:-1]) / 2, np.linspace(0, len(self), n_shards + 1))
+        cuts = np.unique(bounds[nearest])
+        return [self.take(np.arange(*cut)) for cut in pairwise(cuts)] if len(cuts) > 2 else []
 
     def bout_edges(self, path: Integers) -> Integers:
         """The rows at which a stay or a segment begins, and the end."""
