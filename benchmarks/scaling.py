@@ -28,7 +28,7 @@ CALLS = {
     "`decode`": lambda fit: fit.decode(fit.data),
     "`decode(level=0.95)`": lambda fit: fit.decode(level=0.95),
     "`residuals`": lambda fit: fit.residuals(),
-    "`time_budget`": lambda fit: fit.time_budget(draws=50),
+    "`time_budget`": lambda fit: fit.time_budget(draws=50, seed=None),
     "`simulate`": lambda fit: fit.simulate(),
     "`check`": lambda fit: fit.check(),
     "`compare_states`": lambda fit: ms.compare_states(MODEL, fit.data),
