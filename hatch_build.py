@@ -18,8 +18,9 @@ REHEARSALS = (
     [["fit", "tracks.csv", "--model", "continuous"], ["track", "tracks.csv"]],
 )
 SCRIPT = """
-import pathlib
+import pathlib, sys
 from contextlib import suppress
+sys.path.insert(0, {source!r})
 from movestate.cli import example, main
 
 example.write_tracks(pathlib.Path("tracks.csv"), seed=1)
@@ -34,13 +35,12 @@ class CompileKernels(BuildHookInterface):
         self.scratch = TemporaryDirectory()
         if version == "editable":
             return
-        # pip's own PYTHONPATH leads to the libraries that it installed for the build.
-        path = os.pathsep.join([str(Path(self.root, "src")), os.environ.get("PYTHONPATH", "")])
-        environment = os.environ | {"PYTHONPATH": path, "NUMBA_CACHE_DIR": self.scratch.name}
+        environment = os.environ | {"NUMBA_CACHE_DIR": self.scratch.name}
         processes = []
         for number, commands in enumerate(REHEARSALS):
             (folder := Path(self.scratch.name, str(number))).mkdir()
-            script = SCRIPT.format(commands=commands)
+            # pip takes an editable installation's folder off the path, even from PYTHONPATH.
+            script = SCRIPT.format(commands=commands, source=str(Path(self.root, "src")))
             processes.append(subprocess.Popen([sys.executable, "-c", script], cwd=folder, env=environment))
         for process in processes:
             process.wait()
